@@ -1,0 +1,1 @@
+"""Verifies MLIR pass pipelines."""

@@ -1,0 +1,1 @@
+"""The MLIR bindings, and what every engine needs of them."""

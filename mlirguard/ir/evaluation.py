@@ -1,0 +1,72 @@
+"""What a run of a function is asked for and what it gives, whichever engine runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from mlirguard.ir.types import Array
+from mlirguard.results import Location
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result, the final contents of a memref argument, or printed numbers. Scalars have rank 0."""
+
+    kind: Literal["result", "argument", "printed"]
+    index: int
+    array: Array
+    # True where the source leaves the value open. Only the reference knows; None means nowhere.
+    undefined: Array | None = None
+    # The op that produced or printed it.
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """How the reference rounds."""
+
+    # "fast" may reorder sums and round them once (BLAS); "written" rounds each step in the source's order.
+    order: Literal["fast", "written"] = "fast"
+    # Compute every float in f64, and return it as f64.
+    wide: bool = False
+    # A seed: move each inexact float result by about a unit in the last place of its source type, at
+    # random. The spread of such runs shows what a legal rewrite, or another libm, can do to an output.
+    jitter: int | None = None
+
+
+@dataclass(frozen=True)
+class UninitializedRead:
+    """A read of a memref's elements before anything wrote them."""
+
+    location: Location | None
+    allocation: Location | None
+    name: str | None
+
+
+@dataclass
+class Evaluation:
+    outputs: list[Output]
+    # The most float terms that one sum took while the order was "fast": 0 if none was reordered.
+    longest_sum: int = 0
+    uninitialized_reads: list[UninitializedRead] = field(default_factory=list)
+    # What was printed, as text.
+    text: str = ""
+
+
+class UndefinedBehaviour(Exception):
+    """The source has no meaning on these inputs. `kind` is `out-of-bounds`, `assertion`, ..."""
+
+    def __init__(self, kind: str, message: str, location: Location | None = None) -> None:
+        super().__init__(kind, message, location)
+        self.kind, self.message, self.location = kind, message, location
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Evaluator(Protocol):
+    """The source's meaning. It never changes `arguments`. Raises UndefinedBehaviour or Unsupported."""
+
+    def __call__(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation: ...

@@ -1,0 +1,110 @@
+"""Leads from an op back to the user's file, line and SSA name, which the parser drops."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.results import Location
+
+_LONGEST_LINE_SHOWN = 400
+_NAME = r"%[\w$.-]+"
+_RESULTS = re.compile(rf"((?:{_NAME}(?::\d+)?\s*,\s*)*{_NAME}(?::\d+)?)\s*=\s*$")
+
+
+@dataclass
+class _Source:
+    name: str
+    text: str
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+
+# By the file name that MLIR's locations hold.
+_sources: dict[str, _Source] = {}
+
+
+def register_source(key: str, name: str, text: str) -> None:
+    """Locations in the file `key` are to be shown as lines of `text`, in the file `name`."""
+    _sources[key] = _Source(name, text)
+
+
+def with_user_names(message: str) -> str:
+    """Put the user's file names into a message from MLIR."""
+    for key, source in _sources.items():
+        message = message.replace(key, source.name)
+    return message
+
+
+def locate(entity: Op | Value) -> Location | None:
+    """Where an op or a value was written; failing that, the op around it."""
+    while entity is not None:
+        found = from_mlir(entity.location)
+        if found is not None or isinstance(entity, ir.Value):
+            return found
+        entity = entity.operation.parent
+    return None
+
+
+def from_mlir(location: Any) -> Location | None:
+    place = _file_location(location)
+    if place is None:
+        return None
+    line = _line(place)
+    source = _sources.get(place.filename)
+    text = line if len(line) <= _LONGEST_LINE_SHOWN else line[:_LONGEST_LINE_SHOWN] + " ..."
+    return Location(source.name if source else place.filename, place.start_line, place.start_col, text)
+
+
+def name_of(entity: Op | Value) -> str | None:
+    """The user's name for a value, or for the first result of the op written at an op's location."""
+    place = _file_location(entity.location)
+    if place is None:
+        return None
+    # Columns count bytes.
+    line = _line(place).encode()
+    before, after = line[: place.start_col - 1], line[place.start_col - 1 :]
+    if isinstance(entity, ir.BlockArgument):
+        found = re.match(_NAME, after[:200].decode(errors="ignore"))
+        return found[0] if found else None
+    results = _RESULTS.search(before[-400:].decode(errors="ignore"))
+    if results is None:
+        return None
+    names: list[str] = []
+    for group in results[1].split(","):
+        name, _, count = group.strip().partition(":")
+        names += [f"{name}#{i}" for i in range(int(count))] if count else [name]
+    position = entity.result_number if isinstance(entity, ir.OpResult) else 0
+    return names[position if position < len(names) else 0]
+
+
+def describe(op: Op) -> str:
+    """`linalg.matmul at m.mlir:7:11`, for a reason or a note."""
+    place = locate(op)
+    return f"{op.operation.name} at {place}" if place else str(op.operation.name)
+
+
+def _line(place: Any) -> str:
+    source = _sources.get(place.filename)
+    if source is None or not 0 < place.start_line <= len(source.lines):
+        return ""
+    return source.lines[int(place.start_line) - 1]
+
+
+def _file_location(location: Any) -> Any:
+    if isinstance(location, ir.FileLineColLoc):
+        return location
+    if isinstance(location, ir.NameLoc):
+        return _file_location(location.child_loc)
+    if isinstance(location, ir.CallSiteLoc):
+        parts = [location.callee, location.caller]
+    elif isinstance(location, ir.FusedLoc):
+        parts = location.locations
+    else:
+        return None
+    return next((found for found in map(_file_location, parts) if found is not None), None)

@@ -1,0 +1,41 @@
+"""Functions and globals of a module, by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlirguard.ir.bindings import Module, Op, Type, children, ir
+
+HEAP_MARK = "mlirguard.heap"
+
+
+@dataclass(frozen=True)
+class Signature:
+    arguments: tuple[Type, ...]
+    results: tuple[Type, ...]
+
+
+def symbol_name(op: Op) -> str:
+    return str(ir.StringAttr(op.attributes["sym_name"]).value)
+
+
+def symbols(module: Module) -> dict[str, Op]:
+    return {symbol_name(op): op for op in children(module.body) if "sym_name" in op.attributes}
+
+
+def functions(module: Module) -> dict[str, Op]:
+    return {name: op for name, op in symbols(module).items() if op.name == "func.func"}
+
+
+def has_body(function: Op) -> bool:
+    return len(function.regions[0].blocks) > 0
+
+
+def is_public(symbol: Op) -> bool:
+    attributes = symbol.attributes
+    return "sym_visibility" not in attributes or attributes["sym_visibility"].value == "public"
+
+
+def signature(function: Op) -> Signature:
+    function_type = function.attributes["function_type"].value
+    return Signature(tuple(function_type.inputs), tuple(function_type.results))

@@ -1,0 +1,73 @@
+"""MLIR's types as NumPy sees them."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import Type, ir
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+DType: TypeAlias = np.dtype[Any]
+
+_DTYPES: dict[str, Any] = {
+    "index": np.int64,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f32": np.float32,
+    "f64": np.float64,
+    "f8E3M4": ml_dtypes.float8_e3m4,
+    "f8E4M3": ml_dtypes.float8_e4m3,
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f8E4M3B11FNUZ": ml_dtypes.float8_e4m3b11fnuz,
+    "f8E5M2": ml_dtypes.float8_e5m2,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+    "complex<f32>": np.complex64,
+    "complex<f64>": np.complex128,
+}
+
+
+def element_type(type_: Type) -> Type:
+    """The element type of a tensor, memref or vector; a scalar type is its own."""
+    return type_.element_type if isinstance(type_, ir.ShapedType) else type_
+
+
+def dtype_of(type_: Type) -> DType:
+    """How elements are held. i1 is bool; an odd width such as i4 is sign-extended to the next size."""
+    element = element_type(type_)
+    if isinstance(element, ir.IntegerType) and 0 < element.width <= 64:
+        if element.width == 1:
+            return np.dtype(np.bool_)
+        size = next(size for size in (1, 2, 4, 8) if element.width <= 8 * size)
+        return np.dtype(f"{'u' if element.is_unsigned else 'i'}{size}")
+    if (found := _DTYPES.get(str(element))) is None:
+        raise Unsupported(f"the element type {element} is not supported")
+    dtype: DType = np.dtype(found)
+    return dtype
+
+
+def shape_of(type_: Type) -> tuple[int | None, ...]:
+    """Sizes, with None for a dynamic one. A scalar has none."""
+    if not isinstance(type_, ir.ShapedType):
+        return ()
+    if not type_.has_rank:
+        raise Unsupported(f"{type_} has no rank")
+    return tuple(None if size < 0 else size for size in type_.shape)
+
+
+def is_memref(type_: Type) -> bool:
+    return isinstance(type_, ir.MemRefType | ir.UnrankedMemRefType)
+
+
+def is_tensor(type_: Type) -> bool:
+    return isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
+def is_float(dtype: DType) -> bool:
+    """True for NumPy's own floats and for those of ml_dtypes; false for complex."""
+    return dtype.kind not in "biuc"

@@ -1,0 +1,160 @@
+"""Verdicts, rules and findings: plain records that cross processes and turn into JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+
+class _Text(str, Enum):
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Verdict(_Text):
+    """Listed from the mildest to the most severe."""
+
+    PASS = "pass"
+    UNKNOWN = "unknown"
+    ERROR = "error"
+    FAIL = "fail"
+
+    @property
+    def exit_status(self) -> int:
+        return {"pass": 0, "fail": 1, "error": 2, "unknown": 3}[self.value]
+
+
+def overall(verdicts: Iterable[Verdict]) -> Verdict:
+    """A found bug outranks a gap, and checking nothing proves nothing."""
+    return max(verdicts, key=list(Verdict).index, default=Verdict.ERROR)
+
+
+class Status(_Text):
+    """How one stage ended."""
+
+    PASS = "pass"
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+    SKIPPED = "skipped"
+
+
+class Stage(_Text):
+    PIPELINE = "pipeline"
+    STATIC = "static"
+    EXECUTE = "execute"
+    COMPARE = "compare"
+
+
+CHECK_STAGES = (Stage.STATIC, Stage.EXECUTE, Stage.COMPARE)
+
+
+class Rule(_Text):
+    LIFO_ORDER = "lifo-order"
+    LEAK = "leak"
+    DOUBLE_FREE = "double-free"
+    USE_AFTER_FREE = "use-after-free"
+    INVALID_FREE = "invalid-free"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    UNINITIALIZED_READ = "uninitialized-read"
+    READ_ONLY_WRITE = "read-only-write"
+    LAYOUT = "layout"
+    MISMATCH = "mismatch"
+    CRASH = "crash"
+    PASS_FAILED = "pass-failed"
+    PASS_CRASH = "pass-crash"
+    INVALID_IR = "invalid-ir"
+    UNDEFINED_SOURCE = "undefined-source"
+    POOL_BUDGET = "pool-budget"
+
+
+class Pool(_Text):
+    """What the runtime's allocator demands."""
+
+    LIFO = "lifo"
+    STRICT = "strict"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a file. `text` is that line, so that a report needs no access to the file."""
+
+    file: str
+    line: int
+    column: int
+    text: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Note:
+    message: str
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. `allocation` is where the buffer concerned was allocated, if there is one."""
+
+    rule: Rule
+    stage: Stage
+    message: str
+    location: Location | None = None
+    notes: tuple[Note, ...] = ()
+    allocation: Location | None = None
+    pass_name: str | None = None
+    inner_pass: str | None = None
+    diff: str | None = None
+    # Figures for machines and pictures, as JSON values. Their keys are not part of the contract.
+    details: dict[str, Any] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class HeapSite:
+    """An allocation that the pool, and so the proof of order, leaves out."""
+
+    name: str
+    reason: str
+    location: Location | None = None
+
+
+@dataclass
+class Result:
+    """The check of one entry function under one pipeline."""
+
+    file: str
+    entry: str | None = None
+    pipeline: str | None = None
+    verdict: Verdict = Verdict.UNKNOWN
+    stages: dict[Stage, Status] = field(default_factory=lambda: dict.fromkeys(CHECK_STAGES, Status.SKIPPED))
+    findings: list[Finding] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    heap_sites: list[HeapSite] = field(default_factory=list)
+    input_kinds: list[str] = field(default_factory=list)
+    # What was done to the module on the way: upgrades, lowerings, repairs, assumptions.
+    notes: list[str] = field(default_factory=list)
+    # What each stage established, in a line.
+    summaries: dict[Stage, str] = field(default_factory=dict)
+    # pool_peak_bytes, lower_bound_bytes, frees_moved, runs, values_compared, max_error, ...
+    metrics: dict[str, float] = field(default_factory=dict)
+    # CPU seconds by step.
+    timings: dict[str, float] = field(default_factory=dict)
+    # The first line of this module in a file that `// -----` splits, else None.
+    chunk_line: int | None = None
+
+
+@dataclass
+class Report:
+    results: list[Result]
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall(result.verdict for result in self.results)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for result in self.results for finding in result.findings]

@@ -1,0 +1,1 @@
+"""The pipelines, schedules and Python passes that ship with mlirguard."""
