@@ -1,0 +1,113 @@
+"""`mlirguard-lifo`: makes a safe program free its buffers newest first. docs/repair.md has the method."""
+
+from __future__ import annotations
+
+from mlirguard import analysis
+from mlirguard.analysis.lifetimes import timeline
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import Module, Op, ir
+from mlirguard.ir.buffer_flow import HELPER, CallGraph
+from mlirguard.ir.locations import describe, locate, name_of
+from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
+from mlirguard.plugins import PassRun, python_pass
+from mlirguard.results import Pool
+
+from .placement import CannotFollow, place
+from .rewriting import rewrite
+from .survey import Survey, is_marked
+
+
+@python_pass("mlirguard-lifo")
+def repair(module: Module, run: PassRun) -> None:
+    moved = 0
+    with module.context, ir.Location.unknown():
+        programs = _programs(CallGraph(functions(module)))
+        for entries in programs:
+            try:
+                moved += _repair_program(module, entries, run.notes)
+            except CannotFollow as error:
+                run.notes.append(_left(entries, f"it cannot follow buffers through {describe(error.op)}"))
+    run.metrics["frees_moved"] = moved
+    if (bound := _lower_bound(module, [entry for entries in programs for entry in entries])) is not None:
+        run.metrics["lower_bound_bytes"] = bound
+
+
+def _lower_bound(module: Module, entries: list[str]) -> int | None:
+    """The most pooled bytes that are needed at once, if the module has one entry and static shapes."""
+    if len(entries) != 1:
+        return None
+    try:
+        lifetimes = timeline(module, entries[0], named=False)
+    except Unsupported:
+        return None
+    return lifetimes.lower_bound_bytes if lifetimes.is_static else None
+
+
+def _programs(graph: CallGraph) -> list[list[str]]:
+    """The functions that nothing calls, grouped so that no two groups share a callee."""
+    groups: list[tuple[list[str], set[str]]] = []
+    covered: set[str] = set()
+    for name in sorted(graph.functions, key=lambda name: name in graph.called):
+        if name in covered or name.startswith(HELPER):
+            continue
+        entries, reached = [name], {n for n in graph.reachable([name]) if not n.startswith(HELPER)}
+        if not covered.isdisjoint(reached):
+            for group in [group for group in groups if not reached.isdisjoint(group[1])]:
+                groups.remove(group)
+                entries, reached = group[0] + entries, group[1] | reached
+        groups.append((entries, reached))
+        covered |= reached
+    return [entries for entries, _ in groups]
+
+
+def _repair_program(module: Module, entries: list[str], notes: list[str]) -> int:
+    """Returns how many frees were moved or replaced."""
+    graph = CallGraph(functions(module))
+    survey = Survey(graph.flows(entries), entries)
+    if survey.only_order_matters:
+        return sum(place(flow, survey.plain) for flow in survey.flows.values())
+    for entry in entries:
+        if problem := _safety_problem(module, entry):
+            notes.append(_left(entries, problem))
+            return 0
+    if all(_is_in_order(module, entry) for entry in entries):
+        return 0
+    public = [name for name, flow in survey.flows.items() if name not in entries and is_public(flow.function)]
+    rewritten = rewrite(module, entries, takers=[name for name in public if _safety_problem(module, name)])
+    _mark(module, entries, rewritten.pinned, notes)
+    return rewritten.frees_moved
+
+
+def _safety_problem(module: Module, entry: str) -> str:
+    """New frees would hide a fault of the old ones, so the old ones must be proven safe first."""
+    try:
+        report = analysis.analyze(module, entry, analysis.StaticOptions(pool=Pool.NONE))
+    except Unsupported as error:
+        report = analysis.StaticReport(reasons=[str(error)])
+    if report.findings:
+        return f"a repair would hide a fault: {report.findings[0].rule}"
+    return f"its frees could not be proven safe: {report.reasons[0]}" if report.reasons else ""
+
+
+def _is_in_order(module: Module, entry: str) -> bool:
+    report = analysis.analyze(module, entry)
+    return not report.findings and not report.reasons
+
+
+def _mark(module: Module, entries: list[str], pinned: dict[Op, str], notes: list[str]) -> None:
+    """Take the pinned sites out of the pool, unless they are out of it for every entry already."""
+    if not pinned:
+        return
+    graph = CallGraph(functions(module))
+    for entry in entries:
+        on_heap = set(analysis.heap_allocations(module, [entry]))
+        for flow in graph.flows([entry]).values():
+            for site in flow.sites:
+                if site in pinned and site not in on_heap and not is_marked(site):
+                    site.attributes[HEAP_MARK] = ir.UnitAttr.get()
+                    buffer = f"{name_of(site) or 'the buffer'} ({locate(site) or site.name})"
+                    notes.append(f"mlirguard-lifo put {buffer} on the heap: {pinned[site]}")
+
+
+def _left(entries: list[str], reason: str) -> str:
+    return f"mlirguard-lifo left {', '.join('@' + entry for entry in entries)} as it is: {reason}"

@@ -1,0 +1,78 @@
+"""Has callers allocate the buffers that a function returns."""
+
+from __future__ import annotations
+
+from mlirguard.ir.bindings import Op, Value, ir, walk
+from mlirguard.ir.buffer_flow import callee_name, entry_block, producer
+
+from ..building import Builder, attributes_of, rebuild_without
+from .hoisting import Slot
+from .sizes import build
+
+
+def calls_of(name: str, functions: list[Op]) -> list[Op]:
+    ops = (op for function in functions for op in walk(function))
+    return [op for op in ops if op.name == "func.call" and callee_name(op) == name]
+
+
+def private_twin(function: Op, name: str, calls: list[Op]) -> Op:
+    """Give `calls` a copy of a public function, whose signature may then change."""
+    twin = function.clone(ip=ir.InsertionPoint(function)).operation
+    twin.attributes["sym_name"] = ir.StringAttr.get(name)
+    twin.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    for call in calls:
+        call.attributes["callee"] = ir.FlatSymbolRefAttr.get(name)
+    return twin
+
+
+def pass_slots(function: Op, slots: list[Slot], calls: list[Op]) -> None:
+    """Bring the signature and the `calls` of `function` in line with the `slots` added to its entry block."""
+    arguments = list(entry_block(function).arguments)
+    returns = [op for op in walk(function) if op.name == "func.return"]
+    # A result that is always one argument need not be returned.
+    dropped: dict[int, int] = {}
+    for position, values in enumerate(zip(*(op.operands for op in returns), strict=True)):
+        returned = {_without_casts(value) for value in values}
+        if len(returned) == 1 and (only := returned.pop()) in arguments[-len(slots) :]:
+            dropped[position] = only.arg_number
+    old = function.attributes["function_type"].value
+    results = [type_ for position, type_ in enumerate(old.results) if position not in dropped]
+    for op in returns:
+        rebuild_without(op, dropped)
+    signature = ir.FunctionType.get([argument.type for argument in arguments], results)
+    function.attributes["function_type"] = ir.TypeAttr.get(signature)
+    _resize_attributes(function, len(slots), dropped)
+    for call in calls:
+        _rewrite_call(call, slots, dropped)
+
+
+def _without_casts(value: Value) -> Value:
+    op = producer(value)
+    return op.operands[0] if op is not None and op.name == "memref.cast" else value
+
+
+def _rewrite_call(call: Op, slots: list[Slot], dropped: dict[int, int]) -> None:
+    operands = list(call.operands)
+    for slot in slots:
+        builder = Builder(call, slot.location)
+        sizes = [build(size, builder, lambda argument: operands[argument.arg_number]) for size in slot.sizes]
+        operands.append(builder.alloc(slot.type, sizes, slot.attributes).result)
+    builder = Builder(call)
+    kept = [result for position, result in enumerate(call.results) if position not in dropped]
+    new = builder.op(call.name, operands, [result.type for result in kept], attributes_of(call))
+    _resize_attributes(new, len(slots), dropped)
+    for result, replacement in zip(kept, new.results, strict=True):
+        result.replace_all_uses_with(replacement)
+    for position, argument in dropped.items():
+        result = call.results[position]
+        result.replace_all_uses_with(builder.cast(operands[argument], result.type))
+    call.erase()
+
+
+def _resize_attributes(op: Op, added: int, dropped: dict[int, int]) -> None:
+    attributes = op.attributes
+    if "arg_attrs" in attributes:
+        attributes["arg_attrs"] = ir.ArrayAttr.get([*attributes["arg_attrs"], *[ir.DictAttr.get({})] * added])
+    if "res_attrs" in attributes:
+        kept = [each for position, each in enumerate(attributes["res_attrs"]) if position not in dropped]
+        attributes["res_attrs"] = ir.ArrayAttr.get(kept)

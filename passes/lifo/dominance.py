@@ -1,0 +1,31 @@
+"""Where in a function a value can be used."""
+
+from __future__ import annotations
+
+from mlirguard.ir.bindings import Block, Op, Value
+from mlirguard.ir.buffer_flow import home, producer
+
+
+def is_available(value: Value, at: Op) -> bool:
+    """Whether an op put just before `at` could use `value`."""
+    block, definition = home(value), producer(value)
+    owner = block.owner.operation
+    while at.parent != owner:
+        at = at.parent
+        if at.name == "func.func":
+            return False
+    if at.block == block:
+        return definition is None or bool(definition.is_before_in_block(at))
+    return _dominates(block, at.block)
+
+
+def _dominates(block: Block, other: Block) -> bool:
+    blocks = list(block.region.blocks)
+    if other not in blocks:
+        return False
+    reached, pending = {block}, [blocks[0]]
+    while pending:
+        if (current := pending.pop()) not in reached:
+            reached.add(current)
+            pending += current.successors
+    return other not in reached

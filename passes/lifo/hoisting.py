@@ -1,0 +1,149 @@
+"""Moves the allocation of a buffer that outlives its block out to a block that it does not outlive.
+
+In a loop, earlier buffers of the same site may still be in use when it runs again. It then gets one slot
+more than there are values that may hold them, and takes a slot that none of them holds. No data is
+copied, and values alias exactly when they did before.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from mlirguard.ir.bindings import Attribute, Op, Type, Value
+from mlirguard.ir.buffer_flow import (
+    LOOPS,
+    VIEWS,
+    FunctionFlow,
+    ancestor_in,
+    entry_block,
+    home,
+    incoming_uses,
+    producer_name,
+)
+
+from ..building import Builder, attributes_of
+from .dominance import is_available
+from .placement import exits, needed_by, terminator
+from .sizes import Sizes, Term, build
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An allocation that is still to be made."""
+
+    type: Type
+    sizes: list[Term]
+    attributes: dict[str, Attribute]
+    location: Any
+
+
+@dataclass(frozen=True)
+class Hoist:
+    site: Op
+    # The op before which the slots are allocated. None leaves that to the function's callers.
+    anchor: Op | None
+    slot: Slot
+    # Whether the slot has the buffer's very sizes, or is only large enough.
+    exact: bool
+    holders: list[Value]
+
+
+class Planner:
+    def __init__(self, flow: FunctionFlow) -> None:
+        self._flow = flow
+        self._position = {op: number for number, op in enumerate(flow.ops)}
+        self._incoming = incoming_uses(flow.ops)
+
+    def plan(self, site: Op) -> Hoist | str | None:
+        """How to hoist `site`, or why that cannot be done. None if it can stay."""
+        anchor = self._anchor(site)
+        if anchor is not None and anchor == site:
+            return None
+        if site.name != "memref.alloc" or site.attributes["operandSegmentSizes"][1]:
+            return "it outlives its block, and has a layout that cannot be allocated in advance"
+        found = Sizes(self._flow.ops[0] if anchor is None else anchor, self._incoming).for_site(site)
+        if found is None or (not found[1] and not site.result.type.layout.value.is_permutation):
+            where = "the call" if anchor is None else f"the {anchor.name} that it outlives"
+            return f"its size is not known before {where}"
+        slot = Slot(site.result.type, found[0], attributes_of(site), site.location)
+        return Hoist(site, anchor, slot, found[1], self._holders(site))
+
+    def _anchor(self, site: Op) -> Op | None:
+        users = set(needed_by(self._flow, site.result))
+        op = site
+        while op.name != "func.func":
+            block = op.block
+            if users.isdisjoint(exits(block)):
+                first = block.region.blocks[0]
+                leaves = terminator(block) in users or any(ancestor_in(block, user) is None for user in users)
+                return terminator(first) if leaves and block != first else op
+            op = op.parent
+        return None
+
+    def _holders(self, site: Op) -> list[Value]:
+        """The values that may hold an earlier buffer of `site`, and still be needed, when it runs."""
+        aliases = [value for value in self._flow.aliases[site.result] if producer_name(value) not in VIEWS]
+        return [value for value in aliases if is_available(value, site) and self._outlasts(value, site)]
+
+    def _outlasts(self, value: Value, site: Op) -> bool:
+        """Whether `value`, or a view of it, may be used after `site` has run."""
+        horizon = op = site
+        owner = home(value).owner.operation
+        while True:
+            parent = op.parent
+            if len(op.block.region.blocks) > 1 and op.block != home(value):
+                if parent == owner:
+                    return True
+                horizon = parent
+            if parent == owner:
+                break
+            if parent.name in LOOPS:
+                horizon = parent
+            op = parent
+        pending = [value]
+        while pending:
+            for user, position in self._flow.uses[pending.pop()]:
+                if self._position[user] > self._position[horizon] or ancestor_in(home(value), user) is None:
+                    return True
+                if user.name in VIEWS and not position:
+                    pending.append(user.results[0])
+        return False
+
+
+def carry_out(function: Op, hoists: Collection[Hoist]) -> list[Slot]:
+    """Returns the slots that the callers must pass, after the function's own arguments."""
+    exported: list[Slot] = []
+    replacements = []
+    for hoist in hoists:
+        slot, count = hoist.slot, len(hoist.holders) + 1
+        if hoist.anchor is None:
+            exported += [slot] * count
+            slots = [entry_block(function).add_argument(slot.type, slot.location) for _ in range(count)]
+        else:
+            builder = Builder(hoist.anchor, slot.location)
+            sizes = [build(size, builder) for size in slot.sizes]
+            slots = [builder.alloc(slot.type, sizes, slot.attributes).result for _ in range(count)]
+        builder = Builder(hoist.site)
+        buffer = _free_slot(builder, slots, hoist.holders)
+        if not hoist.exact:
+            buffer = builder.dense_view(buffer, slot.type, list(hoist.site.operands))
+        replacements.append((hoist.site, buffer))
+    # Last, because sizes may be read from other hoisted sites.
+    for site, buffer in replacements:
+        site.result.replace_all_uses_with(buffer)
+        site.erase()
+    return exported
+
+
+def _free_slot(builder: Builder, slots: list[Value], holders: list[Value]) -> Value:
+    held = [builder.address(holder) for holder in holders]
+    chosen = slots[-1]
+    for slot in reversed(slots[:-1]):
+        address = builder.address(slot)
+        differences = [builder.compare("ne", address, other) for other in held]
+        unheld = functools.reduce(lambda a, b: builder.arith("andi", a, b), differences)
+        chosen = builder.arith("select", unheld, slot, chosen)
+    return chosen

@@ -1,0 +1,163 @@
+"""Puts the allocations and frees of buffers that stay inside their block, or their region, in stack order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mlirguard.ir.bindings import Block, Op, Value, children
+from mlirguard.ir.buffer_flow import FunctionFlow, Use, ancestor_in, producer, uses_of
+from mlirguard.ir.footprint import byte_size
+
+from ..building import Builder
+from .nesting import Demand, nest
+
+# A dynamic size is taken for this, to weigh its buffer against the others.
+_GUESSED_SIZE = 64
+
+
+class CannotFollow(Exception):
+    """The repair does not know what `op` does with a buffer."""
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op.name)
+        self.op = op
+
+
+def lets_escape(use: Use) -> bool:
+    """Whether the buffer can be reached afterwards by something that is not one of its aliases."""
+    name = use.op.name
+    if name == "memref.extract_aligned_pointer_as_index":
+        return any(user.op.name != "arith.cmpi" for user in uses_of(use.op.result))
+    if name in ("memref.store", "affine.store"):
+        return use.position == 0
+    return name in ("bufferization.to_tensor", "builtin.unrealized_conversion_cast")
+
+
+def needed_by(flow: FunctionFlow, buffer: Value) -> Iterator[Op]:
+    """The ops at which `buffer` must exist. Two addresses tell buffers apart only while both do."""
+    for use in flow.uses_behind(buffer):
+        name = use.op.name
+        if name != "memref.dealloc":
+            yield use.op
+        if name == "memref.extract_aligned_pointer_as_index":
+            yield from (user.op for user in uses_of(use.op.result))
+
+
+def exits(block: Block) -> list[Op]:
+    """The terminators that leave the region of `block`."""
+    terminators = (terminator(other) for other in block.region.blocks)
+    return [op for op in terminators if not len(op.successors)]
+
+
+def terminator(block: Block) -> Op:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def place(flow: FunctionFlow, frees: Mapping[Op, Op | None]) -> int:
+    """Order the sites that `frees` maps to their free, or to None for a new one. Counts the frees moved."""
+    by_block: dict[Block, dict[Op, Op | None]] = defaultdict(dict)
+    for site in flow.sites:
+        if site in frees:
+            by_block[site.block][site] = frees[site]
+    # All plans come first, because carrying one out erases ops that `flow` knows. A region's entry block
+    # comes last, so that what it leaves to the exits is freed after the exits' own buffers.
+    plans = [_Plan(flow, block, sites) for block, sites in by_block.items()]
+    return sum(plan.carry_out() for plan in reversed(plans))
+
+
+@dataclass(frozen=True)
+class _Move:
+    step: int
+    site: Op
+    frees: bool
+
+
+class _Plan:
+    """The steps of a block are its ops, apart from the allocations and frees that are to be placed."""
+
+    def __init__(self, flow: FunctionFlow, block: Block, frees: dict[Op, Op | None]) -> None:
+        self._block, self._frees = block, frees
+        sites_of = {free: site for site, free in frees.items() if free is not None}
+        self._steps: list[Op] = []
+        self._present: list[_Move] = []
+        for op in children(block):
+            if op in frees or op in sites_of:
+                self._present.append(_Move(len(self._steps), sites_of.get(op, op), op in sites_of))
+            # A clone is a step too: it reads its source.
+            if op not in sites_of and (op not in frees or op.name != "memref.alloc"):
+                self._steps.append(op)
+        self._step_of = {op: step for step, op in enumerate(self._steps)}
+        self._wanted = self._choose(flow)
+
+    def _choose(self, flow: FunctionFlow) -> list[_Move]:
+        demands: dict[Op, Demand] = {}
+        unused: list[_Move] = []
+        for move in self._present:
+            if move.frees:
+                continue
+            if (demand := self._demand(flow, move.site, move.step)) is None:
+                unused += [move, _Move(move.step, move.site, True)]
+            else:
+                demands[move.site] = demand
+        sites = list(demands)
+        moves = [
+            _Move(half // 2, sites[buffer], frees) for half, buffer, frees in nest(list(demands.values()))
+        ]
+        return sorted(unused + moves, key=lambda move: move.step)
+
+    def _demand(self, flow: FunctionFlow, site: Op, step: int) -> Demand | None:
+        """In half steps, since a clone allocates after all that is put before it."""
+        end = len(self._steps) - 1
+        steps = [self._step_holding(op) for op in needed_by(flow, site.result)]
+        if end in steps and not len(self._steps[end].successors):
+            raise CannotFollow(self._steps[end])
+        if steps and any(lets_escape(use) for use in flow.uses_behind(site.result)):
+            steps.append(end - 1)
+        size = byte_size(site.result.type, _GUESSED_SIZE) or _GUESSED_SIZE
+        if site.name != "memref.alloc":
+            return Demand(2 * step + 1, 2 * max([step, *steps]) + 1, size, 2 * step + 1)
+        if not steps:
+            return None
+        known = [self._step_of.get(producer(operand), -1) for operand in site.operands]
+        return Demand(2 * min(steps), 2 * max(steps) + 1, size, 2 * max(known, default=-1) + 2)
+
+    def _step_holding(self, op: Op) -> int:
+        """A use in a later block counts as one by the terminator."""
+        step = self._step_of.get(op)
+        if step is None:
+            step = self._step_of.get(ancestor_in(self._block, op), len(self._steps) - 1)
+        return step
+
+    def carry_out(self) -> int:
+        if self._wanted == self._present:
+            return 0
+        before, after = _places(self._present), _places(self._wanted)
+        moved = sum(after[site] != place for site, place in before.items())
+        for move in self._wanted:
+            free = self._frees[move.site]
+            if not move.frees:
+                if move.site.name == "memref.alloc":
+                    move.site.move_before(self._steps[move.step])
+            elif move.step < len(self._steps) and free is not None:
+                free.move_before(self._steps[move.step])
+            else:
+                for anchor in (
+                    exits(self._block) if move.step == len(self._steps) else [self._steps[move.step]]
+                ):
+                    Builder(anchor).op("memref.dealloc", [move.site.result])
+                if free is not None:
+                    free.erase()
+        return moved
+
+
+def _places(moves: list[_Move]) -> dict[Op, tuple[int, int]]:
+    """By site, the step before which it is freed, and how many frees go first there."""
+    places: dict[Op, tuple[int, int]] = {}
+    count: dict[int, int] = defaultdict(int)
+    for move in moves:
+        if move.frees:
+            places[move.site] = move.step, count[move.step]
+            count[move.step] += 1
+    return places

@@ -1,0 +1,226 @@
+"""Sorts the allocation sites of a program by what the repair may do with them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Set
+
+from mlirguard.ir.bindings import Op, Value, children, ir
+from mlirguard.ir.buffer_flow import (
+    ALLOCATIONS,
+    FORWARDING,
+    VIEWS,
+    FunctionFlow,
+    ancestor_in,
+    callee_name,
+    entry_block,
+    producer,
+    producer_name,
+    released_by,
+)
+from mlirguard.ir.symbols import HEAP_MARK
+
+from ..building import contiguous
+from .bookkeeping import is_helper_scratch
+from .placement import CannotFollow, lets_escape, needed_by, terminator
+
+# Ops of these dialects are done with a buffer when they end, apart from those that `lets_escape` names.
+_SYNCHRONOUS = (
+    *("affine.", "arith.", "bufferization.", "builtin.", "cf.", "func.", "linalg.", "memref."),
+    *("scf.", "tensor.", "tm_tensor.", "vector."),
+)
+_OPAQUE = frozenset({"func.call_indirect", "scf.reduce", "scf.reduce.return", "memref.dma_start"})
+_NEVER_FREED = frozenset({"memref.alloca", "memref.get_global", "bufferization.to_buffer"})
+
+
+class Survey:
+    """`entries` are the functions that outside code calls; `takers` may be handed buffers to free."""
+
+    def __init__(
+        self, flows: Mapping[str, FunctionFlow], entries: Collection[str], takers: Collection[str] = ()
+    ) -> None:
+        self.flows, self.entries = flows, entries
+        self.sites = [site for flow in flows.values() for site in flow.sites]
+        self._callers: dict[str, list[tuple[FunctionFlow, Op]]] = defaultdict(list)
+        self._arguments = {value: name for name, flow in flows.items() for value in flow.arguments}
+        self._takers = takers
+        for flow in flows.values():
+            for call in flow.calls:
+                self._callers[callee_name(call)].append((flow, call))
+        self._releases: dict[Value, list[Op]] = defaultdict(list)
+        for flow in flows.values():
+            for release in flow.releases:
+                for origin in {o for value in released_by(release) for o in self.resolve(flow, value)}:
+                    self._releases[origin].append(release)
+        # Sites with one free of their own, in their own block, after every use.
+        self.plain: dict[Op, Op] = {}
+        # Sites that an entry always returns.
+        self.results: set[Op] = set()
+        self.escaping: set[Op] = set()
+        for name, flow in flows.items():
+            self._classify(name, flow)
+
+    @property
+    def only_order_matters(self) -> bool:
+        """Whether moving frees is enough, and cannot hide a fault."""
+        settled = (site in self.plain or site in self.results or is_marked(site) for site in self.sites)
+        return all(settled) and not self.escaping
+
+    def resolve(self, flow: FunctionFlow, value: Value) -> set[Value]:
+        """The origins of `value`; for an argument, also those of what the callers pass."""
+        found = set(flow.origins(value))
+        pending = list(found)
+        while pending:
+            if (name := self._arguments.get(origin := pending.pop())) is not None:
+                for caller, call in self._callers[name]:
+                    new = caller.origins(call.operands[origin.arg_number]) - found
+                    found |= new
+                    pending += new
+        return found
+
+    def pinned(self, reasons: Mapping[Op, str]) -> dict[Op, str]:
+        """The sites that keep their own frees, and why: those of `reasons`, and those tied to them."""
+        pinned = {site: "it is marked" for site in self.sites if is_marked(site)} | dict(reasons)
+        for site in self.escaping - self.plain.keys():
+            pinned.setdefault(site, "its address or its descriptor is kept where the repair cannot follow it")
+        groups: dict[Op, list[list[Op]]] = defaultdict(list)
+        for origins, obstacle in self._freed_together():
+            sites = sites_among(origins)
+            for site in sites:
+                groups[site].append(sites)
+                if obstacle:
+                    pinned.setdefault(site, obstacle)
+        pending = list(pinned)
+        while pending:
+            for sites in groups.pop(pending.pop(), []):
+                for site in sites:
+                    if site not in pinned:
+                        pinned[site] = "it shares a free with another buffer on the heap"
+                        pending.append(site)
+        return pinned
+
+    def keeps(self, flow: FunctionFlow, value: Value, pinned: Collection[Op]) -> bool:
+        """Whether a free of `value` has to stay."""
+        origins = self.resolve(flow, value)
+        return not origins or any(self._is_foreign(o) or producer(o) in pinned for o in origins)
+
+    def _freed_together(self) -> Iterator[tuple[Set[Value], str]]:
+        """The origins behind each free, and behind each result of an entry, which the caller frees."""
+        shared = "it shares a free with a buffer that comes from elsewhere"
+        for name, flow in self.flows.items():
+            for release in flow.releases:
+                for value in released_by(release):
+                    origins = self.resolve(flow, value)
+                    if release.name == "memref.realloc":
+                        origins.add(release.result)
+                    yield origins, shared if any(map(self._is_foreign, origins)) else ""
+            if name in self.entries:
+                for value in (value for op in flow.returns for value in op.operands):
+                    origins = set(flow.origins(value))
+                    yield origins, self._why_no_copy(flow, value)
+
+    def _why_no_copy(self, flow: FunctionFlow, value: Value) -> str:
+        origins = flow.origins(value)
+        if any(map(self._is_foreign, origins)):
+            return "it shares a result with a buffer that comes from elsewhere"
+        if always_returned(flow, value) is not None:
+            return ""
+        if contiguous(value.type) is None and clone_unless_owned(value) is None:
+            return "it is returned with a layout that a copy would not have"
+        if self._may_be_lent(flow, value):
+            return "it is returned in place of a buffer that the caller must not free"
+        return ""
+
+    def _may_be_lent(self, flow: FunctionFlow, value: Value, depth: int = 0) -> bool:
+        origins = flow.origins(value)
+        if len(sites_among(origins)) == len(origins) or clone_unless_owned(value) is not None:
+            return False
+        op = producer(value)
+        if op is not None and op.name in VIEWS:
+            return self._may_be_lent(flow, op.operands[0], depth)
+        callee = self.flows.get(callee_name(op)) if op is not None and op.name == "func.call" else None
+        if callee is None or depth > len(self.flows):
+            return True
+        returned = (end.operands[value.result_number] for end in callee.returns)
+        return any(self._may_be_lent(callee, inner, depth + 1) for inner in returned)
+
+    def _is_foreign(self, origin: Value) -> bool:
+        """Whether code that the repair does not see may have allocated it, for this code to free."""
+        if origin in self._arguments:
+            return self._arguments[origin] in self._takers
+        name = producer_name(origin)
+        return name not in ALLOCATIONS and name not in _NEVER_FREED
+
+    def _classify(self, name: str, flow: FunctionFlow) -> None:
+        position = {op: number for number, op in enumerate(flow.ops)}
+        for origin in flow.aliases:
+            for use in flow.uses_behind(origin):
+                _require_known(use.op)
+                if lets_escape(use) and not is_helper_scratch(use.op):
+                    self.escaping.update(sites_among(self.resolve(flow, origin)))
+        for op in flow.ops:
+            if len(op.regions):
+                _require_known(op)
+        for site in flow.sites:
+            releases = self._releases[site.result]
+            if len(releases) == 1 and not is_marked(site) and _is_plain(flow, site, releases[0], position):
+                self.plain[site] = releases[0]
+        if name in self.entries:
+            returned = (always_returned(flow, value) for op in flow.returns[:1] for value in op.operands)
+            self.results.update(site for site in returned if site and not self._releases[site.result])
+
+
+def is_marked(site: Op) -> bool:
+    return HEAP_MARK in site.attributes
+
+
+def sites_among(origins: Collection[Value]) -> list[Op]:
+    return [op for op in map(producer, origins) if op is not None and op.name in ALLOCATIONS]
+
+
+def always_returned(flow: FunctionFlow, value: Value) -> Op | None:
+    """The site behind `value`, if it runs once a call and every return hands its buffer out."""
+    origins = flow.origins(value)
+    sites = sites_among(origins)
+    if len(origins) != 1 or not sites or sites[0].block != entry_block(flow.function):
+        return None
+    everywhere = all(any(flow.origins(other) == origins for other in op.operands) for op in flow.returns)
+    return sites[0] if everywhere else None
+
+
+def clone_unless_owned(value: Value) -> Op | None:
+    """The clone, if `value` is stock deallocation's `if owned then buffer else clone(buffer)`."""
+    branch = producer(value)
+    if branch is None or branch.name != "scf.if" or isinstance(branch.operands[0].owner, ir.Block):
+        return None
+    sides = [terminator(entry_block(branch, side)).operands[value.result_number] for side in (0, 1)]
+    # A negated condition folds into swapped sides.
+    for buffer, cloned in (sides, sides[::-1]):
+        clone = producer(cloned)
+        if clone is None or clone.name != "bufferization.clone" or clone.operands[0] != buffer:
+            continue
+        if clone.parent == branch and len(list(cloned.uses)) == 1 and _only_frees_besides(clone):
+            return clone
+    return None
+
+
+def _only_frees_besides(clone: Op) -> bool:
+    harmless = {"bufferization.clone", "memref.dealloc", "scf.yield"}
+    return all(op.name in harmless for region in clone.parent.regions for op in children(region.blocks[0]))
+
+
+def _require_known(op: Op) -> None:
+    if not op.name.startswith(_SYNCHRONOUS) or (op.name in _OPAQUE and not len(op.regions)):
+        raise CannotFollow(op)
+
+
+def _is_plain(flow: FunctionFlow, site: Op, free: Op, position: Mapping[Op, int]) -> bool:
+    block = site.block
+    if site.name == "memref.realloc" or free.name != "memref.dealloc":
+        return False
+    if free.block != block or free.operands[0] != site.result:
+        return False
+    for op in needed_by(flow, site.result):
+        if position[op] > position[free] or (op.name in FORWARDING and ancestor_in(block, op) is None):
+            return False
+    return True
