@@ -1,1 +1,65 @@
-"""Verifies MLIR pass pipelines."""
+"""Verifies MLIR pass pipelines. What this module exports is the whole public interface."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from mlirguard._version import __version__
+
+if TYPE_CHECKING:
+    from mlirguard.driver.api import assert_passes, check, check_text, check_torch
+    from mlirguard.errors import InputError
+    from mlirguard.lit_support import configure_lit
+    from mlirguard.plugins import PassRun, python_pass
+    from mlirguard.reference import evaluates
+    from mlirguard.results import (
+        Finding,
+        HeapSite,
+        Location,
+        Note,
+        Report,
+        Result,
+        Rule,
+        Stage,
+        Status,
+        Verdict,
+    )
+
+__all__ = [
+    "Finding",
+    "HeapSite",
+    "InputError",
+    "Location",
+    "Note",
+    "PassRun",
+    "Report",
+    "Result",
+    "Rule",
+    "Stage",
+    "Status",
+    "Verdict",
+    "__version__",
+    "assert_passes",
+    "check",
+    "check_text",
+    "check_torch",
+    "configure_lit",
+    "evaluates",
+    "python_pass",
+]
+
+# Loaded on first use, so that `mlirguard --help` loads neither MLIR nor NumPy.
+_HOMES = {
+    **dict.fromkeys(("assert_passes", "check", "check_text", "check_torch"), "driver.api"),
+    **dict.fromkeys(("PassRun", "python_pass"), "plugins"),
+    "InputError": "errors",
+    "configure_lit": "lit_support",
+    "evaluates": "reference",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'mlirguard' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"mlirguard.{_HOMES.get(name, 'results')}"), name)

@@ -66,7 +66,9 @@ class Rule(_Text):
     PASS_CRASH = "pass-crash"
     INVALID_IR = "invalid-ir"
     UNDEFINED_SOURCE = "undefined-source"
+    # Of the gate, and of --verify-diagnostics.
     POOL_BUDGET = "pool-budget"
+    EXPECTATION = "expectation"
 
 
 class Pool(_Text):
@@ -143,6 +145,8 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)
     # CPU seconds by step.
     timings: dict[str, float] = field(default_factory=dict)
+    # Why the module could not be read, with the places.
+    diagnostics: list[Note] = field(default_factory=list)
     # The first line of this module in a file that `// -----` splits, else None.
     chunk_line: int | None = None
 

@@ -54,6 +54,12 @@ def report_progress(value: object) -> None:
         _send(_upstream, ("progress", value))
 
 
+def reset_deadline(timeout: float | None) -> None:
+    """Give this child `timeout` seconds from now. Does nothing outside a child."""
+    if _upstream is not None:
+        _send(_upstream, ("deadline", timeout))
+
+
 def run(function: Callable[[], T], timeout: float | None = None) -> T:
     """Return `function()` from a child. Raises `Stopped`, or the child's InputError or Unsupported."""
     with Child(function, timeout) as child:
@@ -65,8 +71,7 @@ class Child(Generic[T]):
 
     def __init__(self, function: Callable[[], T], timeout: float | None = None) -> None:
         self.progress: list[Any] = []
-        self._timeout = timeout
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._allow(timeout)
         self._received = bytearray()
         self._output = bytearray()
         self._answer: tuple[str, Any] | None = None
@@ -121,6 +126,10 @@ class Child(Generic[T]):
         while self._open:
             os.close(self._open.pop())
 
+    def _allow(self, timeout: float | None) -> None:
+        self._timeout = timeout
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+
     def _finished(self) -> bool:
         if self._answer is not None or self._messages not in self._open:
             return True
@@ -149,6 +158,8 @@ class Child(Generic[T]):
             del self._received[:end]
             if kind == "progress":
                 self.progress.append(value)
+            elif kind == "deadline":
+                self._allow(value)
             else:
                 self._answer = (kind, value)
 

@@ -8,9 +8,17 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from torch_mlir import ir
+from torch_mlir._mlir_libs import _mlir
 from torch_mlir.passmanager import PassManager
 
+from mlirguard.ir.identity import hash_ops_by_identity
+
 __all__ = ["PassManager", "context", "ir"]
+
+hash_ops_by_identity()
+# Otherwise the first op of each dialect that Python touches imports that dialect's op classes,
+# which costs more than a small check.
+_mlir.globals.dialect_search_modules = []
 
 # The bindings ship no type stubs; these names say what is meant.
 Module: TypeAlias = Any

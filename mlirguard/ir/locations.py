@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.bindings import Op, Value, context, ir
 from mlirguard.results import Location
 
 _LONGEST_LINE_SHOWN = 400
@@ -37,7 +39,7 @@ def register_source(key: str, name: str, text: str) -> None:
 def with_user_names(message: str) -> str:
     """Put the user's file names into a message from MLIR."""
     for key, source in _sources.items():
-        message = message.replace(key, source.name)
+        message = re.sub(re.escape(key) + r"(?!\d)", source.name.replace("\\", r"\\"), message)
     return message
 
 
@@ -52,7 +54,7 @@ def locate(entity: Op | Value) -> Location | None:
 
 
 def from_mlir(location: Any) -> Location | None:
-    place = _file_location(location)
+    place = next(_file_locations(location), None)
     if place is None:
         return None
     line = _line(place)
@@ -61,9 +63,14 @@ def from_mlir(location: Any) -> Location | None:
     return Location(source.name if source else place.filename, place.start_line, place.start_col, text)
 
 
+def locate_line(key: str, line: int, column: int) -> Location | None:
+    """The place that another process named in a diagnostic."""
+    return from_mlir(ir.Location.file(key, line, column, context()))
+
+
 def name_of(entity: Op | Value) -> str | None:
     """The user's name for a value, or for the first result of the op written at an op's location."""
-    place = _file_location(entity.location)
+    place = next((p for p in _file_locations(entity.location) if p.filename in _sources), None)
     if place is None:
         return None
     # Columns count bytes.
@@ -91,20 +98,24 @@ def describe(op: Op) -> str:
 
 def _line(place: Any) -> str:
     source = _sources.get(place.filename)
-    if source is None or not 0 < place.start_line <= len(source.lines):
-        return ""
-    return source.lines[int(place.start_line) - 1]
+    if source is None:
+        # A front end's location, such as a line of the PyTorch model.
+        is_python = place.filename.endswith(".py")
+        return linecache.getline(place.filename, place.start_line).rstrip("\n") if is_python else ""
+    return source.lines[int(place.start_line) - 1] if 0 < place.start_line <= len(source.lines) else ""
 
 
-def _file_location(location: Any) -> Any:
+def _file_locations(location: Any) -> Iterator[Any]:
+    if type(location) is ir.Location:
+        # Diagnostics hand out the base class.
+        location = ir.Location.from_attr(location.attr, location.context)
     if isinstance(location, ir.FileLineColLoc):
-        return location
-    if isinstance(location, ir.NameLoc):
-        return _file_location(location.child_loc)
-    if isinstance(location, ir.CallSiteLoc):
-        parts = [location.callee, location.caller]
+        yield location
+    elif isinstance(location, ir.NameLoc):
+        yield from _file_locations(location.child_loc)
+    elif isinstance(location, ir.CallSiteLoc):
+        yield from _file_locations(location.callee)
+        yield from _file_locations(location.caller)
     elif isinstance(location, ir.FusedLoc):
-        parts = location.locations
-    else:
-        return None
-    return next((found for found in map(_file_location, parts) if found is not None), None)
+        for part in location.locations:
+            yield from _file_locations(part)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import tempfile
 
@@ -11,6 +12,7 @@ from mlirguard.ir.locations import from_mlir, register_source, with_user_names
 from mlirguard.results import Note
 
 _TORCH_DIALECTS = re.compile(rb"\b(?:torch|torch_c|tm_tensor|stablehlo|chlo)[.\0]")
+_parses = itertools.count(1)
 
 
 class ParseError(InputError):
@@ -24,17 +26,27 @@ def parse(content: str | bytes, name: str = "<string>", shown: str | None = None
     data = content.encode() if isinstance(content, str) else content
     if _TORCH_DIALECTS.search(data):
         load_torch_dialects()
-    # Only a file gives locations a name of their own, which tells two modules apart.
-    with tempfile.NamedTemporaryFile(prefix="mlirguard-", suffix=".mlir") as file:
+    with tempfile.TemporaryFile() as file:
         file.write(data)
-        file.flush()
-        register_source(file.name, name, shown or (content if isinstance(content, str) else ""))
+        file.seek(0)
+        path = _unique_path(file.fileno())
+        register_source(path, name, shown or (content if isinstance(content, str) else ""))
         try:
-            return ir.Module.parseFile(file.name, context())
+            return ir.Module.parseFile(path, context())
         except ir.MLIRError as error:
             notes = diagnostics_of(error)
     first = notes[0] if notes else Note("not a valid module")
     raise ParseError(f"{first.location or name}: {first.message}", notes)
+
+
+def _unique_path(descriptor: int) -> str:
+    """A new spelling of the path to an open file.
+
+    Locations take their file name from the path, and that name must tell modules apart. A named
+    temporary file would do, but would stay behind when the parser crashes.
+    """
+    padding = "".join("/." if bit == "1" else "//" for bit in f"{next(_parses):b}")
+    return f"/dev/fd{padding}/{descriptor}"
 
 
 def diagnostics_of(error: ir.MLIRError) -> tuple[Note, ...]:

@@ -1,0 +1,3 @@
+from mlirguard.cli import main
+
+main()

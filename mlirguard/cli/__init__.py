@@ -1,0 +1,92 @@
+"""The command line: each command parses, calls and prints."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from mlirguard._version import __version__
+from mlirguard.errors import InputError, Unsupported
+from mlirguard.results import Verdict
+
+# Each is the function of that name in the module of that name, which loads only when it is needed.
+_COMMANDS = ("check", "gate", "init", "merge", "explain", "reduce", "opt", "run", "ops")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if Path(__file__).with_name(f"{name}.py").exists()]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+
+def _print_cmake_dir(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from importlib.resources import files
+
+        click.echo(str(files("mlirguard") / "cmake"))
+        context.exit()
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="mlirguard", message="%(prog)s %(version)s")
+@click.option(
+    "--cmake-dir",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_cmake_dir,
+    help="Show the folder for find_package(MLIRGuard) and exit.",
+)
+def mlirguard() -> None:
+    """Verify an MLIR pass pipeline: the order of frees, buffer safety, layouts and results.
+
+    Exit status: 0 pass, 1 fail, 2 bad input or usage, 3 unknown (something could not be checked).
+    """
+
+
+def main() -> NoReturn:
+    # Workers run side by side already, and BLAS threads that spin only cost CPU time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _unwind)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(_status())
+
+
+def _status() -> int:
+    try:
+        return int(mlirguard.main(prog_name="mlirguard", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return Verdict.ERROR.exit_status
+    except (InputError, OSError) as error:
+        click.echo(f"error: {error}", err=True)
+        return Verdict.ERROR.exit_status
+    except Unsupported as gap:
+        click.echo(f"unknown: {gap}", err=True)
+        return Verdict.UNKNOWN.exit_status
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("interrupted", err=True)
+        return 128 + signal.SIGINT
+
+
+def _unwind(number: int, _: FrameType | None) -> None:
+    """Leave by an exception, so that workers are ended and drafts removed."""
+    sys.exit(128 + number)

@@ -1,0 +1,99 @@
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from mlirguard.cli import flags
+from mlirguard.driver.batch import Job, available_cores, run_jobs
+from mlirguard.driver.options import options_from_values
+from mlirguard.errors import InputError
+from mlirguard.report import text
+from mlirguard.results import Report, Result, Verdict
+
+
+@click.command(short_help="Compile, prove, run and compare modules.")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@flags.pipeline
+@click.option(
+    "--against", metavar="OTHER.mlir", help="OTHER is the compiled form of FILE; no pipeline is under test."
+)
+@flags.entry
+@flags.inputs
+@click.option("--expect", metavar="Y.npz", help="The results that those inputs should give.")
+@flags.comparison
+@flags.runtime
+@click.option("--static-only", is_flag=True, help="Prove, and run none of the module's code.")
+@click.option("--keep-going", is_flag=True, help="Run the code even after a static finding.")
+@click.option(
+    "--split-input-file/--no-split-input-file",
+    default=True,
+    help="Check the modules between `// -----` lines apart (the default).",
+)
+@click.option(
+    "--verify-diagnostics",
+    is_flag=True,
+    help="Pass if the findings are just those that expected-error and expected-note comments name.",
+)
+@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option("--artifacts", metavar="DIR", help="Keep the inputs, both outputs and the IR there.")
+@click.option("--timing", is_flag=True, help="Show the CPU time of each step.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Files to check at once. [default: all cores]",
+)
+@flags.limits
+def check(
+    files: tuple[str, ...],
+    verify_diagnostics: bool,
+    format_: str,
+    timing: bool,
+    jobs: int | None,
+    **given: Any,
+) -> int:
+    """Run a pipeline on each FILE, prove its buffers safe and its frees in stack order, run the
+    result under guards, and compare it with a NumPy reference.
+
+    FILE is MLIR text or bytecode, `-` for standard input, or `model.py:factory` for a PyTorch model.
+    With no --pipeline, a module that holds tensors and no frees gets `default`, and any other `none`.
+    """
+    results: list[Result] = []
+    try:
+        options = options_from_values(given)
+        work = [flags.job_for(file, options) for file in files]
+    except InputError as error:
+        if format_ == "text":
+            raise
+        work, results = [], [Result(file, verdict=Verdict.ERROR, reasons=[str(error)]) for file in files]
+    for job, found in _in_order(work, jobs or available_cores()):
+        if verify_diagnostics:
+            from mlirguard.driver.expectations import verified
+
+            found = verified(job, found)
+        results += found
+        for result in found if format_ == "text" else ():
+            click.echo(text.render_result(result, timing), err=result.verdict == Verdict.ERROR)
+    report = Report(results)
+    if format_ == "json":
+        from mlirguard.report import json
+
+        click.echo(json.render(report), nl=False)
+    elif len(results) > 1:
+        click.echo(text.render_total(results))
+    return report.verdict.exit_status
+
+
+def _in_order(work: Sequence[Job], workers: int) -> Iterator[tuple[Job, list[Result]]]:
+    done: dict[int, list[Result]] = {}
+    following = 0
+    with contextlib.closing(run_jobs(work, workers)) as finished:
+        for position, results in finished:
+            done[position] = results
+            while following in done:
+                yield work[following], done.pop(following)
+                following += 1

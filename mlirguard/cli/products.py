@@ -1,0 +1,26 @@
+"""What the commands that make something from one file share."""
+
+from __future__ import annotations
+
+import click
+
+from mlirguard import files
+from mlirguard.cli import flags
+from mlirguard.driver.batch import Job
+from mlirguard.driver.supervision import Product, Supervised, Work
+from mlirguard.report import text
+from mlirguard.results import Result, Verdict
+
+
+def make(work: Work, job: Job, output: str | None) -> Product:
+    """Run `work` in a worker. If nothing comes of it, say why on stderr and exit."""
+    if output not in (None, "-"):
+        files.require_writable(str(output), flags.files_read(job))
+    (result,) = Supervised(work, Result(job.file), job.options.timeout).results()
+    if isinstance(result, Product) and result.verdict == Verdict.PASS:
+        for note in result.notes:
+            click.echo(f"note: {note}", err=True)
+        return result
+    gaps = [f"unknown: {reason}" for reason in result.reasons if result.verdict == Verdict.UNKNOWN]
+    click.echo("\n".join([*text.render_problems(result), *gaps]), err=True)
+    raise click.exceptions.Exit(result.verdict.exit_status)

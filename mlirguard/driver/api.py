@@ -1,0 +1,97 @@
+"""The Python interface: what `mlirguard check` does, as functions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+from typing_extensions import Unpack
+
+from mlirguard.driver.batch import Job, available_cores, run_jobs, warm_up
+from mlirguard.driver.options import Options, options_from_values
+from mlirguard.driver.supervision import Supervised, Watch
+from mlirguard.results import Report, Result, Verdict
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+class CheckOptions(TypedDict, total=False):
+    """Each is the flag of the same name: `static_only=True` is `--static-only`."""
+
+    pipeline: Path
+    against: Path
+    opt: Path
+    opt_arg: Sequence[str]
+    load: Sequence[Path]
+    entry: str
+    split_input_file: bool
+    inputs: Path | Sequence[Any]
+    expect: Path | Sequence[Any]
+    reference: str
+    seed: int
+    shape: Mapping[int, Sequence[int]]
+    range: Mapping[int, tuple[float, float]]
+    arg_strides: Mapping[int, Sequence[int]]
+    rtol: float
+    atol: float
+    exact: bool
+    pool: str
+    alloc_op: Sequence[str]
+    free_op: Sequence[str]
+    shared_lib: Sequence[Path]
+    runtime_lib: Path
+    alloc_fn: str
+    free_fn: str
+    static_only: bool
+    keep_going: bool
+    ignore: Iterable[str]
+    artifacts: Path
+    timeout: float
+    max_file_bytes: int
+    max_nesting: int
+    max_tensor_bytes: int
+
+
+def check(*files: Path, jobs: int | None = None, **options: Unpack[CheckOptions]) -> Report:
+    """Check files. A wrong option raises InputError; a bad file gives a result with the verdict `error`."""
+    chosen = options_from_values(options)
+    return _report([Job(os.fspath(file), chosen) for file in files], jobs or available_cores())
+
+
+def check_text(text: str, name: str = "<string>", **options: Unpack[CheckOptions]) -> Report:
+    """Check a module given as text. Findings name the file `name`."""
+    return _report([Job(name, options_from_values(options), text.encode())], 1)
+
+
+def check_torch(
+    model: Any, args: Sequence[Any], dynamic_shapes: Any = None, **options: Unpack[CheckOptions]
+) -> Report:
+    """Export a `torch.nn.Module` on the example `args`, check it, and also compare it with eager."""
+    chosen: Options = options_from_values(options)
+
+    def work(watch: Watch) -> list[Result]:
+        from mlirguard.driver.pytorch import check_model
+
+        return check_model(watch, model, args, dynamic_shapes, chosen)
+
+    return Report(Supervised(work, Result(f"<{type(model).__name__}>"), chosen.timeout).results())
+
+
+def assert_passes(report: Report) -> None:
+    """For a test: raise AssertionError, with the report as text, unless the verdict is `pass`."""
+    __tracebackhide__ = True
+    if report.verdict != Verdict.PASS:
+        import click
+
+        from mlirguard.report.text import render_result
+
+        shown = [click.unstyle(render_result(r)) for r in report.results if r.verdict != Verdict.PASS]
+        raise AssertionError("\n".join([f"mlirguard: {report.verdict}", *shown]))
+
+
+def _report(jobs: list[Job], workers: int) -> Report:
+    # A program that checks once will check again.
+    warm_up()
+    found = dict(run_jobs(jobs, workers))
+    return Report([result for position in sorted(found) for result in found[position]])

@@ -1,0 +1,78 @@
+"""What an entry should compute, and on which inputs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mlirguard import numerics, plugins, reference
+from mlirguard.driver.options import Options
+from mlirguard.errors import InputError
+from mlirguard.ir.bindings import Module, Type
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator
+from mlirguard.ir.symbols import functions, signature
+from mlirguard.ir.types import Array
+
+
+class Oracle:
+    """Nothing is computed until it is asked for; Unsupported then says that the source cannot be."""
+
+    def __init__(self, source: Module, entry: str, options: Options) -> None:
+        self._source, self._entry, self._options = source, entry, options
+        self.function = functions(source)[entry]
+        self.signature = signature(self.function)
+        for flag, by_argument in (
+            ("shape", options.shape),
+            ("range", options.range),
+            ("arg-strides", options.arg_strides),
+        ):
+            for position in by_argument:
+                if not 0 <= position < len(self.signature.arguments):
+                    count = len(self.signature.arguments)
+                    raise InputError(
+                        f"--{flag} names argument {position}, but @{entry} takes {count}, from 0 on"
+                    )
+        self.given = _arrays(options.inputs, self.signature.arguments, "argument")
+        self.expected = _arrays(options.expect, self.signature.results, "result")
+        if self.expected is not None and self.given is None and self.signature.arguments:
+            raise InputError("--expect needs the --inputs that it belongs to")
+        self._generation = numerics.InputOptions(
+            options.seed, options.shape, options.range, options.max_tensor_bytes
+        )
+        tolerance = numerics.Tolerance(options.rtol, options.atol, options.exact)
+        self.new_comparator = functools.partial(numerics.Comparator, source, entry, self.evaluate, tolerance)
+
+    @property
+    def chooses_inputs(self) -> bool:
+        """False if the inputs are the user's, or there are none, so that no fault is ours for picking them."""
+        return self.given is None and bool(self.signature.arguments)
+
+    @functools.cached_property
+    def evaluator(self) -> Evaluator:
+        if self._options.reference:
+            return reference.user_reference(plugins.load_function(self._options.reference), self.signature)
+        return reference.Reference(self._source, self._entry, max_bytes=self._options.max_tensor_bytes)
+
+    def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
+        return self.evaluator(arguments, arithmetic)
+
+    def trials(self) -> Iterator[numerics.Trial]:
+        if self.given is not None:
+            yield numerics.given_trial(self.given, self.evaluator)
+        else:
+            yield from numerics.generate_trials(self._source, self._entry, self.evaluator, self._generation)
+
+    def any_arguments(self) -> list[Array]:
+        """Inputs that the reference has not vouched for."""
+        if self.given is not None:
+            return self.given
+        return numerics.generate_arguments(self._source, self._entry, self._generation)
+
+
+def _arrays(given: str | Sequence[Any] | None, types: Sequence[Type], what: str) -> list[Array] | None:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return numerics.load_arrays(given, types, what)
+    return numerics.conform_arrays(given, types, what)

@@ -1,0 +1,150 @@
+"""From a user's file to the flat linalg modules that are checked."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+
+from mlirguard import files
+from mlirguard.driver.options import Options
+from mlirguard.errors import InputError, Unsupported
+from mlirguard.frontends.dialects import lowerings
+from mlirguard.ir import modules
+from mlirguard.ir import text as mlir_text
+from mlirguard.ir.bindings import Module
+from mlirguard.ir.locations import register_source
+from mlirguard.ir.parsing import ParseError
+from mlirguard.ir.reading import read_module, require_shallow
+from mlirguard.ir.symbols import functions, has_body
+from mlirguard.pipeline import runner, syntax
+from mlirguard.pipeline.external import TOOL_INPUT, Tool
+from mlirguard.pipeline.snapshot import PassFault, Snapshot
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole file, or the part of one between `// -----` lines."""
+
+    name: str
+    content: str | bytes
+    whole: str | None = None
+    first_line: int | None = None
+
+
+@dataclass
+class Source:
+    """A module without nested ones."""
+
+    as_written: Snapshot
+    timeout: float
+    notes: list[str] = field(default_factory=list)
+
+    @functools.cached_property
+    def front_ends(self) -> list[str]:
+        return [lowering.dialect for lowering in lowerings(self.as_written.contents)]
+
+    @functools.cached_property
+    def linalg(self) -> Snapshot:
+        """With the front-end dialects lowered. This is what the reference interprets."""
+        if not self.front_ends:
+            return self.as_written
+        dialects = " and ".join(self.front_ends)
+        lowered = runner.run(self.as_written, front_end_steps(self.as_written), self.timeout)
+        if isinstance(lowered, PassFault):
+            raise Unsupported(f"cannot lower the {dialects} dialect to linalg: {lowered}")
+        self.notes.append(f"lowered the {dialects} dialect to linalg with the built-in passes")
+        return lowered
+
+
+def front_end_steps(snapshot: Snapshot) -> list[runner.Step]:
+    needed = lowerings(snapshot.contents)
+    return runner.steps_of([element for lowering in needed for element in syntax.parse(lowering.passes)])
+
+
+def tool_of(options: Options) -> Tool | None:
+    return Tool(options.opt, options.opt_arg, options.timeout) if options.opt else None
+
+
+def read_pieces(name: str, options: Options, data: bytes | None = None) -> list[Piece]:
+    if data is None:
+        data = files.read_bytes(name, options.max_file_bytes, "--max-file-bytes")
+    if data.startswith(mlir_text.BYTECODE_MAGIC):
+        return [Piece(name, data)]
+    text = files.decode(data, name)
+    chunks = mlir_text.split(text)
+    if not chunks:
+        raise InputError(f"{name}: is empty" if not text.strip() else f"{name}: holds nothing but comments")
+    require_shallow(text, name, options.max_nesting)
+    if len(chunks) == 1 or not options.split_input_file:
+        return [Piece(name, text)]
+    return [Piece(name, chunk.text, text, chunk.first_line) for chunk in chunks]
+
+
+def read_sources(piece: Piece, options: Options) -> list[Source]:
+    module, notes = _read(piece, tool_of(options))
+    parts = modules.flatten(module)
+    sources = []
+    for part in parts:
+        is_private_entry = options.entry in functions(part) and modules.make_public(part, options.entry or "")
+        unchanged = part is module and not is_private_entry and isinstance(piece.content, str)
+        # The user's tool reads the user's own syntax best.
+        text = piece.content if unchanged and isinstance(piece.content, str) else None
+        if text is not None:
+            register_source(TOOL_INPUT, piece.name, piece.whole or text)
+        sources.append(Source(Snapshot.of(part, text), options.timeout, list(notes)))
+    return sources
+
+
+def read_one_source(name: str, options: Options, data: bytes | None = None) -> Source:
+    """For the commands that work on a single module."""
+    sources = [
+        source for piece in read_pieces(name, options, data) for source in read_sources(piece, options)
+    ]
+    if len(sources) > 1 and options.entry:
+        sources = [source for source in sources if options.entry in functions(source.as_written.module)]
+    if len(sources) != 1:
+        raise InputError(
+            f"{name}: holds {len(sources)} modules to choose from; name a function of one with --entry"
+        )
+    return sources[0]
+
+
+def printed(snapshot: Snapshot, options: Options) -> str:
+    """As the user's tool prints it, if that made it, and without locations."""
+    if options.opt and snapshot.tool_text is not None:
+        lines = mlir_text.without_locations(snapshot.tool_text).splitlines()
+        return "".join(line.rstrip() + "\n" for line in lines if line.strip())
+    return str(snapshot.module)
+
+
+def entries_of(module: Module, name: str, options: Options) -> list[str]:
+    defined = [function for function, op in functions(module).items() if has_body(op)]
+    if options.entry is not None:
+        if options.entry not in defined:
+            known = ", ".join(defined[:10]) or "none"
+            raise InputError(f"{name}: defines no function '{options.entry}'; it defines: {known}")
+        return [options.entry]
+    if entries := modules.default_entries(module):
+        return entries
+    if defined:
+        raise Unsupported(f"no function is public; name one with --entry, such as '{defined[0]}'")
+    raise Unsupported("the module defines no func.func with a body, so there is nothing to check")
+
+
+def only_entry_of(module: Module, name: str, options: Options) -> str:
+    entries = entries_of(module, name, options)
+    if len(entries) > 1:
+        raise InputError(f"{name}: has several entries ({', '.join(entries[:10])}); name one with --entry")
+    return entries[0]
+
+
+def _read(piece: Piece, tool: Tool | None) -> tuple[Module, list[str]]:
+    try:
+        return read_module(piece.content, piece.name, piece.whole)
+    except ParseError:
+        if tool is None or not isinstance(piece.content, str):
+            raise
+        register_source(TOOL_INPUT, piece.name, piece.whole or piece.content)
+        if (printed := tool.reprint(piece.content)) is None:
+            raise
+        return tool.read(printed), [f"read through {tool.program}, since the built-in MLIR cannot parse it"]

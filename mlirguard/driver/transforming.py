@@ -1,0 +1,107 @@
+"""`mlirguard opt` and `mlirguard run`: one step of a check on its own, in a worker like the whole."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlirguard import plugins
+from mlirguard.driver import compiling, sources
+from mlirguard.driver.batch import Job
+from mlirguard.driver.options import Options
+from mlirguard.driver.supervision import READING, Product, Watch
+from mlirguard.errors import Unsupported
+from mlirguard.pipeline import loading, runner
+from mlirguard.pipeline.snapshot import PassFault
+from mlirguard.results import Finding, Result, Rule, Stage, Verdict
+
+
+def transform(watch: Watch, job: Job) -> list[Result]:
+    options = _prepared(watch, job)
+    product = watch.result = Product(job.file, pipeline=options.pipeline)
+    printed = []
+    for piece in sources.read_pieces(job.file, options, job.content):
+        for source in sources.read_sources(piece, options):
+            with watch.step("pipeline"):
+                pipeline = compiling.chosen_pipeline(source, options)
+                steps = runner.steps_of(loading.load(pipeline or "none").elements, sources.tool_of(options))
+                start = compiling.starting_point(source, steps) if steps else source.as_written
+                output = runner.run(start, steps, watch.remaining())
+            if isinstance(output, PassFault):
+                return [_failed(product, _fault_finding(output))]
+            product.notes += [*source.notes, *output.notes]
+            printed.append(sources.printed(output, options))
+    product.text, product.verdict = "\n// -----\n\n".join(printed), Verdict.PASS
+    return [product]
+
+
+def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
+    from mlirguard import numerics
+    from mlirguard.driver.execution import Attempt
+    from mlirguard.driver.oracle import Oracle
+    from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
+
+    options = _prepared(watch, job)
+    options = replace(options, inputs=options.inputs or job.data_beside()[0])
+    product = watch.result = Product(job.file)
+    source = sources.read_one_source(job.file, options, job.content)
+    with watch.step("pipeline"):
+        entry = product.entry = sources.only_entry_of(source.linalg.module, job.file, options)
+    oracle = Oracle(source.linalg.module, entry, options)
+    try:
+        with watch.step("reference"):
+            trial = next(oracle.trials()) if oracle.chooses_inputs else None
+            arguments = trial.arguments if trial else oracle.given or []
+            if engine == "reference":
+                evaluation = oracle.evaluate(arguments, Arithmetic())
+                outputs, product.text = evaluation.outputs, evaluation.text
+    except UndefinedBehaviour as undefined:
+        return [
+            _failed(
+                product, Finding(Rule.UNDEFINED_SOURCE, Stage.COMPARE, str(undefined), undefined.location)
+            )
+        ]
+    except Unsupported:
+        if engine == "reference":
+            raise
+        trial, arguments = None, oracle.any_arguments()
+    if engine == "jit":
+        from mlirguard.driver.programs import build_program
+
+        with watch.step("pipeline"):
+            product.pipeline = compiling.chosen_pipeline(source, options)
+            compilation = compiling.compile_source(source, product.pipeline, options, watch.remaining())
+        if compilation.fault is not None:
+            return [_failed(product, _fault_finding(compilation.fault))]
+        assert compilation.form is not None
+        with watch.step("run"):
+            program = build_program(compilation.form, entry, oracle.signature, options)
+            run = Attempt(arguments, trial).run(program, watch.remaining())
+        if faults := [f for f in (*program.findings, *run.findings) if f.rule not in options.ignore]:
+            return [_failed(product, *faults)]
+        if run.reasons:
+            raise Unsupported("; ".join(run.reasons))
+        outputs, product.text = run.outputs, run.text
+    kept = [output for output in outputs if output.kind != "printed"]
+    product.npz = numerics.encode_arrays([output.array for output in kept])
+    product.outputs = [f"{o.kind} {o.index}: {o.array.dtype}{list(o.array.shape)}\n{o.array}" for o in kept]
+    product.verdict = Verdict.PASS
+    return [product]
+
+
+def _prepared(watch: Watch, job: Job) -> Options:
+    with watch.step(READING):
+        for path in job.options.load:
+            plugins.load_file(path)
+    return job.options
+
+
+def _fault_finding(fault: PassFault) -> Finding:
+    if fault.rule is None:
+        raise Unsupported(f"{fault}; raise the limit with --timeout")
+    return fault.finding()
+
+
+def _failed(product: Product, *findings: Finding) -> Product:
+    product.findings += findings
+    product.verdict = Verdict.FAIL
+    return product

@@ -1,0 +1,1 @@
+"""Ways into linalg: PyTorch, and the torch, TOSA and StableHLO dialects."""

@@ -1,0 +1,80 @@
+"""What can be told of MLIR's text without parsing it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+BYTECODE_MAGIC = b"ML\xefR"
+
+_STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
+# mlir-opt's marker, and the banners of --mlir-print-ir-after-all.
+_SEPARATOR = re.compile(r"^[ \t]*// -----(?:[ \t]*|//.*)$", re.MULTILINE)
+_BRACKET = re.compile(r"->|[<>]=|[][{}()<>]")
+_LOCATION = re.compile(r"(?:^#[\w.$]+\s*=\s*|(?<![\w.@%#!$^-]))loc\(", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One module of a file. Its text is padded, so that line numbers are the file's."""
+
+    text: str
+    first_line: int
+
+
+def masked(text: str) -> str:
+    """`text` with comments and the insides of strings blanked; every position stays where it was."""
+
+    def blank(found: re.Match[str]) -> str:
+        size = found.end() - found.start()
+        return '"' + " " * (size - 2) + '"' if found[0][0] == '"' else " " * size
+
+    return _STRING_OR_COMMENT.sub(blank, text)
+
+
+def is_blank(text: str) -> bool:
+    return re.fullmatch(r"\s*(?://[^\n]*(?:\n\s*|\Z))*", text) is not None
+
+
+def split(text: str) -> list[Chunk]:
+    """The modules between `// -----` lines, without the empty ones."""
+    chunks, line = [], 0
+    for part in _SEPARATOR.split(text):
+        if not is_blank(part):
+            chunks.append(Chunk("\n" * line + part, line + 1))
+        line += part.count("\n")
+    return chunks
+
+
+def nesting_depth(text: str) -> int:
+    depth = deepest = 0
+    for token in _BRACKET.findall(masked(text)):
+        if token in "[{(<":
+            depth += 1
+            deepest = max(deepest, depth)
+        elif len(token) == 1:
+            depth = max(depth - 1, 0)
+    return deepest
+
+
+def closing(code: str, opening: int) -> int:
+    """The position after the bracket that closes the one at `opening` in masked text, or -1."""
+    depth = 0
+    for token in _BRACKET.finditer(code, opening):
+        if len(token[0]) == 1:
+            depth += 1 if token[0] in "[{(<" else -1
+            if depth == 0:
+                return token.end()
+    return -1
+
+
+def without_locations(text: str) -> str:
+    """`text` with each `loc(...)` blanked, so that the parser gives ops their own lines."""
+    if "loc(" not in text:
+        return text
+    code, parts, done = masked(text), [], 0
+    for found in _LOCATION.finditer(code):
+        if found.start() >= done and (end := closing(code, found.end() - 1)) > 0:
+            parts += [text[done : found.start()], re.sub(r"[^\n]", " ", text[found.start() : end])]
+            done = end
+    return "".join(parts) + text[done:]

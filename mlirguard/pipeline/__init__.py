@@ -1,0 +1,1 @@
+"""Pipeline text, named pipelines, and running them here or in the user's own tool."""

@@ -1,0 +1,126 @@
+"""Runs passes of the MLIR that comes with mlirguard, and Python passes, in a child process."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mlirguard import worker
+from mlirguard.errors import InputError
+from mlirguard.ir.bindings import Module, PassManager, context, ir, load_torch_dialects, to_bytes
+from mlirguard.ir.locations import with_user_names
+from mlirguard.ir.parsing import diagnostics_of
+from mlirguard.pipeline import syntax
+from mlirguard.pipeline.loading import named_pipelines
+from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.syntax import Element
+from mlirguard.pipeline.tm_tensor import lower_tm_tensor
+from mlirguard.plugins import PassRun, PythonPass, find_pass
+from mlirguard.results import Note, Rule
+
+
+def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapshot | PassFault:
+    """Raises InputError for an element that cannot be parsed."""
+    try:
+        return worker.run(lambda: _run(start, elements), timeout)
+    except worker.Stopped as stopped:
+        running, element = stopped.progress[-1] if stopped.progress else (True, elements[0])
+        if stopped.timed_out:
+            return PassFault(element, None, "ran out of time")
+        if not running:
+            raise InputError(
+                f"MLIR aborts on parsing '{element.text}': {last_words(stopped.output)}"
+            ) from None
+        said = last_words(stopped.output)
+        return PassFault(element, Rule.PASS_CRASH, f"crashed: it {stopped}", (Note(said),) if said else ())
+
+
+def expand(element: Element) -> list[Element]:
+    """The passes inside a registered pipeline; a plain pass gives itself."""
+    if find_pass(element.name) or element.libraries:
+        return [element]
+    return syntax.parse(str(_manager(element)))
+
+
+def last_words(output: str) -> str:
+    """The line of a crashed process's output that best says why."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    telling = [line for line in lines if re.search(r"Assertion|LLVM ERROR|UNREACHABLE|error", line)]
+    rest = [line for line in lines if not re.match(r"#?\d+[ .]|PLEASE submit|Stack dump", line)]
+    return with_user_names((telling or rest[-1:] or [""])[0][:300])
+
+
+def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
+    steps = []
+    for element in elements:
+        worker.report_progress((False, element))
+        steps.append(find_pass(element.name) or _manager(element))
+    module = start.copy()
+    said = PassRun(notes=list(start.notes), metrics=dict(start.metrics))
+    for element, step in zip(elements, steps, strict=True):
+        worker.report_progress((True, element))
+        if element.name == "one-shot-bufferize":
+            lower_tm_tensor(module)
+        is_native = isinstance(step, PassManager)
+        fault = _run_native(element, step, module) if is_native else _run_python(element, step, module, said)
+        if fault:
+            return fault
+        try:
+            module.operation.verify()
+        except ir.MLIRError as error:
+            return PassFault(
+                element, Rule.INVALID_IR, "left IR that fails the verifier", diagnostics_of(error)
+            )
+    return Snapshot(to_bytes(module), None, said.notes, said.metrics)
+
+
+def _run_native(element: Element, manager: PassManager, module: Module) -> PassFault | None:
+    # Verified apart, so that invalid output is not taken for a reported failure.
+    manager.enable_verifier(False)
+    try:
+        manager.run(module.operation)
+    except ir.MLIRError as error:
+        notes = diagnostics_of(error)
+        if notes and "unable to schedule pass" in notes[0].message and not element.anchors:
+            nested = replace(element, anchors=("func.func",))
+            return _run_native(nested, _manager(nested), module)
+        return PassFault(element, Rule.PASS_FAILED, "reported failure", notes)
+    return None
+
+
+def _run_python(element: Element, function: PythonPass, module: Module, said: PassRun) -> PassFault | None:
+    run = PassRun(element.option_values(), said.notes)
+    try:
+        with context(), module.operation.location:
+            function(module, run)
+    except InputError:
+        raise
+    except Exception as error:
+        return PassFault(element, Rule.PASS_FAILED, "reported failure", (Note(worker.describe_bug(error)),))
+    said.metrics.update(run.metrics)
+    return None
+
+
+def _manager(element: Element) -> PassManager:
+    if re.search(r"torch|stablehlo|chlo|tm-tensor|refback", element.name):
+        load_torch_dialects()
+    try:
+        return PassManager.parse(f"builtin.module({with_libraries(element)})", context())
+    except ValueError as error:
+        message = str(error)
+    if (anchor := re.search(r"restricted to '([\w.]+)'", message)) and not element.anchors:
+        return _manager(replace(element, anchors=(anchor[1],)))
+    if "does not refer to a registered pass" in message:
+        near = difflib.get_close_matches(element.name, named_pipelines(), 1)
+        hint = f"did you mean '{near[0]}'?" if near else "for a pass of your own, use --opt or --load"
+        raise InputError(f"unknown pass '{element.name}'; {hint}")
+    raise InputError(f"cannot parse '{element.text}': {message.splitlines()[0].split('>: ')[-1]}")
+
+
+def with_libraries(element: Element) -> str:
+    if not element.libraries:
+        return element.text
+    paths = ",".join(f'"{path}"' if " " in path else path for path in element.libraries)
+    return f"transform-preload-library{{transform-library-paths={paths}}},{element.text}"

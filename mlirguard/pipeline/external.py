@@ -1,0 +1,188 @@
+"""Runs passes in the user's own mlir-opt-like program. No shell is involved."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mlirguard import worker
+from mlirguard.errors import InputError, Unsupported
+from mlirguard.ir.bindings import Module, to_bytes
+from mlirguard.ir.locations import locate_line, with_user_names
+from mlirguard.ir.parsing import ParseError, parse
+from mlirguard.ir.upgrades import downgrade, upgrade
+from mlirguard.pipeline import syntax
+from mlirguard.pipeline.builtin import last_words, with_libraries
+from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.syntax import Element
+from mlirguard.pipeline.tm_tensor import lower_tm_tensor
+from mlirguard.results import Note, Rule
+
+# The file name in the locations of what a tool read from us.
+TOOL_INPUT = "<stdin>"
+
+_DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Reply:
+    # None if it ran out of time.
+    status: int | None
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class Tool:
+    program: str
+    arguments: tuple[str, ...] = ()
+    timeout: float = 60
+
+    def __post_init__(self) -> None:
+        if shutil.which(self.program) is None:
+            raise InputError(f"--opt {self.program}: no such program")
+
+    def run(self, start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapshot | PassFault:
+        """One process for all of `elements`; only a failure pays for a process a pass."""
+        text = self._readable(start)
+        reply = self._call(_flags(elements), text, timeout)
+        if reply.status != 0:
+            elements = [self._checked(element) for element in elements]
+            text = self._accepted(text, start)
+            for element in elements:
+                reply = self._call(_flags([element]), text, timeout)
+                if reply.status != 0:
+                    return self._fault(element, text, reply)
+                text = reply.stdout
+        return Snapshot(to_bytes(self.read(reply.stdout)), reply.stdout, start.notes, start.metrics)
+
+    def expand(self, element: Element) -> list[Element]:
+        if element.libraries:
+            return [element]
+        dumped = self._call([*_flags([self._checked(element)]), "--dump-pass-pipeline"], "").stderr
+        start = dumped.find("builtin.module(")
+        try:
+            return syntax.parse(dumped[start:]) if start >= 0 else [element]
+        except InputError:
+            return [element]
+
+    def read(self, text: str) -> Module:
+        """The tool's text as a module of ours. Ops of its own dialects cross in generic form."""
+        try:
+            return _parse_any_version(text, self.program)
+        except ParseError as first:
+            generic = self._call(["--mlir-print-op-generic"], text)
+            try:
+                if generic.status == 0:
+                    return _parse_any_version(generic.stdout, self.program)
+            except ParseError:
+                pass
+            raise Unsupported(f"cannot read what {self.program} prints: {first}") from None
+
+    def reprint(self, text: str) -> str | None:
+        """The module as the tool prints it, if the tool can read it."""
+        reply = self._call([], text)
+        return reply.stdout if reply.status == 0 else None
+
+    def _readable(self, start: Snapshot) -> str:
+        if start.tool_text is not None and "tm_tensor." not in start.tool_text:
+            return start.tool_text
+        module = start.copy()
+        lower_tm_tensor(module)
+        return str(module.operation.get_asm(enable_debug_info=True))
+
+    def _accepted(self, text: str, start: Snapshot) -> str:
+        """A spelling of the input that the tool reads: a module that it cannot read is no pass's fault."""
+        reply = self._call([], text)
+        if reply.status == 0:
+            return text
+        printed = self._readable(replace(start, tool_text=None))
+        generic = start.module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
+        for spelling in (printed, downgrade(printed), generic):
+            if self._call([], spelling).status == 0:
+                return str(spelling)
+        raise InputError(f"{self.program} cannot read the module: {last_words(reply.stderr)}")
+
+    def _checked(self, element: Element) -> Element:
+        """The element, nested as it needs; InputError if the tool cannot parse it."""
+        flags = _flags([replace(element, libraries=())])
+        reply = self._call([*flags, "--dump-pass-pipeline"], "")
+        # The dump comes once the pipeline is built, so a failure after it is the pass's own.
+        if reply.status in (0, None) or "Pass Manager with" in reply.stderr:
+            return element
+        if (anchor := re.search(r"restricted to '([\w.]+)'", reply.stderr)) and not element.anchors:
+            return self._checked(replace(element, anchors=(anchor[1],)))
+        plain = self._call([], "")
+        if plain.status != 0:
+            raise InputError(f"{self.program} does not work as mlir-opt does: {_complaint(plain)}")
+        if re.search(r"does not refer to a registered pass|Unknown command line argument", reply.stderr):
+            raise InputError(f"unknown pass '{element.name}' in {self.program}")
+        if re.search(r"no such option|failed to add|Can't add pass|for the --", reply.stderr):
+            raise InputError(f"{self.program} cannot parse '{element.text}': {_complaint(reply)}")
+        return element
+
+    def _fault(self, element: Element, text: str, reply: _Reply) -> PassFault:
+        if reply.status is None:
+            return PassFault(element, None, "ran out of time")
+        if reply.status < 0 or reply.status > 128:
+            name = worker.signal_name(abs(reply.status) % 128)
+            said = last_words(reply.stderr)
+            return PassFault(
+                element, Rule.PASS_CRASH, f"crashed: it died with {name}", (Note(said),) if said else ()
+            )
+        notes = _diagnostics(reply.stderr)
+        unverified = self._call([*_flags([element]), "--verify-each=false"], text)
+        if unverified.status == 0:
+            return PassFault(element, Rule.INVALID_IR, "left IR that fails the verifier", notes)
+        return PassFault(element, Rule.PASS_FAILED, "reported failure", notes)
+
+    def _call(self, flags: list[str], text: str, timeout: float | None = None) -> _Reply:
+        wanted = ("--mlir-print-debuginfo", "--allow-unregistered-dialect")
+        given = {"--" + argument.lstrip("-") for argument in self.arguments}
+        command = [self.program, *self.arguments, *(flag for flag in wanted if flag not in given), *flags]
+        try:
+            done = subprocess.run(
+                command,
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=timeout or self.timeout,
+                preexec_fn=worker.die_with_parent,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return _Reply(None)
+        except OSError as error:
+            raise InputError(f"--opt {self.program}: cannot be run: {error.strerror}") from None
+        return _Reply(done.returncode, done.stdout, done.stderr)
+
+
+def _flags(elements: Sequence[Element]) -> list[str]:
+    if not all(element.from_flag and not element.libraries for element in elements):
+        return [f"--pass-pipeline=builtin.module({','.join(map(with_libraries, elements))})"]
+    return [f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in elements]
+
+
+def _parse_any_version(text: str, program: str) -> Module:
+    name = f"<output of {program}>"
+    try:
+        return parse(text, name)
+    except ParseError:
+        return parse(upgrade(text)[0], name)
+
+
+def _complaint(reply: _Reply) -> str:
+    lines = reply.stderr.strip().splitlines()
+    return lines[0][:300] if lines else f"exit status {reply.status}"
+
+
+def _diagnostics(stderr: str) -> tuple[Note, ...]:
+    notes = tuple(
+        Note(with_user_names(message), locate_line(file, int(line), int(column)) if line else None)
+        for file, line, column, message in _DIAGNOSTIC.findall(stderr)[:5]
+    )
+    return notes or ((Note(said),) if (said := last_words(stderr)) else ())

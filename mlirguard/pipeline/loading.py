@@ -1,0 +1,98 @@
+"""Finds what `--pipeline` means: a name, a file, a schedule, a crash reproducer or text."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mlirguard.errors import InputError
+from mlirguard.files import read_text
+from mlirguard.pipeline import syntax
+from mlirguard.pipeline.syntax import Element
+
+_REPRODUCER = re.compile(r'mlir_reproducer\s*:\s*\{.*?\bpipeline\s*:\s*"((?:[^"\\]|\\.)*)"', re.DOTALL)
+_OLD_REPRODUCER = re.compile(r"^// configuration:(.*)$", re.MULTILINE)
+_SCHEDULE = re.compile(r"^\s*transform\.named_sequence\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    # As the user gave it.
+    name: str
+    elements: tuple[Element, ...]
+    # Every file that it was read from, or that it reads.
+    files: tuple[str, ...] = ()
+
+
+@functools.cache
+def named_pipelines() -> dict[str, Path]:
+    spec = importlib.util.find_spec("mlirguard.passes")
+    assert spec is not None and spec.origin is not None
+    return {path.stem: path for path in sorted(Path(spec.origin).parent.glob("*.pipeline"))}
+
+
+def load(given: str) -> Pipeline:
+    files: list[str] = []
+    if given not in named_pipelines() and os.path.exists(given):
+        elements = _from_file(Path(given), files)
+    elif re.fullmatch(r"[^{}(),=]*(/[^{}(),=]*|\.(pipeline|txt|mlir))", given) and not given.startswith("-"):
+        raise InputError(f"{given}: no such pipeline file")
+    elif not given.strip():
+        raise InputError("the pipeline is empty; `none` runs no pass")
+    else:
+        elements = _expand(syntax.parse(given), Path(), files)
+    return Pipeline(given, tuple(elements), tuple(dict.fromkeys(files)))
+
+
+def reproducer_pipeline(text: str) -> str | None:
+    """The pipeline that an MLIR crash reproducer records."""
+    if found := _REPRODUCER.search(text):
+        return re.sub(
+            r"\\([0-9A-F]{2}|.)", lambda e: chr(int(e[1], 16)) if len(e[1]) == 2 else e[1], found[1]
+        )
+    found = _OLD_REPRODUCER.search(text)
+    return found[1].strip() if found and "pass-pipeline" in found[1] else None
+
+
+def _from_file(path: Path, files: list[str]) -> list[Element]:
+    text = read_text(path)
+    files.append(str(path))
+    recorded = reproducer_pipeline(text)
+    if recorded is None and _SCHEDULE.search(text):
+        return [Element("transform-interpreter", libraries=(str(path),))]
+    if not text.strip():
+        raise InputError(f"{path}: is empty; `none` runs no pass")
+    try:
+        return _expand(syntax.parse(recorded or text), path.parent, files)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _expand(written: list[Element], folder: Path, files: list[str]) -> list[Element]:
+    elements = []
+    libraries: tuple[str, ...] = ()
+    for element in written:
+        if element.name in named_pipelines() and not element.options:
+            elements += _from_file(named_pipelines()[element.name], files)
+        elif element.name == "transform-preload-library":
+            # A library lives in the context, not in the IR, so it travels with the pass that needs it.
+            paths = element.option_values().get("transform-library-paths", "").split(",")
+            libraries += tuple(_library(path, folder) for path in paths)
+            files += libraries
+        elif element.name == "transform-interpreter":
+            elements.append(replace(element, libraries=libraries))
+            libraries = () if "entry-point" not in element.options else libraries
+        else:
+            elements.append(element)
+    return elements
+
+
+def _library(path: str, folder: Path) -> str:
+    for candidate in (folder / path, Path(path)):
+        if path and candidate.exists():
+            return str(candidate)
+    raise InputError(f"transform-preload-library: no such file: '{path}'")

@@ -1,0 +1,30 @@
+"""Lowers torch-mlir's tm_tensor ops to loops, since one-shot bufferization does not know them."""
+
+from __future__ import annotations
+
+from mlirguard.ir.bindings import Module, context, ir, run_passes, walk
+
+
+def lower_tm_tensor(module: Module) -> bool:
+    """True if the module changed."""
+    before = walk(module.operation)
+    if not any(op.name.startswith("tm_tensor.") for op in before):
+        return False
+    mark, unit = "mlirguard.own", ir.UnitAttr.get(context())
+    promises = {
+        "bufferization.to_tensor": ("restrict", "writable"),
+        "bufferization.to_buffer": ("read_only",),
+    }
+    for op in before:
+        if op.name in promises:
+            op.attributes[mark] = unit
+    run_passes(module, "func.func(tm-tensor-bufferize,tm-tensor-to-loops)")
+    # The loops read their inputs and write only fresh buffers. Saying so lets the usual analysis
+    # run, where the alternative would be to copy before every write in the module.
+    for op in walk(module.operation):
+        if op.name in promises and mark in op.attributes:
+            del op.attributes[mark]
+        elif op.name in promises:
+            for promise in promises[op.name]:
+                op.attributes[promise] = unit
+    return True
