@@ -14,6 +14,8 @@ from typing import Any
 
 from mlirguard.results import Location
 
+_POOL_ALIGNMENT = 64
+
 
 @dataclass(frozen=True)
 class Lifetime:
@@ -30,6 +32,10 @@ class Lifetime:
     # The step at which a loop frees the previous iteration's buffer of this site, under this one.
     replaces: int | None = None
     location: Location | None = None
+
+    @property
+    def pool_bytes(self) -> int:
+        return -(-(self.size or 0) // _POOL_ALIGNMENT) * _POOL_ALIGNMENT
 
 
 @dataclass(frozen=True)
@@ -79,8 +85,8 @@ class Timeline:
         change = [0] * (self.steps + 1)
         for buffer in self.buffers:
             if buffer.pooled and buffer.used is not None:
-                change[buffer.used[0]] += buffer.size or 0
-                change[buffer.used[1] + 1] -= buffer.size or 0
+                change[buffer.used[0]] += buffer.pool_bytes
+                change[buffer.used[1] + 1] -= buffer.pool_bytes
         return list(itertools.accumulate(change[:-1]))
 
     @property
@@ -106,11 +112,11 @@ class Timeline:
         for step in range(self.steps):
             if step in allocated:
                 stack.append(allocated[step])
-                height += pooled[stack[-1]].size or 0
+                height += pooled[stack[-1]].pool_bytes
             heights.append(height)
             dead.update(freed.get(step, ()))
             while stack and stack[-1] in dead:
-                height -= pooled[stack.pop()].size or 0
+                height -= pooled[stack.pop()].pool_bytes
             crossings += [
                 Crossing(step, n, stack[-1]) for n in freed.get(step, ()) if stack and stack[-1] > n
             ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -56,7 +57,7 @@ class _Buffer:
         freed = min(in_time)[1] if in_time else max((step for step, _ in self.frees), default=None)
         type_ = self.site.result.type
         return Lifetime(
-            name=(name_of(self.site) or self.site.name) if named else "",
+            name=(name_of(self.site) or "(no name)") if named else "",
             type=str(type_).removeprefix("memref<").removesuffix(">") if named else "",
             size=byte_size(type_),
             allocated=self.allocated,
@@ -76,6 +77,8 @@ class _Open:
     start: int
     # For a loop: the older buffers that it uses, which are needed all through it.
     outer: set[_Buffer] = field(default_factory=set)
+    # And the origins that it frees before it has allocated them, which is to say in its next iteration.
+    recycled: set[Value] = field(default_factory=set)
 
 
 _Buffers = dict[Value, list[_Buffer]]
@@ -129,6 +132,8 @@ class _Tracer:
             self._use(used, self.steps)
         if op.name in RELEASES:
             for value in released_by(op):
+                if self._loops:
+                    self._loops[-1].recycled.update(o for o in flow.origins(value) if not known[o])
                 self._free([b for origin in flow.origins(value) for b in known[origin]], value)
         if op.name in ALLOCATIONS:
             buffer = _Buffer(op, self._next_step())
@@ -160,13 +165,19 @@ class _Tracer:
         self.steps += 1
         return self.steps - 1
 
+    def _close(self, loop: _Open) -> None:
+        for buffer in loop.outer:
+            buffer.uses += [loop.start, self.steps - 1]
+        for buffer in itertools.takewhile(lambda b: b.allocated >= loop.start, reversed(self.buffers)):
+            if buffer.site.result in loop.recycled:
+                buffer.frees.append((self.steps - 1, False))
+
     def _enter(self, around: list[_Open], parents: list[Op]) -> None:
         """Close and open regions until those `around` the trace are `parents`."""
         while around and (len(around) > len(parents) or around[-1].op != parents[len(around) - 1]):
             closed = around.pop()
             if closed.op.name in LOOPS:
-                for buffer in self._loops.pop().outer:
-                    buffer.uses += [closed.start, self.steps - 1]
+                self._close(self._loops.pop())
             # A branch round a lone free is an ownership test, and not worth showing.
             if self.steps - closed.start > (closed.op.name in _BRANCHES):
                 self.regions.append(Region(closed.op.name, closed.start, self.steps - 1))
@@ -177,7 +188,7 @@ class _Tracer:
 
 
 def _events(flow: FunctionFlow) -> dict[Op, tuple[list[Op], list[Value]]]:
-    """The ops that concern buffers, in order, each with the loops and branches round it and the origins it uses."""
+    """The ops that concern buffers, in order, with the regions round them and the origins they use."""
     scratch = {site for call in flow.calls for site in helper_scratch(call)}
     origins: dict[Op, list[Value]] = {op: [] for op in [*flow.sites, *flow.calls] if op not in scratch}
     for origin in flow.aliases:

@@ -10,11 +10,8 @@ from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Block, Op, Value, ir, walk
-from mlirguard.ir.identity import hash_ops_by_identity
 from mlirguard.ir.symbols import has_body
 from mlirguard.ir.types import is_memref
-
-hash_ops_by_identity()
 
 # Stock deallocation calls this function to decide which buffers to free.
 HELPER = "dealloc_helper"
@@ -99,6 +96,11 @@ def released_by(op: Op) -> list[Value]:
     """The buffers that one of `RELEASES` may free."""
     count = op.attributes["operandSegmentSizes"][0] if op.name == "bufferization.dealloc" else 1
     return list(op.operands)[:count]
+
+
+def may_be_allocated(origin: Value) -> bool:
+    """False for an argument, a global or a stack buffer."""
+    return producer_name(origin) not in ("", "memref.alloca", "memref.get_global", "bufferization.to_buffer")
 
 
 def helper_scratch(call: Op) -> list[Op]:
@@ -228,6 +230,31 @@ class FunctionFlow:
         return forwarded_to(use) if name in FORWARDING else []
 
 
+class ProgramFlow:
+    """The flows of some functions and of all that they call."""
+
+    def __init__(self, flows: Mapping[str, FunctionFlow]) -> None:
+        self.flows = flows
+        # By argument, its function's name.
+        self.owners = {value: name for name, flow in flows.items() for value in flow.arguments}
+        self._callers: dict[str, list[tuple[FunctionFlow, Op]]] = defaultdict(list)
+        for flow in flows.values():
+            for call in flow.calls:
+                self._callers[callee_name(call)].append((flow, call))
+
+    def resolve(self, flow: FunctionFlow, value: Value) -> set[Value]:
+        """The origins of `value`; for an argument, also those of what the callers pass."""
+        found = set(flow.origins(value))
+        pending = list(found)
+        while pending:
+            if (name := self.owners.get(origin := pending.pop())) is not None:
+                for caller, call in self._callers[name]:
+                    new = caller.origins(call.operands[origin.arg_number]) - found
+                    found |= new
+                    pending += new
+        return found
+
+
 class CallGraph:
     """The direct calls among the functions that have a body."""
 
@@ -255,6 +282,22 @@ class CallGraph:
                 seen.add(callee)
                 stack.append((callee, iter(self.callees[callee])))
         return order[:-1]
+
+    def programs(self) -> list[list[str]]:
+        """The functions that nothing calls, grouped so that no two groups share a callee."""
+        groups: list[tuple[list[str], set[str]]] = []
+        covered: set[str] = set()
+        for name in sorted(self.functions, key=lambda name: name in self.called):
+            if name in covered or name.startswith(HELPER):
+                continue
+            entries, reached = [name], {n for n in self.reachable([name]) if not n.startswith(HELPER)}
+            if not covered.isdisjoint(reached):
+                for group in [group for group in groups if not reached.isdisjoint(group[1])]:
+                    groups.remove(group)
+                    entries, reached = group[0] + entries, group[1] | reached
+            groups.append((entries, reached))
+            covered |= reached
+        return [entries for entries, _ in groups]
 
     def is_recursive(self, name: str) -> bool:
         return name in self.reachable(self.callees[name])

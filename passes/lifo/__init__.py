@@ -6,12 +6,13 @@ from mlirguard import analysis
 from mlirguard.analysis.lifetimes import timeline
 from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Module, Op, ir
-from mlirguard.ir.buffer_flow import HELPER, CallGraph
+from mlirguard.ir.buffer_flow import CallGraph
 from mlirguard.ir.locations import describe, locate, name_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.results import Pool
 
+from ..options import read_options
 from .placement import CannotFollow, place
 from .rewriting import rewrite
 from .survey import Survey, is_marked
@@ -19,9 +20,10 @@ from .survey import Survey, is_marked
 
 @python_pass("mlirguard-lifo")
 def repair(module: Module, run: PassRun) -> None:
+    read_options("mlirguard-lifo", run, {})
     moved = 0
     with module.context, ir.Location.unknown():
-        programs = _programs(CallGraph(functions(module)))
+        programs = CallGraph(functions(module)).programs()
         for entries in programs:
             try:
                 moved += _repair_program(module, entries, run.notes)
@@ -43,23 +45,6 @@ def _lower_bound(module: Module, entries: list[str]) -> int | None:
     return lifetimes.lower_bound_bytes if lifetimes.is_static else None
 
 
-def _programs(graph: CallGraph) -> list[list[str]]:
-    """The functions that nothing calls, grouped so that no two groups share a callee."""
-    groups: list[tuple[list[str], set[str]]] = []
-    covered: set[str] = set()
-    for name in sorted(graph.functions, key=lambda name: name in graph.called):
-        if name in covered or name.startswith(HELPER):
-            continue
-        entries, reached = [name], {n for n in graph.reachable([name]) if not n.startswith(HELPER)}
-        if not covered.isdisjoint(reached):
-            for group in [group for group in groups if not reached.isdisjoint(group[1])]:
-                groups.remove(group)
-                entries, reached = group[0] + entries, group[1] | reached
-        groups.append((entries, reached))
-        covered |= reached
-    return [entries for entries, _ in groups]
-
-
 def _repair_program(module: Module, entries: list[str], notes: list[str]) -> int:
     """Returns how many frees were moved or replaced."""
     graph = CallGraph(functions(module))
@@ -70,7 +55,9 @@ def _repair_program(module: Module, entries: list[str], notes: list[str]) -> int
         if problem := _safety_problem(module, entry):
             notes.append(_left(entries, problem))
             return 0
-    if all(_is_in_order(module, entry) for entry in entries):
+    # A pool has no realloc, so a program that uses one is rewritten even if it is in order.
+    resizes = any(site.name == "memref.realloc" and not is_marked(site) for site in survey.sites)
+    if not resizes and all(_is_in_order(module, entry) for entry in entries):
         return 0
     public = [name for name, flow in survey.flows.items() if name not in entries and is_public(flow.function)]
     rewritten = rewrite(module, entries, takers=[name for name in public if _safety_problem(module, name)])

@@ -168,7 +168,7 @@ class _Attempt:
         return _NUMBER in site.attributes and site not in self._pinned and site not in self._results
 
     def _own_results(self, flow: FunctionFlow) -> bool:
-        """Make each result of an entry a buffer that is allocated for the caller alone. True if that took a copy."""
+        """Make each result a buffer that is allocated for the caller alone. True if that took a copy."""
         copies = []
         for end in flow.returns:
             for value in dict.fromkeys(end.operands):

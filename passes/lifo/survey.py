@@ -11,9 +11,11 @@ from mlirguard.ir.buffer_flow import (
     FORWARDING,
     VIEWS,
     FunctionFlow,
+    ProgramFlow,
     ancestor_in,
     callee_name,
     entry_block,
+    may_be_allocated,
     producer,
     producer_name,
     released_by,
@@ -30,23 +32,17 @@ _SYNCHRONOUS = (
     *("scf.", "tensor.", "tm_tensor.", "vector."),
 )
 _OPAQUE = frozenset({"func.call_indirect", "scf.reduce", "scf.reduce.return", "memref.dma_start"})
-_NEVER_FREED = frozenset({"memref.alloca", "memref.get_global", "bufferization.to_buffer"})
 
 
-class Survey:
+class Survey(ProgramFlow):
     """`entries` are the functions that outside code calls; `takers` may be handed buffers to free."""
 
     def __init__(
         self, flows: Mapping[str, FunctionFlow], entries: Collection[str], takers: Collection[str] = ()
     ) -> None:
-        self.flows, self.entries = flows, entries
+        super().__init__(flows)
+        self.entries, self._takers = entries, takers
         self.sites = [site for flow in flows.values() for site in flow.sites]
-        self._callers: dict[str, list[tuple[FunctionFlow, Op]]] = defaultdict(list)
-        self._arguments = {value: name for name, flow in flows.items() for value in flow.arguments}
-        self._takers = takers
-        for flow in flows.values():
-            for call in flow.calls:
-                self._callers[callee_name(call)].append((flow, call))
         self._releases: dict[Value, list[Op]] = defaultdict(list)
         for flow in flows.values():
             for release in flow.releases:
@@ -65,18 +61,6 @@ class Survey:
         """Whether moving frees is enough, and cannot hide a fault."""
         settled = (site in self.plain or site in self.results or is_marked(site) for site in self.sites)
         return all(settled) and not self.escaping
-
-    def resolve(self, flow: FunctionFlow, value: Value) -> set[Value]:
-        """The origins of `value`; for an argument, also those of what the callers pass."""
-        found = set(flow.origins(value))
-        pending = list(found)
-        while pending:
-            if (name := self._arguments.get(origin := pending.pop())) is not None:
-                for caller, call in self._callers[name]:
-                    new = caller.origins(call.operands[origin.arg_number]) - found
-                    found |= new
-                    pending += new
-        return found
 
     def pinned(self, reasons: Mapping[Op, str]) -> dict[Op, str]:
         """The sites that keep their own frees, and why: those of `reasons`, and those tied to them."""
@@ -146,10 +130,9 @@ class Survey:
 
     def _is_foreign(self, origin: Value) -> bool:
         """Whether code that the repair does not see may have allocated it, for this code to free."""
-        if origin in self._arguments:
-            return self._arguments[origin] in self._takers
-        name = producer_name(origin)
-        return name not in ALLOCATIONS and name not in _NEVER_FREED
+        if origin in self.owners:
+            return self.owners[origin] in self._takers
+        return may_be_allocated(origin) and producer_name(origin) not in ALLOCATIONS
 
     def _classify(self, name: str, flow: FunctionFlow) -> None:
         position = {op: number for number, op in enumerate(flow.ops)}

@@ -1,0 +1,62 @@
+"""`mlirguard explain`: an entry's lifetimes before and after the repair."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from mlirguard import plugins
+from mlirguard.driver.batch import Job
+from mlirguard.driver.supervision import READING, Product, Watch
+from mlirguard.errors import Unsupported
+from mlirguard.results import Result, Verdict
+from mlirguard.timeline import Panel
+
+_REPAIR = "mlirguard-lifo"
+
+
+@dataclass
+class Explanation(Product):
+    panels: list[Panel] = field(default_factory=list)
+
+
+def explain(watch: Watch, job: Job) -> list[Result]:
+    # Here, so that the process that only prints the answer loads no MLIR.
+    from mlirguard.analysis.lifetimes import timeline
+    from mlirguard.driver import compiling, sources
+    from mlirguard.ir.symbols import functions
+    from mlirguard.pipeline import runner, syntax
+    from mlirguard.pipeline.snapshot import PassFault
+
+    options = job.options
+    product = watch.result = Explanation(job.file)
+    with watch.step(READING):
+        for path in options.load:
+            plugins.load_file(path)
+    source = sources.read_one_source(job.file, options, job.content)
+    with watch.step("pipeline"):
+        entry = product.entry = sources.only_entry_of(source.linalg.module, job.file, options)
+        product.pipeline = compiling.chosen_pipeline(source, options)
+        compiled = compiling.compile_source(source, product.pipeline, options, watch.remaining())
+        names = [step.element.name for step in compiled.steps]
+        before = after = compiled.fault or (compiled.form and compiled.form.buffers)
+        assert before is not None and after is not None
+        if compiled.form and _REPAIR in names:
+            before = runner.run(compiled.start, compiled.steps[: names.index(_REPAIR)], watch.remaining())
+        elif compiled.form:
+            after = runner.run(
+                compiled.form.buffers, runner.steps_of(syntax.parse(_REPAIR)), watch.remaining()
+            )
+    suffix = "" if _REPAIR in names else f" (if {_REPAIR} were added)"
+    for title, snapshot in (("before repair", before), (f"after repair{suffix}", after)):
+        if isinstance(snapshot, PassFault):
+            if snapshot.rule is None:
+                raise Unsupported(f"{snapshot}; raise the limit with --timeout")
+            product.findings.append(snapshot.finding())
+            product.verdict = Verdict.FAIL
+            return [product]
+        if entry not in functions(snapshot.module):
+            raise Unsupported(f"the pipeline's output has no func.func @{entry} whose buffers could be shown")
+        product.panels.append(Panel(title, timeline(snapshot.module, entry)))
+        product.notes = [*source.notes, *compiled.notes, *snapshot.notes]
+    product.verdict = Verdict.PASS
+    return [product]
