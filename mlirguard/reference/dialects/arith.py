@@ -1,0 +1,419 @@
+"""The arith dialect, and those ops of the index dialect that mean the same."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+
+from mlirguard.ir.types import DType
+from mlirguard.reference.attributes import constant_value
+from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
+from mlirguard.reference.integers import signed_min, unsigned, wrapped
+from mlirguard.reference.machine import checked_shape, integer, require
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import Function, executes, prepares
+from mlirguard.reference.rounding import F64, finer, float_info, rounded, rounded_toward
+from mlirguard.reference.value_types import ValueType
+from mlirguard.reference.values import ZERO_SIGN, Datum, chosen, partial, poisoned
+
+_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+_FLOAT_PREDICATES: tuple[Function, ...] = (
+    lambda a, b: (a < b) & (a > b),
+    operator.eq,
+    operator.gt,
+    operator.ge,
+    operator.lt,
+    operator.le,
+    lambda a, b: (a < b) | (a > b),
+    lambda a, b: (a == a) & (b == b),
+)
+
+
+def _constant(op: Node) -> Datum:
+    checked_shape(op, op.type.sizes, op.type.dtype)
+    return constant_value(op.mlir.attributes["value"], op.mlir)
+
+
+@prepares(
+    "arith.constant",
+    "index.constant",
+    "index.bool.constant",
+    lanes=True,
+    check=lambda op: op.cached(_constant),
+)
+def constant(op: Node) -> Function:
+    value = op.cached(_constant)
+    return lambda: value
+
+
+@executes("arith.select", lanes=True)
+def select(op: Node, condition: Datum, if_true: Datum, if_false: Datum) -> Datum:
+    if type(condition) is np.bool_:
+        return if_true if condition else if_false
+    if op.type.kind in ("memref", "handle"):
+        return if_true if integer(op, condition, "a condition") else if_false
+    if op.type.kind == "tensor":
+        return on_tensors(op, chosen, condition, if_true, if_false)
+    return chosen(condition, if_true, if_false)[()]
+
+
+# Integers
+
+
+def _width(op: Node) -> int:
+    return op.operand_types[0].width
+
+
+def _unless_overflow(op: Node, result: Datum, function: Function, lhs: Datum, rhs: Datum) -> Datum:
+    """Under nsw or nuw, a result that wrapped is poison. It is then far from the same in floats."""
+    width = _width(op)
+    kept = wrapped(result, op.type)
+    kept = -kept.astype(np.int8) if width == 1 else kept
+    overflows = np.False_
+    for flag in op.flags & {"nsw", "nuw"}:
+        a, b, got = (x if flag == "nsw" else unsigned(x, width) for x in (lhs, rhs, kept))
+        overflows = overflows | (abs(function(a.astype(F64), b.astype(F64)) - got) > 2.0 ** (width - 1))
+    return poisoned(result, overflows)
+
+
+@elementwise("arith.addi", "index.add", integer=True)
+def addi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return _unless_overflow(op, lhs + rhs, operator.add, lhs, rhs) if op.flags else lhs + rhs
+
+
+@elementwise("arith.subi", "index.sub", integer=True)
+def subi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return _unless_overflow(op, lhs - rhs, operator.sub, lhs, rhs) if op.flags else lhs - rhs
+
+
+@elementwise("arith.muli", "index.mul", integer=True)
+def muli(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return _unless_overflow(op, lhs * rhs, operator.mul, lhs, rhs) if op.flags else lhs * rhs
+
+
+@elementwise("arith.addui_extended", integer=True)
+def addui_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs + rhs, unsigned(lhs + rhs, _width(op)) < unsigned(lhs, _width(op))
+
+
+@elementwise("arith.subui_extended", integer=True)
+def subui_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs - rhs, unsigned(lhs, _width(op)) < unsigned(rhs, _width(op))
+
+
+@elementwise("arith.mulsi_extended", "arith.mului_extended", integer=True)
+def mul_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    width, is_signed = _width(op), op.name == "arith.mulsi_extended"
+    room = object if width > 32 else np.int64 if is_signed else np.uint64
+    a, b = (np.asarray(x if is_signed else unsigned(x, width)).astype(room) for x in (lhs, rhs))
+    high = (a * b >> width) & ((1 << width) - 1)
+    return lhs * rhs, np.asarray(high, np.uint64).astype(lhs.dtype)[()]
+
+
+def _require_divisor(op: Node, rhs: Datum) -> None:
+    require(op, rhs != 0, "division-by-zero", "divides by zero")
+
+
+def _require_signed_division(op: Node, lhs: Datum, rhs: Datum) -> None:
+    _require_divisor(op, rhs)
+    fits = (rhs != -1) | (lhs != signed_min(_width(op)))
+    require(op, fits, "signed-overflow", "divides the lowest integer by -1")
+
+
+def _unsigned_operands(op: Node, lhs: Datum, rhs: Datum) -> tuple[Datum, Datum]:
+    return unsigned(lhs, _width(op)), unsigned(rhs, _width(op))
+
+
+def _if_exact(op: Node, result: Datum, lhs: Datum, rhs: Datum) -> Datum:
+    return poisoned(result, lhs % rhs != 0) if "isExact" in op.flags else result
+
+
+@elementwise("arith.divsi", "index.divs", integer=True, divides=True)
+def divsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    """Round toward zero. NumPy's // rounds down, so take off the remainder first."""
+    _require_signed_division(op, lhs, rhs)
+    return _if_exact(op, (lhs - np.fmod(lhs, rhs)) // rhs, lhs, rhs)
+
+
+@elementwise("arith.floordivsi", "index.floordivs", integer=True, divides=True)
+def floordivsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    _require_signed_division(op, lhs, rhs)
+    return lhs // rhs
+
+
+@elementwise("arith.ceildivsi", "index.ceildivs", integer=True, divides=True)
+def ceildivsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    _require_signed_division(op, lhs, rhs)
+    return lhs // rhs + (lhs % rhs != 0)
+
+
+@elementwise("arith.remsi", "index.rems", integer=True, divides=True)
+def remsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    _require_signed_division(op, lhs, rhs)
+    return np.fmod(lhs, rhs)
+
+
+@elementwise("arith.divui", "index.divu", integer=True, divides=True)
+def divui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    _require_divisor(op, rhs)
+    a, b = _unsigned_operands(op, lhs, rhs)
+    return _if_exact(op, (a // b).astype(lhs.dtype), a, b)
+
+
+@elementwise("arith.ceildivui", "index.ceildivu", integer=True, divides=True)
+def ceildivui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    _require_divisor(op, rhs)
+    a, b = _unsigned_operands(op, lhs, rhs)
+    return (a // b + (a % b != 0)).astype(lhs.dtype)
+
+
+@elementwise("arith.remui", "index.remu", integer=True, divides=True)
+def remui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    _require_divisor(op, rhs)
+    a, b = _unsigned_operands(op, lhs, rhs)
+    return (a % b).astype(lhs.dtype)
+
+
+@elementwise("arith.andi", "index.and")
+def andi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs & rhs
+
+
+@elementwise("arith.ori", "index.or")
+def ori(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs | rhs
+
+
+@elementwise("arith.xori", "index.xor")
+def xori(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs ^ rhs
+
+
+def _shifted(op: Node, result: Datum, lhs: Datum, amount: Datum) -> Datum:
+    """A shift by the width or more is poison, and so is an exact one that drops a bit."""
+    broken = unsigned(amount, _width(op)) >= _width(op)
+    if "isExact" in op.flags:
+        broken = broken | ((lhs >> amount) << amount != lhs)
+    return poisoned(result, broken)
+
+
+@elementwise("arith.shli", "index.shl", integer=True)
+def shli(op: Node, lhs: Datum, amount: Datum) -> Datum:
+    result = lhs << amount
+    if op.flags:
+        result = _unless_overflow(op, result, lambda a, b: a * np.exp2(b), lhs, amount)
+    return _shifted(op, result, lhs, amount)
+
+
+@elementwise("arith.shrsi", "index.shrs", integer=True)
+def shrsi(op: Node, lhs: Datum, amount: Datum) -> Datum:
+    return _shifted(op, lhs >> amount, lhs, amount)
+
+
+@elementwise("arith.shrui", "index.shru", integer=True)
+def shrui(op: Node, lhs: Datum, amount: Datum) -> Datum:
+    a, b = _unsigned_operands(op, lhs, amount)
+    return _shifted(op, (a >> b).astype(lhs.dtype), lhs, amount)
+
+
+@elementwise("arith.maxsi", "index.maxs", integer=True)
+def maxsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return np.maximum(lhs, rhs)
+
+
+@elementwise("arith.minsi", "index.mins", integer=True)
+def minsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return np.minimum(lhs, rhs)
+
+
+@elementwise("arith.maxui", "index.maxu", integer=True)
+def maxui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return np.maximum(*_unsigned_operands(op, lhs, rhs)).astype(lhs.dtype)
+
+
+@elementwise("arith.minui", "index.minu", integer=True)
+def minui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return np.minimum(*_unsigned_operands(op, lhs, rhs)).astype(lhs.dtype)
+
+
+def _integer_comparison(op: Node) -> Function:
+    name = op.keyword("pred") if op.name == "index.cmp" else _INTEGER_PREDICATES[op.attribute("predicate")]
+    compare: Function = getattr(operator, name[-2:])
+    return (lambda a, b: compare(*_unsigned_operands(op, a, b))) if name[0] == "u" else compare
+
+
+@elementwise("arith.cmpi", "index.cmp", integer=True)
+def cmpi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return op.cached(_integer_comparison)(lhs, rhs)
+
+
+@executes("index.sizeof", lanes=True)
+def sizeof(op: Node) -> Datum:
+    return np.int64(64)
+
+
+# Floats
+
+
+@arithmetic("arith.addf")
+def addf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs + rhs
+
+
+@arithmetic("arith.subf")
+def subf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs - rhs
+
+
+@arithmetic("arith.mulf")
+def mulf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs * rhs
+
+
+@arithmetic("arith.divf")
+def divf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs / rhs
+
+
+@elementwise("arith.remf")
+def remf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return np.fmod(widest(lhs), widest(rhs)).astype(lhs.dtype)
+
+
+@elementwise("arith.negf")
+def negf(op: Node, x: Datum) -> Datum:
+    return -x
+
+
+def _bits(x: Datum) -> Datum:
+    return x.view(f"u{x.dtype.itemsize}")
+
+
+def _extreme(pick: Function, on_tie: Function, lhs: Datum, rhs: Datum) -> Datum:
+    """NumPy does not order -0 below +0. Of two equal floats, only the sign bits can differ."""
+    result, tie = pick(lhs, rhs), lhs == rhs
+    if not tie.any():
+        return result
+    return np.where(tie, on_tie(_bits(lhs), _bits(rhs)).view(result.dtype), result)[()]
+
+
+@elementwise("arith.maximumf")
+def maximumf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return _extreme(np.maximum, operator.and_, lhs, rhs)
+
+
+@elementwise("arith.minimumf")
+def minimumf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return _extreme(np.minimum, operator.or_, lhs, rhs)
+
+
+@elementwise("arith.maxnumf", "arith.minnumf")
+def extreme_number(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    """A NaN loses to a number. Of +0 and -0, either may win."""
+    result = (np.fmax if op.name == "arith.maxnumf" else np.fmin)(lhs, rhs)
+    tie = lhs == rhs
+    return partial(result, (tie & (_bits(lhs) != _bits(rhs))) * ZERO_SIGN) if tie.any() else result
+
+
+@elementwise("arith.cmpf")
+def cmpf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    predicate = op.attribute("predicate")
+    if predicate < 8:
+        return _FLOAT_PREDICATES[predicate](lhs, rhs)
+    # Each unordered predicate, from ueq to true, is the negation of an ordered one.
+    return ~_FLOAT_PREDICATES[(6, 5, 4, 3, 2, 1, 7, 0)[predicate - 8]](lhs, rhs)
+
+
+@elementwise("arith.flush_denormals")
+def flush_denormals(op: Node, x: Datum) -> Datum:
+    value = widest(x)
+    is_denormal = abs(value) < float(float_info(op.type.dtype).smallest_normal)
+    return np.where(is_denormal, np.copysign(0, value), value).astype(x.dtype)[()]
+
+
+# Conversions
+
+
+@elementwise("arith.extsi", "arith.index_cast", "index.casts", integer=True)
+def extend_signed(op: Node, x: Datum) -> Datum:
+    return x.astype(_integer_dtype(op.type))
+
+
+@elementwise("arith.extui", "arith.index_castui", "index.castu", integer=True)
+def extend_unsigned(op: Node, x: Datum) -> Datum:
+    return _if_not_negative(op, unsigned(x, _width(op)).astype(_integer_dtype(op.type)), x)
+
+
+@elementwise("arith.trunci", integer=True)
+def trunci(op: Node, x: Datum) -> Datum:
+    result, width = x.astype(_integer_dtype(op.type)), op.type.width
+    if "nsw" in op.flags:
+        result = poisoned(result, (x < signed_min(width)) | (x > ~signed_min(width)))
+    if "nuw" in op.flags:
+        result = poisoned(result, unsigned(x, _width(op)) >> width != 0)
+    return result
+
+
+def _integer_dtype(type_: ValueType) -> DType:
+    return np.dtype(np.int8) if type_.width == 1 else type_.dtype
+
+
+def _if_not_negative(op: Node, result: Datum, x: Datum) -> Datum:
+    return poisoned(result, x < 0) if "nonNeg" in op.flags else result
+
+
+@elementwise("arith.extf")
+def extf(op: Node, x: Datum) -> Datum:
+    # ml_dtypes has no casts among its own types.
+    return (x if op.dtype.itemsize >= 4 else x.astype(np.float32)).astype(op.dtype)
+
+
+@elementwise("arith.truncf", "arith.convertf", exact=lambda op, x: x)
+def truncf(op: Node, x: Datum) -> Datum:
+    mode = op.attribute("roundingmode")
+    return rounded_toward(x, op.dtype, mode)[()] if mode and not op.machine.wide else rounded(x, op.dtype)
+
+
+@elementwise("arith.sitofp", integer=True, exact=lambda op, x: x.astype(finer(x.dtype)))
+def sitofp(op: Node, x: Datum) -> Datum:
+    return rounded(x, op.dtype)
+
+
+@elementwise("arith.uitofp", integer=True, exact=lambda op, x: unsigned(x, _width(op)).astype(finer(x.dtype)))
+def uitofp(op: Node, x: Datum) -> Datum:
+    return _if_not_negative(op, rounded(unsigned(x, _width(op)), op.dtype), x)
+
+
+@elementwise("arith.fptosi", integer=True)
+def fptosi(op: Node, x: Datum) -> Datum:
+    whole, limit = np.trunc(widest(x)), 2.0 ** (op.type.width - 1)
+    return poisoned(
+        whole.astype(np.int64).astype(_integer_dtype(op.type)), ~((whole >= -limit) & (whole < limit))
+    )
+
+
+@elementwise("arith.fptoui", integer=True)
+def fptoui(op: Node, x: Datum) -> Datum:
+    whole, limit = np.trunc(widest(x)), 2.0**op.type.width
+    return poisoned(
+        whole.astype(np.uint64).astype(_integer_dtype(op.type)), ~((whole >= 0) & (whole < limit))
+    )
+
+
+@elementwise("arith.bitcast", "tensor.bitcast", "complex.bitcast")
+def bitcast(op: Node, x: Datum) -> Datum:
+    source, target = op.operand_types[0], op.type
+    bits = rounded(x, source.dtype).view(target.dtype)
+    if source.is_float and not target.is_float:
+        # Which NaN an operation gives is left open.
+        return poisoned(bits, x != x)
+    return wrapped(bits, target) if target.is_narrow_integer else bits
+
+
+@elementwise("arith.scaling_extf", "arith.scaling_truncf", library=True)
+def scaling(op: Node, x: Datum, scale: Datum) -> Datum:
+    """Only the exponent of the scale counts."""
+    given = abs(widest(scale))
+    power = np.where(np.isfinite(given), np.ldexp(0.5, np.frexp(given)[1]), np.nan)
+    return rounded(widest(x) * power if op.name == "arith.scaling_extf" else widest(x) / power, op.dtype)

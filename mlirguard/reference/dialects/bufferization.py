@@ -1,0 +1,125 @@
+"""The bufferization and ml_program dialects, and casts that change nothing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mlirguard.errors import Unsupported
+from mlirguard.reference import buffers
+from mlirguard.reference.access import is_only_read
+from mlirguard.reference.attributes import constant_value
+from mlirguard.reference.buffers import MemRef
+from mlirguard.reference.control import as_result
+from mlirguard.reference.integers import wrapped
+from mlirguard.reference.machine import checked_shape, integer, merged, require_same_shape
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import executes
+from mlirguard.reference.values import Datum, Partial, data_of, partial, undefined
+
+
+@executes("bufferization.alloc_tensor")
+def alloc_tensor(op: Node, *operands: Datum) -> Datum:
+    dynamic, copied, _ = op.segments(operands)
+    if copied:
+        return copied[0]
+    return undefined(checked_shape(op, merged(op, op.type.shape, dynamic), op.dtype), op.dtype)
+
+
+@executes("bufferization.dealloc_tensor")
+def dealloc_tensor(op: Node, tensor: Datum) -> None:
+    """A tensor is a value: there is nothing to release."""
+
+
+def _may_be_overwritten(op: Node) -> bool:
+    function = next(body for body in op.machine.functions.values() if op in body.nodes)
+    return bool(op.attribute("writable")) and not is_only_read(function, op.results[0])
+
+
+@executes("bufferization.to_tensor")
+def to_tensor(op: Node, memref: MemRef) -> Datum:
+    """Bufferization is free to compute in a writable buffer, so what that holds afterwards is open."""
+    memref.require_live(op)
+    tensor = buffers.snapshot(memref)
+    if op.cached(_may_be_overwritten) and not memref.buffer.read_only:
+        memref.write(op, ..., undefined(memref.shape, memref.array.dtype))
+    return tensor
+
+
+@executes("bufferization.to_buffer")
+def to_buffer(op: Node, tensor: Datum) -> MemRef:
+    memref = buffers.holding(op, op.type, tensor, "tensor")
+    memref.buffer.read_only = bool(op.attribute("read_only"))
+    return memref
+
+
+@executes("bufferization.materialize_in_destination")
+def materialize_in_destination(op: Node, source: Datum, destination: Datum) -> Datum:
+    require_same_shape(op, source.shape, destination.shape)
+    if type(destination) is MemRef:
+        destination.write(op, ..., source)
+    return source
+
+
+@executes("bufferization.clone")
+def clone(op: Node, source: MemRef) -> MemRef:
+    result = buffers.allocate(op, op.type, source.shape, "heap")
+    buffers.copy(op, source, result)
+    return result
+
+
+@executes("bufferization.dealloc")
+def dealloc(op: Node, *operands: Datum) -> Datum:
+    """Free each owned buffer once, unless it is retained. A retained one reports whether it was owned."""
+    memrefs, conditions, retained = op.segments(operands)
+    pairs = zip(memrefs, conditions, strict=True)
+    owned = dict.fromkeys(memref.buffer for memref, flag in pairs if integer(op, flag, "a condition"))
+    for buffer in owned:
+        if all(buffer is not memref.buffer for memref in retained):
+            buffers.free(op, buffer)
+    return as_result([np.bool_(memref.buffer in owned) for memref in retained])
+
+
+def _global_name(op: Node) -> str:
+    name = str(op.attribute("global"))
+    if name not in op.machine.symbols:
+        raise Unsupported(f"the reference cannot find the global of {op}")
+    return name
+
+
+def _initial_value(op: Node) -> Datum:
+    name, known = _global_name(op), op.machine.initial_values
+    if name not in known:
+        symbol = op.machine.symbols[name]
+        if "value" in symbol.attributes:
+            known[name] = constant_value(symbol.attributes["value"], symbol)
+        else:
+            known[name] = undefined([size or 0 for size in op.type.shape], op.type.dtype)
+    return known[name]
+
+
+@executes("ml_program.global_load", "ml_program.global_load_const", check=_initial_value)
+def global_load(op: Node) -> Datum:
+    return op.machine.globals.get(_global_name(op), _initial_value(op))
+
+
+@executes("ml_program.global_store", check=_global_name)
+def global_store(op: Node, value: Datum) -> None:
+    op.machine.globals[_global_name(op)] = value
+
+
+def _require_same_bits(op: Node) -> None:
+    if len(op.operand_types) == len(op.result_types) == 1:
+        source, target = op.operand_types[0], op.type
+        are_integers = source.dtype.kind in "biu" and target.dtype.kind in "biu" and source.kind != "memref"
+        is_alike = (source.kind, source.shape, source.width) == (target.kind, target.shape, target.width)
+        if source is target or (are_integers and is_alike):
+            return
+    raise Unsupported(f"the reference cannot run {op} between these types")
+
+
+@executes("builtin.unrealized_conversion_cast", lanes=True, check=_require_same_bits)
+def conversion_cast(op: Node, value: Datum) -> Datum:
+    """Front ends use it to add or drop the signedness of integers."""
+    if op.operand_types[0] is op.type:
+        return value
+    return partial(wrapped(data_of(value), op.type), value.mask if type(value) is Partial else None)

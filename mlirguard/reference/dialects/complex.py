@@ -1,0 +1,118 @@
+"""The complex dialect."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mlirguard.reference.elementwise import arithmetic, elementwise, widest
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import Function, executes
+from mlirguard.reference.rounding import rounded
+from mlirguard.reference.values import Datum, poisoned
+
+
+def _complex(real: Datum, imaginary: Datum) -> Datum:
+    """Unlike `real + 1j * imaginary`, this keeps infinities and signed zeros."""
+    shape = np.broadcast_shapes(real.shape, imaginary.shape)
+    result = np.empty(shape, np.result_type(real.dtype, np.complex64))
+    result.real, result.imag = real, imaginary
+    return result[()]
+
+
+@executes("complex.constant", lanes=True)
+def constant(op: Node) -> Datum:
+    return op.type.dtype.type(complex(*op.attribute("value")))
+
+
+@elementwise("complex.create")
+def create(op: Node, real: Datum, imaginary: Datum) -> Datum:
+    return _complex(real, imaginary)
+
+
+@elementwise("complex.re")
+def real_part(op: Node, z: Datum) -> Datum:
+    return z.real
+
+
+@elementwise("complex.im")
+def imaginary_part(op: Node, z: Datum) -> Datum:
+    return z.imag
+
+
+@arithmetic("complex.add")
+def add(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs + rhs
+
+
+@arithmetic("complex.sub")
+def sub(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs - rhs
+
+
+@arithmetic("complex.mul")
+def mul(op: Node, a: Datum, b: Datum) -> Datum:
+    """By parts, as NumPy may fuse a product into the sum."""
+    return _complex(a.real * b.real - a.imag * b.imag, a.imag * b.real + a.real * b.imag)
+
+
+@elementwise("complex.neg")
+def neg(op: Node, z: Datum) -> Datum:
+    return -z
+
+
+@elementwise("complex.conj")
+def conj(op: Node, z: Datum) -> Datum:
+    return np.conj(z)
+
+
+@elementwise("complex.eq")
+def eq(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs == rhs
+
+
+@elementwise("complex.neq")
+def neq(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return lhs != rhs
+
+
+def _log1p(z: Datum) -> Datum:
+    """NumPy's loses the real part of a small argument."""
+    near_zero = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
+    real = np.where(abs(z) < 0.5, near_zero, np.log(np.hypot(z.real + 1, z.imag)))
+    return _complex(real, np.arctan2(z.imag, z.real + 1))
+
+
+_FUNCTIONS: dict[str, Function] = {
+    "complex.abs": np.abs,
+    "complex.angle": np.angle,
+    "complex.atan2": lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y)),
+    "complex.cos": np.cos,
+    "complex.div": np.divide,
+    "complex.exp": np.exp,
+    "complex.expm1": np.expm1,
+    "complex.log": np.log,
+    "complex.log1p": _log1p,
+    "complex.pow": np.power,
+    "complex.powi": np.power,
+    "complex.rsqrt": lambda z: 1 / np.sqrt(z),
+    "complex.sign": lambda z: np.where(z == 0, z, z / np.abs(z))[()],
+    "complex.sin": np.sin,
+    "complex.sqrt": np.sqrt,
+    "complex.tan": np.tan,
+    "complex.tanh": np.tanh,
+}
+# Those that jump across the real axis, where only the sign of a zero tells the side.
+_CUT = frozenset({"complex.atan2", "complex.pow", "complex.rsqrt", "complex.sqrt"})
+
+
+@elementwise(*_FUNCTIONS, library=True)
+def function(op: Node, *operands: Datum) -> Datum:
+    """MLIR does not say what these give at an infinity, a NaN, a pole or a branch cut."""
+    result = rounded(_FUNCTIONS[op.name](*map(widest, operands)), op.dtype)
+    is_regular = np.isfinite(result)
+    for operand in operands:
+        is_regular = is_regular & np.isfinite(operand)
+    if op.name in _CUT:
+        z = operands[0] if op.name != "complex.atan2" else operands[0] ** 2 + operands[1] ** 2
+        is_regular = is_regular & ~((z.imag == 0) & np.signbit(z.imag) & (z.real < 0))
+    return poisoned(result, ~is_regular)

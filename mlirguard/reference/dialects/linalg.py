@@ -1,0 +1,116 @@
+"""The linalg dialect. A named op is run through its own indexing maps and body, like a generic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard.reference import buffers, structured
+from mlirguard.reference.affine_maps import indexing_maps
+from mlirguard.reference.buffers import MemRef
+from mlirguard.reference.folding import combiner, fold, identity
+from mlirguard.reference.machine import checked_shape, fail, merged, require_same_shape
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import Function, executes, prepares, terminators
+from mlirguard.reference.values import Canvas, Datum, reshaped, spread, transposed
+
+terminators("linalg.yield")
+
+_STRUCTURED = """
+    abs add batch_matmul batch_matvec batch_mmt4d batch_reduce_matmul batch_vecmat broadcast ceil contract
+    conv_1d conv_1d_ncw_fcw conv_1d_nwc_wcf conv_2d conv_2d_nchw_fchw conv_2d_nchw_fchw_q conv_2d_ngchw_fgchw
+    conv_2d_ngchw_gfchw conv_2d_ngchw_gfchw_q conv_2d_nhwc_fhwc conv_2d_nhwc_fhwc_q conv_2d_nhwc_hwcf
+    conv_2d_nhwc_hwcf_q conv_2d_nhwgc_gfhwc conv_2d_nhwgc_gfhwc_q conv_3d conv_3d_ncdhw_fcdhw
+    conv_3d_ndhwc_dhwcf conv_3d_ndhwc_dhwcf_q copy depthwise_conv_1d_ncw_cw depthwise_conv_1d_nwc_wc
+    depthwise_conv_1d_nwc_wcm depthwise_conv_2d_nchw_chw depthwise_conv_2d_nhwc_hwc
+    depthwise_conv_2d_nhwc_hwc_q depthwise_conv_2d_nhwc_hwcm depthwise_conv_2d_nhwc_hwcm_q
+    depthwise_conv_3d_ncdhw_cdhw depthwise_conv_3d_ndhwc_dhwc depthwise_conv_3d_ndhwc_dhwcm div div_unsigned
+    dot elementwise erf exp fill fill_rng_2d floor generic log map matmul matvec max min mmt4d mul negf
+    pooling_nchw_max pooling_nchw_sum pooling_ncw_max pooling_ncw_sum pooling_ndhwc_max pooling_ndhwc_min
+    pooling_ndhwc_sum pooling_nhwc_max pooling_nhwc_max_unsigned pooling_nhwc_min pooling_nhwc_min_unsigned
+    pooling_nhwc_sum pooling_nwc_max pooling_nwc_max_unsigned pooling_nwc_min pooling_nwc_min_unsigned
+    pooling_nwc_sum powf quantized_batch_matmul quantized_matmul reciprocal reduce round rsqrt select sqrt
+    square sub tanh transpose vecmat
+"""
+
+
+@prepares(*(f"linalg.{name}" for name in _STRUCTURED.split()))
+def structured_op(op: Node) -> Function:
+    maps = indexing_maps(op.mlir)
+    return lambda *operands: structured.evaluate(op, maps, operands)
+
+
+@executes("linalg.index", lanes=True)
+def index(op: Node) -> Datum:
+    return op.machine.indices[op.attribute("dim")]
+
+
+def _deliver(op: Node, value: Datum, output: Datum) -> Datum:
+    require_same_shape(op, value.shape, output.shape)
+    if type(output) is MemRef:
+        output.write(op, ..., value)
+    return value
+
+
+@executes("linalg.softmax")
+def softmax(op: Node, source: Datum, output: Datum) -> Datum:
+    """As MLIR decomposes it: exp(x - max(x)), over its sum."""
+    axis, type_ = op.attribute("dimension"), op.operand_types[0]
+    order = [axis, *(other for other in range(len(source.shape)) if other != axis)]
+    x = transposed(buffers.read(op, source, ...), order)
+    if 0 not in x.shape:
+        op.machine.note_sum(x.shape[0])
+        largest = fold(op, "arith.maxnumf", type_, identity(op, "arith.maxnumf", type_), x)
+        exp = op.function("math.exp", (type_.element,), type_.element)
+        powers = exp(combiner(op, "arith.subf", type_)(x, largest))
+        total = fold(op, "arith.addf", type_, identity(op, "arith.addf", type_), powers)
+        x = combiner(op, "arith.divf", type_)(powers, total)
+    return _deliver(op, transposed(x, np.argsort(order).tolist()), output)
+
+
+class _Packing:
+    """How a tensor of the shape `plain` is cut into tiles, and where each axis of those goes."""
+
+    def __init__(
+        self, op: Node, plain: Sequence[int], packed: Sequence[int], dynamic: Sequence[Datum]
+    ) -> None:
+        tiled, rank = op.attribute("inner_dims_pos"), len(plain)
+        tiles = dict(zip(tiled, merged(op, op.attribute("static_inner_tiles"), dynamic), strict=True))
+        outer_order = op.attribute("outer_dims_perm") or list(range(rank))
+        require_same_shape(op, packed[rank:], list(tiles.values()))
+        # Each axis of the plain tensor, as its outer axis and perhaps a tile axis of the packed one.
+        parts = [
+            [outer_order.index(i), *([rank + tiled.index(i)] if i in tiles else [])] for i in range(rank)
+        ]
+        self.order = [axis for part in parts for axis in part]
+        self.padded = [math.prod(packed[axis] for axis in part) for part in parts]
+        self.inside = tuple(slice(size) for size in plain)
+        for axis, size in enumerate(plain):
+            if self.padded[axis] < size or (axis not in tiles and self.padded[axis] != size):
+                fail(op, "shape-mismatch", f"cannot lay out {list(plain)} as {list(packed)}")
+
+
+@executes("linalg.pack")
+def pack(op: Node, *operands: Datum) -> Datum:
+    (source,), (output,), padding, tiles = op.segments(operands)[:4]
+    packing, value = _Packing(op, source.shape, output.shape, tiles), buffers.read(op, source, ...)
+    if tuple(packing.padded) != value.shape:
+        if not padding:
+            fail(
+                op, "shape-mismatch", f"has no padding value, and its tiles do not divide {list(value.shape)}"
+            )
+        dtype = op.machine.held(op.operand_types[0])
+        canvas = Canvas.copy_of(spread(padding[0], checked_shape(op, packing.padded, dtype)), dtype)
+        canvas[packing.inside] = value
+        value = canvas.value()
+    split = reshaped(value, [output.shape[axis] for axis in packing.order])
+    return _deliver(op, transposed(split, np.argsort(packing.order).tolist()), output)
+
+
+@executes("linalg.unpack")
+def unpack(op: Node, source: Datum, output: Datum, *tiles: Datum) -> Datum:
+    packing = _Packing(op, output.shape, source.shape, tiles)
+    padded = reshaped(transposed(buffers.read(op, source, ...), packing.order), packing.padded)
+    return _deliver(op, padded[packing.inside], output)

@@ -1,0 +1,56 @@
+"""Enough of the llvm dialect to print a constant string. A pointer is the bytes behind it."""
+
+from __future__ import annotations
+
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import ir
+from mlirguard.reference.attributes import constant_value
+from mlirguard.reference.dialects.cf import poison, require_static
+from mlirguard.reference.integers import wrapped
+from mlirguard.reference.machine import integer
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.values import Datum
+
+terminators("llvm.return")
+executes("llvm.mlir.undef", "llvm.mlir.poison", lanes=True, check=require_static)(poison)
+
+# How getelementptr marks an index that is an operand.
+_DYNAMIC_INDEX = -(1 << 31)
+
+
+def _string(op: Node) -> bytes:
+    attributes = op.machine.symbols[op.attribute("global_name")].attributes
+    value = attributes["value"] if "value" in attributes else None  # noqa: SIM401 (it has no `get`)
+    if isinstance(value, ir.StringAttr):
+        return bytes(value.value_bytes)
+    if isinstance(value, ir.DenseIntElementsAttr) and str(value.type.element_type) == "i8":
+        return bytes(constant_value(value, op.mlir).tobytes())
+    raise Unsupported(f"the reference cannot run {op}, which is not the address of a string")
+
+
+@executes("llvm.mlir.addressof", check=_string)
+def addressof(op: Node) -> bytes:
+    return op.cached(_string)
+
+
+@executes("llvm.getelementptr")
+def getelementptr(op: Node, base: Datum, *dynamic: Datum) -> Datum:
+    given = iter(dynamic)
+    *outer, last = [
+        integer(op, next(given)) if i == _DYNAMIC_INDEX else i for i in op.attribute("rawConstantIndices")
+    ]
+    is_byte = str(op.attribute("elem_type")).endswith("x i8>" if outer else "i8")
+    if not isinstance(base, bytes) or any(outer) or last < 0 or (last and not is_byte):
+        raise Unsupported(f"the reference cannot run {op}, which does not point into a string")
+    return base[last:]
+
+
+def _constant(op: Node) -> Datum:
+    value = constant_value(op.mlir.attributes["value"], op.mlir)
+    return wrapped(value, op.type) if op.type.dtype.kind in "biu" else value.astype(op.type.dtype)
+
+
+@executes("llvm.mlir.constant", lanes=True, check=_constant)
+def constant(op: Node) -> Datum:
+    return op.cached(_constant)

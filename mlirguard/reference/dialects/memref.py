@@ -1,0 +1,298 @@
+"""The memref dialect."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import ir
+from mlirguard.reference import buffers
+from mlirguard.reference.attributes import DYNAMIC, constant_value
+from mlirguard.reference.buffers import MemRef, row_major
+from mlirguard.reference.control import as_result
+from mlirguard.reference.folding import ATOMIC_KINDS, combiner
+from mlirguard.reference.machine import (
+    checked_indices,
+    checked_shape,
+    defined,
+    fail,
+    integer,
+    merged,
+    require_same_shape,
+)
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import Function, executes, prepares, terminators
+from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
+from mlirguard.reference.values import OPEN, Datum, Partial
+
+terminators("memref.alloca_scope.return", "memref.atomic_yield")
+
+_ADDRESS_USERS = frozenset({"arith.cmpi", "index.cmp", "memref.store"})
+
+
+@executes("memref.alloc", "memref.alloca", check=lambda op: op.type.layout)
+def alloc(op: Node, *operands: Datum) -> MemRef:
+    dynamic, symbols = op.segments(operands)
+    if symbols:
+        raise Unsupported(f"the reference cannot run {op} with symbols in its layout")
+    owner = "heap" if op.name == "memref.alloc" else "stack"
+    return buffers.allocate(op, op.type, merged(op, op.type.shape, dynamic), owner)
+
+
+@executes("memref.dealloc")
+def dealloc(op: Node, memref: MemRef) -> None:
+    buffers.free(op, memref.buffer)
+
+
+@executes("memref.realloc")
+def realloc(op: Node, old: MemRef, *dynamic: Datum) -> MemRef:
+    new = buffers.allocate(op, op.type, merged(op, op.type.shape, dynamic), "heap")
+    buffers.copy(op, old, new, slice(min(old.shape[0], new.shape[0])))
+    buffers.free(op, old.buffer)
+    return new
+
+
+@executes("memref.alloca_scope")
+def alloca_scope(op: Node) -> Datum:
+    height = len(op.machine.stack)
+    results = op.body.run([])
+    buffers.end_scope(op.machine, height)
+    return as_result(results)
+
+
+def _initial_value(op: Node) -> Datum:
+    """The contents of the global that `op` names, or None if it is declared uninitialized."""
+    name, known = op.attribute("name"), op.machine.initial_values
+    if name not in known:
+        symbol = op.machine.symbols[name]
+        if "initial_value" not in symbol.attributes:
+            raise Unsupported(f"the global @{name} is defined outside the module")
+        checked_shape(op, op.type.sizes, op.type.dtype)
+        value = symbol.attributes["initial_value"]
+        known[name] = None if isinstance(value, ir.UnitAttr) else constant_value(value, symbol)
+    return known[name]
+
+
+@executes("memref.get_global", lanes=True, check=_initial_value)
+def get_global(op: Node) -> Datum:
+    name, machine = op.attribute("name"), op.machine
+    if name not in machine.globals:
+        value = _initial_value(op)
+        if value is None:
+            machine.globals[name] = buffers.allocate(op, op.type, op.type.sizes, "global", OPEN)
+        else:
+            make = buffers.borrowing if "constant" in machine.symbols[name].attributes else buffers.holding
+            machine.globals[name] = make(op, op.type, value, "global")
+    return machine.globals[name]
+
+
+@prepares("memref.load", lanes=True)
+def load(op: Node) -> Function:
+    machine = op.machine
+
+    def checked(memref: MemRef, *indices: Datum) -> Datum:
+        value = buffers.element(op, memref, indices)
+        if op.type.kind != "memref":
+            return value
+        if type(memref.peek(checked_indices(op, memref.shape, indices))) is not MemRef:
+            fail(op, "undefined-value", "loads a memref that nothing stored")
+        return value
+
+    def quick(memref: MemRef, *indices: Datum) -> Datum:
+        buffer = memref.buffer
+        try:
+            is_plain = not (machine.in_lanes or buffer.freed or min(indices) < 0)
+            if is_plain and (buffer.mask is None or not memref.mask[indices]):  # type: ignore[index]
+                return memref.array[indices]
+        except (IndexError, TypeError, ValueError):
+            pass
+        return checked(memref, *indices)
+
+    return quick if op.type.kind == "scalar" and op.operand_types[0].shape else checked
+
+
+@prepares("memref.store")
+def store(op: Node) -> Function:
+    def checked(value: Datum, memref: MemRef, *indices: Datum) -> None:
+        memref.write(op, checked_indices(op, memref.shape, indices), value)
+
+    def quick(value: Datum, memref: MemRef, *indices: Datum) -> None:
+        buffer = memref.buffer
+        try:
+            if not (buffer.freed or buffer.read_only or type(value) is Partial or min(indices) < 0):
+                memref.array[indices] = value
+                if buffer.mask is not None:
+                    memref.mask[indices] = 0  # type: ignore[index]
+                return
+        except (IndexError, TypeError):
+            pass
+        checked(value, memref, *indices)
+
+    return quick if op.operand_types[1].shape else checked
+
+
+@executes("memref.copy")
+def copy(op: Node, source: MemRef, target: MemRef) -> None:
+    require_same_shape(op, source.shape, target.shape)
+    buffers.copy(op, source, target)
+
+
+@executes("memref.atomic_rmw")
+def atomic_rmw(op: Node, value: Datum, memref: MemRef, *indices: Datum) -> Datum:
+    key, kind = checked_indices(op, memref.shape, indices), ATOMIC_KINDS[op.attribute("kind")]
+    old = memref.read(op, key)
+    memref.write(op, key, value if kind == "assign" else combiner(op, kind, op.type)(old, value))
+    return old
+
+
+@executes("memref.generic_atomic_rmw")
+def generic_atomic_rmw(op: Node, memref: MemRef, *indices: Datum) -> Datum:
+    key = checked_indices(op, memref.shape, indices)
+    old = memref.read(op, key)
+    memref.write(op, key, op.body.run([old])[0])
+    return old
+
+
+@executes("memref.prefetch", "affine.prefetch")
+def prefetch(op: Node, *operands: Datum) -> None:
+    """Only a hint."""
+
+
+@executes("memref.dim", "tensor.dim", lanes=True)
+def dim(op: Node, source: Datum, axis: Datum) -> Datum:
+    index = integer(op, axis)
+    if not 0 <= index < len(source.shape):
+        fail(op, "out-of-bounds", f"asks for dimension {index} of {len(source.shape)}")
+    return np.int64(source.shape[index])
+
+
+@executes("memref.rank", "tensor.rank", lanes=True)
+def rank(op: Node, source: Datum) -> Datum:
+    return np.int64(len(source.shape))
+
+
+@executes("memref.assume_alignment", "memref.memory_space_cast", "memref.distinct_objects")
+def same(op: Node, *memrefs: MemRef) -> Datum:
+    return as_result(memrefs)
+
+
+@executes("memref.cast", check=lambda op: op.type.layout)
+def cast(op: Node, memref: MemRef) -> MemRef:
+    if not op.type.admits(memref.shape):
+        fail(op, "invalid-cast", f"casts sizes {list(memref.shape)} to {op.type.mlir}")
+    if op.type.ranked and 0 not in memref.shape:
+        offset, strides = op.type.layout or (0, row_major(memref.shape))
+        claims = zip(strides, memref.strides, memref.shape, strict=True)
+        if offset not in (DYNAMIC, memref.offset) or any(
+            a not in (DYNAMIC, b) and n > 1 for a, b, n in claims
+        ):
+            layout = f"offset {memref.offset} and strides {list(memref.strides)}"
+            fail(op, "invalid-cast", f"casts {layout} to {op.type.mlir}")
+    return memref
+
+
+@executes("memref.subview")
+def subview(op: Node, *operands: Datum) -> MemRef:
+    source = operands[0]
+    offsets, sizes, steps = slice_parameters(op, operands, source.shape)
+    offset = source.offset + sum(
+        start * stride for start, stride in zip(offsets, source.strides, strict=True)
+    )
+    strides = [step * stride for step, stride in zip(steps, source.strides, strict=True)]
+    kept = op.cached(_subview_dimensions)
+    claimed = op.type.layout[1] if op.type.layout else [DYNAMIC] * len(kept)
+    # Which of several unit dimensions was dropped shows only in the strides of the result type.
+    strides = [
+        c if sizes[i] == 1 and c != DYNAMIC else strides[i] for i, c in zip(kept, claimed, strict=True)
+    ]
+    return source.view(op, offset, [sizes[i] for i in kept], strides)  # type: ignore[no-any-return]
+
+
+def _subview_dimensions(op: Node) -> list[int]:
+    return kept_dimensions(op.attribute("static_sizes"), op.type.shape)
+
+
+@executes("memref.reinterpret_cast")
+def reinterpret_cast(op: Node, *operands: Datum) -> Datum:
+    (offset,), sizes, strides = slice_parameters(op, operands)
+    return operands[0].view(op, offset, sizes, strides)
+
+
+@executes("memref.view")
+def view(op: Node, source: MemRef, shift: Datum, *dynamic: Datum) -> MemRef:
+    """The bytes are shared with other types, so even a wide run holds them in the result's own."""
+    type_, start = op.type, integer(op, shift)
+    shape = checked_shape(op, merged(op, type_.shape, dynamic), type_.dtype)
+    if source.buffer.data.itemsize != 1 or type_.dtype.hasobject:
+        raise Unsupported(f"the reference cannot run {op} on this buffer")
+    end = start + math.prod((*shape, *type_.element_shape)) * type_.dtype.itemsize
+    if start < 0 or end > source.shape[0]:
+        fail(op, "out-of-bounds", f"views bytes {start} to {end} of {source.shape[0]}")
+    start += source.start + source.offset
+    return MemRef(source.buffer, type_.dtype, 0, shape, row_major(shape), type_.element_shape, start)
+
+
+@executes("memref.transpose")
+def transpose(op: Node, source: MemRef) -> MemRef:
+    order = op.attribute("permutation").plain
+    return source.view(
+        op, source.offset, [source.shape[i] for i in order], [source.strides[i] for i in order]
+    )
+
+
+@executes("memref.reshape")
+def reshape(op: Node, source: MemRef, sizes: MemRef) -> MemRef:
+    shape = defined(op, sizes.read(op), "a size").tolist()
+    if math.prod(shape) != math.prod(source.shape) or not op.type.admits(tuple(shape)):
+        fail(op, "shape-mismatch", f"reshapes {list(source.shape)} to {shape}")
+    return source.view(op, source.offset, shape, row_major(shape))
+
+
+@executes("memref.expand_shape")
+def expand_shape(op: Node, source: MemRef, *dynamic: Datum) -> MemRef:
+    shape = expanded_shape(op, source.shape, dynamic)
+    strides = [1] * len(shape)
+    for group, stride in zip(op.attribute("reassociation"), source.strides, strict=True):
+        for axis, factor in zip(group, row_major([shape[axis] for axis in group]), strict=True):
+            strides[axis] = stride * factor
+    return source.view(op, source.offset, shape, strides)
+
+
+@executes("memref.collapse_shape")
+def collapse_shape(op: Node, source: MemRef) -> MemRef:
+    groups = op.attribute("reassociation")
+    shape = [math.prod(source.shape[axis] for axis in group) for group in groups]
+    return source.view(op, source.offset, shape, [_collapsed_stride(op, source, group) for group in groups])
+
+
+def _collapsed_stride(op: Node, source: MemRef, group: Sequence[int]) -> int:
+    axes = [axis for axis in group if source.shape[axis] != 1] or group[-1:]
+    for outer, inner in itertools.pairwise(axes):
+        if source.strides[outer] != source.strides[inner] * source.shape[inner] and 0 not in source.shape:
+            fail(op, "invalid-cast", f"collapses dimensions {outer} and {inner}, which are not contiguous")
+    return source.strides[axes[-1]]
+
+
+@executes("memref.extract_strided_metadata")
+def extract_strided_metadata(op: Node, source: MemRef) -> Datum:
+    try:
+        base = MemRef(source.buffer, source.array.dtype, 0, (), (), source.vector, source.start)
+    except ValueError:
+        # An empty buffer has no first element, but can still be freed through its base.
+        base = source.view(op, 0, (0,), (1,))
+    return base, *map(np.int64, (source.offset, *source.shape, *source.strides))
+
+
+@executes("memref.extract_aligned_pointer_as_index")
+def aligned_pointer(op: Node, source: MemRef) -> Datum:
+    """An address can be compared with another. For anything else its value is left open."""
+    address = np.int64(source.buffer.address + source.start)
+    return address if op.cached(_is_only_compared) else Partial(np.asarray(address), np.asarray(OPEN))
+
+
+def _is_only_compared(op: Node) -> bool:
+    return all(use.owner.operation.name in _ADDRESS_USERS for use in op.mlir.results[0].uses)

@@ -1,0 +1,106 @@
+"""The scf dialect. Parallel loops run their iterations in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard.reference.buffers import end_scope
+from mlirguard.reference.control import as_result, conditional, run_region
+from mlirguard.reference.integers import signed, unsigned, wrapped
+from mlirguard.reference.machine import defined, fail, integer, integers, merged
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.values import Canvas, Datum, points
+
+terminators("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
+executes("scf.if", lanes=True)(conditional)
+
+
+def loop_ranges(op: Node, lower: Sequence[int], upper: Sequence[int], steps: Sequence[int]) -> list[range]:
+    if min(steps, default=1) <= 0:
+        fail(op, "invalid-step", f"has the step {min(steps)}, which is not positive")
+    return [range(*bounds) for bounds in zip(lower, upper, steps, strict=True)]
+
+
+@executes("scf.for", lanes=True)
+def for_loop(op: Node, lower: Datum, upper: Datum, step: Datum, *initial: Datum) -> Datum:
+    type_ = op.operand_types[0]
+    bounds: Sequence[Datum] = (lower, upper, step)
+    index: Datum = type_.dtype.type
+    if op.attribute("unsignedCmp") or type_.is_narrow_integer:
+        bounds = [signed(defined(op, bound, "a bound")) for bound in bounds]
+        if op.attribute("unsignedCmp"):
+            bounds = [unsigned(bound, type_.width) for bound in bounds]
+
+        def index(number: int) -> Datum:
+            return wrapped(np.uint64(number % (1 << 64)), type_)
+
+    start, stop, stride = integers(op, bounds, "a bound")
+    carried, run = list(initial), op.body.run
+    if start < stop:
+        for position in map(index, *loop_ranges(op, [start], [stop], [stride])):
+            carried.insert(0, position)
+            carried = run(carried)
+    return as_result(carried)
+
+
+@executes("scf.while", lanes=True)
+def while_loop(op: Node, *initial: Datum) -> Datum:
+    before, after = op.body, op.regions[1][0]
+    carried = list(initial)
+    while True:
+        carried = before.run(carried)
+        if not integer(op, carried.pop(0), "a condition"):
+            return as_result(carried)
+        carried = after.run(carried)
+
+
+@executes("scf.index_switch", lanes=True)
+def index_switch(op: Node, flag: Datum) -> Datum:
+    cases, value = op.attribute("cases"), integer(op, flag, "a condition")
+    return as_result(op.regions[cases.index(value) + 1 if value in cases else 0][0].run([]))
+
+
+@executes("scf.execute_region", lanes=True)
+def execute_region(op: Node) -> Datum:
+    return as_result(run_region(op.regions[0], []))
+
+
+@executes("scf.parallel")
+def parallel(op: Node, *operands: Datum) -> Datum:
+    *bounds, initial = op.segments(operands)
+    totals, reduce = list(initial), op.body.terminator
+    assert reduce is not None
+    for point in points(loop_ranges(op, *(integers(op, group, "a bound") for group in bounds))):
+        height = len(op.machine.stack)
+        for position, value in enumerate(op.body.run(list(point))):
+            (totals[position],) = reduce.regions[position][0].run([totals[position], value])
+        end_scope(op.machine, height)
+    return as_result(totals)
+
+
+@executes("scf.forall")
+def forall(op: Node, *operands: Datum) -> Datum:
+    """Each iteration sees the outputs as they were before the loop: to see another's writes is a race."""
+    *dynamic, outputs = op.segments(operands)
+    names = ("staticLowerBound", "staticUpperBound", "staticStep")
+    bounds = [merged(op, op.attribute(name), group) for name, group in zip(names, dynamic, strict=True)]
+    machine = op.machine
+    canvases = [
+        Canvas.copy_of(x, machine.held(type_)) for x, type_ in zip(outputs, op.result_types, strict=True)
+    ]
+    machine.shared_outputs.update(zip(op.body.arguments[len(bounds[0]) :], canvases, strict=True))
+    for point in points(loop_ranges(op, *bounds)):
+        height = len(machine.stack)
+        op.body.run([*point, *outputs])
+        end_scope(machine, height)
+    return as_result(
+        [machine.shared_outputs.pop(slot).value() for slot in op.body.arguments[len(bounds[0]) :]]
+    )
+
+
+@executes("scf.forall.in_parallel")
+def in_parallel(op: Node) -> None:
+    op.body.run([])

@@ -1,0 +1,140 @@
+"""torch-mlir's tm_tensor dialect, on tensors and on memrefs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard.errors import Unsupported
+from mlirguard.reference import buffers
+from mlirguard.reference.buffers import MemRef
+from mlirguard.reference.control import as_result
+from mlirguard.reference.lanes import fits_lanes, whole_body
+from mlirguard.reference.machine import checked_indices, defined, require_same_shape
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.values import (
+    Canvas,
+    Datum,
+    chosen,
+    data_of,
+    mask_of,
+    poisoned,
+    rearranged,
+    spread,
+    stacked,
+)
+
+terminators("tm_tensor.yield")
+
+
+def _apply(op: Node, *arguments: Datum) -> Datum:
+    """The op's region, on lanes."""
+    if not op.cached(fits_lanes):
+        raise Unsupported(f"the reference cannot run the region of {op}")
+    cone = op.cached(whole_body)
+    shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
+    return spread(cone.run([arguments[i] for i in cone.arguments])[0], shape)
+
+
+def _along(op: Node, operand: Datum) -> Datum:
+    """An operand with the op's dimension first."""
+    return rearranged(lambda x: np.moveaxis(x, op.attribute("dimension"), 0), buffers.read(op, operand, ...))
+
+
+def _back(op: Node, value: Datum) -> Datum:
+    return rearranged(lambda x: np.moveaxis(x, 0, op.attribute("dimension")), value)
+
+
+def _deliver(op: Node, values: Sequence[Datum], outputs: Sequence[Datum]) -> Datum:
+    for value, output in zip(values, outputs, strict=True):
+        require_same_shape(op, value.shape, output.shape)
+        if type(output) is MemRef:
+            output.write(op, ..., value)
+    return as_result(values)
+
+
+@executes("tm_tensor.scan")
+def scan(op: Node, source: Datum, output: Datum, accumulator: Datum) -> Datum:
+    values, initial = _along(op, source), buffers.read(op, accumulator, ...)
+    count = values.shape[0]
+    if not count:
+        return as_result([output, accumulator])
+    is_inclusive = op.attribute("inclusive")
+    totals = [values[0] if is_inclusive else initial]
+    for i in range(1, count):
+        totals.append(_apply(op, totals[-1], values[i if is_inclusive else i - 1]))
+    # The lowering leaves the accumulator alone unless the region runs.
+    return _deliver(
+        op, [_back(op, stacked(totals)), totals[-1] if count > 1 else initial], [output, accumulator]
+    )
+
+
+@executes("tm_tensor.scatter")
+def scatter(op: Node, updates: Datum, indices: Datum, original: Datum) -> Datum:
+    """Updates with the same address are applied in order, so in as many rounds as one address has."""
+    values, starts = buffers.read(op, updates, ...), defined(op, buffers.read(op, indices, ...))
+    require_same_shape(op, values.shape[:1], starts.shape[:1])
+    result = Canvas.copy_of(buffers.read(op, original, ...), op.machine.held(op.operand_types[2]))
+    _, *within = np.indices(values.shape, sparse=True)
+    key: list[Datum] = [np.int64(0)] * (len(original.shape) - len(within)) + within
+    for position, axis in enumerate(op.attribute("dimension_map")):
+        key[axis] = key[axis] + starts[:, position].astype(np.int64).reshape(-1, *[1] * len(within))
+    lanes = checked_indices(
+        op, original.shape, [np.broadcast_to(index, values.shape).ravel() for index in key]
+    )
+    if data_of(values).size:
+        flat, addresses = rearranged(np.ravel, values), np.ravel_multi_index(lanes, original.shape)
+        order = np.argsort(addresses, kind="stable")
+        rounds = np.arange(order.size) - np.searchsorted(addresses[order], addresses[order])
+        by_round = order[np.argsort(rounds, kind="stable")]
+        for now in np.split(by_round, np.cumsum(np.bincount(rounds))[:-1]):
+            place = tuple(index[now] for index in lanes)
+            result[place] = _apply(op, flat[now], result[place])
+    return _deliver(op, [result.value()], [original])
+
+
+@executes("tm_tensor.sort")
+def sort(op: Node, *operands: Datum) -> Datum:
+    """The lowering's bubble sort, which decides the order of ties and NaNs.
+
+    Its comparison j of pass i needs only those before it in 2i + j, so each such diagonal is one step.
+    """
+    held = [op.machine.held(type_) for type_ in op.operand_types]
+    arrays = [Canvas.copy_of(_along(op, x), dtype) for x, dtype in zip(operands, held, strict=True)]
+    count = arrays[0].shape[0]
+    is_open = np.zeros(arrays[0].shape[1:], np.bool_)
+    for step in range(3 * count - 3):
+        first = max(step % 2, step - 2 * (count - 1))
+        low = slice(first, min(step, count - 2) + 1, 2)
+        high = slice(first + 1, low.stop + 1, 2)
+        pairs = [(array[low], array[high]) for array in arrays]
+        in_order = _apply(op, *(value for pair in pairs for value in pair))
+        is_open = is_open | mask_of(in_order).any(axis=0)
+        for array, (a, b) in zip(arrays, pairs, strict=True):
+            array[low], array[high] = chosen(data_of(in_order), a, b), chosen(data_of(in_order), b, a)
+    return _deliver(op, [_back(op, poisoned(array.value(), is_open)) for array in arrays], operands)
+
+
+@executes("tm_tensor.topk")
+def topk(op: Node, *operands: Datum) -> Datum:
+    """Each value, with its index, is carried along the outputs and swapped with every one that it beats."""
+    inputs, outputs = operands[:-2], operands[-2:]
+    values = _along(op, inputs[0])
+    given = _along(op, inputs[1]) if len(inputs) > 1 else None
+    best, places = ([rows[i] for i in range(rows.shape[0])] for rows in (_along(op, x) for x in outputs))
+    index_type = op.operand_types[-1].element
+    for step in range(values.shape[0] if best else 0):
+        value, place = values[step], index_type.dtype.type(step) if given is None else given[step]
+        for k in range(len(best)):
+            wins, loses = _apply(op, value, best[k]), _apply(op, best[k], value)
+            is_earlier = poisoned(
+                data_of(place) < data_of(places[k]), (mask_of(place) | mask_of(places[k])) != 0
+            )
+            takes_place = chosen(wins, np.True_, chosen(loses, np.False_, is_earlier))
+            best[k], value = chosen(wins, value, best[k]), chosen(wins, best[k], value)
+            places[k], place = chosen(takes_place, place, places[k]), chosen(takes_place, places[k], place)
+    if not best:
+        return as_result(outputs)
+    return _deliver(op, [_back(op, stacked(rows)) for rows in (best, places)], outputs)

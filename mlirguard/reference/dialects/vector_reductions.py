@@ -1,0 +1,104 @@
+"""The ops of the vector dialect that combine elements. Each starts from its accumulator and goes in order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard.reference.folding import combiner, fold, identity
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import executes
+from mlirguard.reference.space import loop_sizes, over_space
+from mlirguard.reference.value_types import ValueType
+from mlirguard.reference.values import Datum, chosen, rearranged, reshaped, spread, stacked, transposed
+
+
+def _kind(op: Node, type_: ValueType) -> str:
+    """The arith op that the op's combining kind stands for."""
+    kind = op.keyword("kind", "add")
+    if kind in ("add", "mul"):
+        kind += "f" if type_.is_float else "i"
+    return f"arith.{kind}i" if kind in ("and", "or", "xor") else f"arith.{kind}"
+
+
+def _reduce(op: Node, terms: Datum, axes: Sequence[int], start: Datum | None) -> Datum:
+    name, mask = _kind(op, op.type), op.machine.vector_mask
+    neutral = identity(op, name, op.type)
+    if mask is not None:
+        terms = chosen(mask, terms, neutral)
+    kept = [axis for axis in range(terms.ndim) if axis not in axes]
+    count = math.prod(terms.shape[axis] for axis in axes)
+    terms = reshaped(
+        transposed(terms, [*sorted(axes), *kept]), [count, *(terms.shape[axis] for axis in kept)]
+    )
+    if name == "arith.addf":
+        op.machine.note_sum(count)
+    if start is None:
+        # The lowering starts a sum from +0.
+        start = abs(neutral) if name == "arith.addf" else neutral
+    return fold(op, name, op.type, start, terms)
+
+
+@executes("vector.reduction")
+def reduction(op: Node, source: Datum, start: Datum = None) -> Datum:
+    return _reduce(op, source, range(source.ndim), start)
+
+
+@executes("vector.multi_reduction")
+def multi_reduction(op: Node, source: Datum, start: Datum) -> Datum:
+    return _reduce(op, source, op.attribute("reduction_dims"), start)
+
+
+def _promoted(op: Node, value: Datum, position: int) -> Datum:
+    source, target = op.operand_types[position], op.type
+    if source.width == target.width:
+        return value
+    name = "arith.extf" if source.is_float else "arith.sitofp" if target.is_float else "arith.extsi"
+    return op.function(name, (source.element,), target.element)(value)
+
+
+def _multiply(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    return combiner(op, "arith.mulf" if op.type.is_float else "arith.muli", op.type)(lhs, rhs)
+
+
+@executes("vector.contract")
+def contract(op: Node, lhs: Datum, rhs: Datum, start: Datum) -> Datum:
+    maps = op.attribute("indexing_maps")
+    sizes = loop_sizes(op, maps, [lhs.shape, rhs.shape, start.shape])
+
+    def factor(value: Datum, position: int) -> Datum:
+        return rearranged(lambda x: over_space(x, maps[position], sizes), _promoted(op, value, position))
+
+    terms = spread(_multiply(op, factor(lhs, 0), factor(rhs, 1)), sizes)
+    kept = maps[2].plain
+    reduced = [loop for loop in range(len(sizes)) if loop not in kept]
+    order = np.argsort(kept).tolist()
+    result = _reduce(op, terms, reduced, transposed(start, order))
+    return transposed(result, np.argsort(order).tolist())
+
+
+@executes("vector.outerproduct")
+def outerproduct(op: Node, lhs: Datum, rhs: Datum, start: Datum = None) -> Datum:
+    column = reshaped(lhs, [-1, 1]) if rhs.ndim else lhs
+    if start is None:
+        return _multiply(op, column, rhs)
+    name, element = _kind(op, op.type), op.type.element
+    if name == "arith.addf":
+        result = op.function("math.fma", (element,) * 3, element)(column, rhs, start)
+    else:
+        result = combiner(op, name, op.type)(_multiply(op, column, rhs), start)
+    mask = op.machine.vector_mask
+    return result if mask is None else chosen(mask, result, start)
+
+
+@executes("vector.scan")
+def scan(op: Node, source: Datum, initial: Datum) -> Datum:
+    axis, combine = op.attribute("reduction_dim"), combiner(op, _kind(op, op.type), op.type)
+    slices = [source[(slice(None),) * axis + (i,)] for i in range(source.shape[axis])]
+    first, *rest = slices if op.attribute("inclusive") else [initial, *slices[:-1]]
+    totals = [first]
+    for value in rest:
+        totals.append(combine(totals[-1], value))
+    return stacked(totals, axis), totals[-1]

@@ -1,0 +1,221 @@
+"""What all scalar ops share: undefined operands, odd widths, fastmath, and wide and jittered arithmetic."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlirguard.errors import Unsupported
+from mlirguard.reference.integers import signed, wrapped
+from mlirguard.reference.machine import defined, require_same_shape
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import F, Function, prepares
+from mlirguard.reference.rounding import F64, finer, jittered, rounded
+from mlirguard.reference.value_types import ValueType
+from mlirguard.reference.values import (
+    DEFINED,
+    OPEN,
+    ZERO_SIGN,
+    Datum,
+    Partial,
+    compact,
+    converted,
+    data_of,
+    partial,
+    poisoned,
+    spread,
+)
+
+_NOT_ZERO_SIGN = ~ZERO_SIGN
+
+
+@dataclass(frozen=True)
+class Traits:
+    # For an op that rounds: its unrounded result, from `op` and operands of a finer type.
+    exact: Function | None = None
+    # Another library may round the result differently, even where ours is exact.
+    library: bool = False
+    # It takes i1 as a signed number, and its result is cut to the result's width.
+    integer: bool = False
+    # Its last operand must be defined, as it may be zero otherwise.
+    divides: bool = False
+
+
+def elementwise(
+    *names: str, check: Callable[[Node], object] | None = None, **traits: Any
+) -> Callable[[F], F]:
+    """Enter `function(op, *operands)`, which works on plain scalars and broadcast arrays alike."""
+    described = Traits(**traits)
+
+    def register(function: F) -> F:
+        prepares(*names, lanes=True, check=check)(lambda op: _prepare(op, function, described))
+        return function
+
+    return register
+
+
+def arithmetic(*names: str) -> Callable[[F], F]:
+    """Enter a float op that NumPy rounds correctly in every type."""
+    return lambda function: elementwise(*names, exact=function, check=_require_nearest)(function)
+
+
+def library_function(name: str, function: Function) -> None:
+    """Enter a function of f64 or complex128 arrays. Its result is rounded once."""
+
+    def evaluate(op: Node, *operands: Datum) -> Datum:
+        return rounded(function(*map(widest, operands)), op.dtype)
+
+    elementwise(name, library=True)(evaluate)
+
+
+def widest(x: Datum) -> Datum:
+    if x.dtype.kind == "c":
+        return x if x.dtype.itemsize >= 16 else x.astype(np.complex128)
+    return x if x.dtype.kind == "f" and x.dtype.itemsize >= 8 else x.astype(F64)
+
+
+def with_fastmath(op: Node, result: Datum, *operands: Datum) -> Datum:
+    """`result`, undefined where `op` promised that there would be no NaN or no infinity."""
+    broken = np.False_
+    for value in map(data_of, (result, *operands)):
+        if value.dtype.kind not in "biu":
+            for flag, test in (("nnan", np.isnan), ("ninf", np.isinf)):
+                if flag in op.flags:
+                    broken = broken | test(value)
+    return poisoned(result, broken)
+
+
+def _require_nearest(op: Node) -> None:
+    if op.attribute("roundingmode"):
+        raise Unsupported(f"the reference cannot run {op} with a rounding mode")
+
+
+def _prepare(op: Node, function: Function, traits: Traits) -> Function:
+    if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
+        function = _on_narrow_integers(op, function)
+    if op.machine.random is not None and (traits.exact or traits.library):
+        function = _with_jitter(function, traits.exact)
+    if "nnan" in op.flags or "ninf" in op.flags:
+        function = _with_promises(function)
+    if op.machine.wide:
+        function = _on_wide_operands(op, function)
+
+    def unary(x: Datum) -> Datum:
+        return _on_partial(op, function, traits, x) if type(x) is Partial else function(op, x)
+
+    def binary(x: Datum, y: Datum) -> Datum:
+        if type(x) is Partial or type(y) is Partial:
+            return _on_partial(op, function, traits, x, y)
+        return function(op, x, y)
+
+    def general(*operands: Datum) -> Datum:
+        if Partial in map(type, operands):
+            return _on_partial(op, function, traits, *operands)
+        return function(op, *operands)
+
+    by_count: dict[int, Function] = {1: unary, 2: binary}
+    prepared = by_count.get(len(op.operand_types), general)
+    return functools.partial(on_tensors, op, prepared) if op.type.kind == "tensor" else prepared
+
+
+def on_tensors(op: Node, function: Function, *operands: Datum) -> Datum:
+    """Apply `function` to whole tensors, whose shapes must agree. A splat stays one."""
+    shape = operands[-1].shape
+    for operand, type_ in zip(operands, op.operand_types, strict=True):
+        if type_.kind == "tensor":
+            require_same_shape(op, operand.shape, shape)
+    return _each(lambda result: spread(result, shape), function(*map(compact, operands)))
+
+
+def _each(change: Function, results: Datum) -> Datum:
+    return tuple(map(change, results)) if type(results) is tuple else change(results)
+
+
+def _on_partial(op: Node, function: Function, traits: Traits, *operands: Datum) -> Datum:
+    if traits.divides:
+        defined(op, operands[-1], "a divisor")
+    masks = functools.reduce(np.bitwise_or, (x.mask for x in operands if type(x) is Partial))
+    results = function(op, *map(data_of, operands))
+    mask = ((masks & _NOT_ZERO_SIGN) != 0) * OPEN
+    if (masks & ZERO_SIGN).any() and type(results) is not tuple:
+        # A zero of either sign: most results are the same for both, or are such zeros again.
+        flipped = [
+            np.where(x.mask & ZERO_SIGN, -x.data, x.data) if _has_open_sign(x) else data_of(x)
+            for x in operands
+        ]
+        one, other = data_of(results), data_of(function(op, *flipped))
+        differs = (one != other) & ((one == one) | (other == other))
+        is_zero = np.False_ if one.dtype.kind in "biu" else (one == 0) & ((masks & ZERO_SIGN) != 0)
+        mask = mask | np.where(differs, OPEN, np.where(is_zero, ZERO_SIGN, DEFINED))
+    elif type(results) is tuple:
+        mask = (masks != 0) * OPEN
+    return _each(lambda result: partial(result, mask), results)
+
+
+def _has_open_sign(x: Datum) -> bool:
+    return type(x) is Partial and bool((x.mask & ZERO_SIGN).any())
+
+
+def _on_narrow_integers(op: Node, function: Function) -> Function:
+    def cut(result: Datum, type_: ValueType) -> Datum:
+        if not type_.is_narrow_integer:
+            return result
+        if type(result) is Partial:
+            return Partial(wrapped(result.data, type_), result.mask)
+        return wrapped(result, type_)
+
+    def evaluate(op: Node, *operands: Datum) -> Datum:
+        results = function(op, *map(signed, operands))
+        return tuple(map(cut, results, op.result_types)) if type(results) is tuple else cut(results, op.type)
+
+    return evaluate
+
+
+def _on_wide_operands(op: Node, function: Function) -> Function:
+    dtypes = [type_.wide_dtype for type_ in op.operand_types]
+    if all(dtype.kind in "biu" for dtype in dtypes):
+        return function
+    return lambda op, *operands: function(op, *map(converted, operands, dtypes))
+
+
+def _with_promises(function: Function) -> Function:
+    return lambda op, *operands: _each(lambda x: with_fastmath(op, x, *operands), function(op, *operands))
+
+
+def _with_jitter(function: Function, exact: Function | None) -> Function:
+    def evaluate(op: Node, *operands: Datum) -> Datum:
+        source, random = op.type.dtype, op.machine.random
+
+        def move(result: Datum, nearby: Datum = None) -> Datum:
+            value = data_of(result)
+            if exact is None:
+                # Every library gets exp(0), log(1) and the like right.
+                moves = (abs(value) != 1) & (value != 0) & np.isfinite(value)
+                value = np.where(moves & np.isfinite(data_of(nearby)), data_of(nearby), value)
+            else:
+                fine = finer(source)
+                precise = exact(op, *(x if x.dtype.kind in "biu" else _refined(x, fine) for x in operands))
+                moves = precise.astype(source).astype(fine) != precise
+                if op.name == "arith.divf":
+                    # It may become a product with the reciprocal, which is exact only for a power of two.
+                    moves = moves | (abs(np.frexp(widest(operands[1]))[0]) != 0.5)
+            moved = jittered(value, moves, source, random)[()]
+            return Partial(moved, result.mask) if type(result) is Partial else moved
+
+        results = function(op, *operands)
+        if exact is not None:
+            return move(results)
+        # A rewrite such as exp2(x * log2(e)) for exp(x) rounds the argument too.
+        shaken = jittered(operands[0], np.True_, op.operand_types[0].dtype, random)
+        nearby = function(op, shaken, *operands[1:])
+        return tuple(map(move, results, nearby)) if type(results) is tuple else move(results, nearby)
+
+    return evaluate
+
+
+def _refined(x: Datum, dtype: Any) -> Datum:
+    return widest(x).astype(dtype)

@@ -1,0 +1,158 @@
+"""External functions whose meaning is known: MLIR's runner utilities, and part of the C library."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard.errors import Unsupported
+from mlirguard.reference.buffers import MemRef
+from mlirguard.reference.control import as_result
+from mlirguard.reference.integers import unsigned
+from mlirguard.reference.machine import integer
+from mlirguard.reference.printing import memref_text, words
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import Function
+from mlirguard.reference.value_types import ValueType
+from mlirguard.reference.values import Datum, data_of
+
+_SAME_NAME = (
+    "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor fma "
+    "log log10 log1p log2 round roundeven sin sinh sqrt tan tanh trunc"
+)
+_LIBM_DOUBLE = {name: f"math.{name}" for name in _SAME_NAME.split()} | {
+    "fabs": "math.absf",
+    "fmax": "arith.maxnumf",
+    "fmin": "arith.minnumf",
+    "fmod": "arith.remf",
+    "nearbyint": "math.roundeven",
+    "pow": "math.powf",
+    "rint": "math.roundeven",
+}
+_LIBM = _LIBM_DOUBLE | {f"{name}f": op for name, op in _LIBM_DOUBLE.items()}
+_LIBM_OPERANDS = {"math.fma": 3} | dict.fromkeys(
+    ("math.atan2", "math.copysign", "math.powf", "arith.maxnumf", "arith.minnumf", "arith.remf"), 2
+)
+_PUNCTUATION = {"printOpen": "( ", "printClose": " )", "printComma": ", ", "printNewline": "\n"}
+_NUMBER_PRINTERS = ("printI64", "printU64", "printF32", "printF64", "printF16", "printBF16")
+_MEMREF_PRINTER = re.compile(r"printMemref(?:\dd)?(?:I8|I16|I32|I64|F16|BF16|F32|F64|Ind|C32|C64)")
+_CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(?:hh?|ll?|z|j|t)?(.)")
+_SECONDS_A_CLOCK_READ = 0.001
+
+
+def is_pure_external(name: str) -> bool:
+    return name in _LIBM
+
+
+def external_function(op: Node, name: str) -> Function:
+    """What the call `op` to `name` does. Raises Unsupported if that is not known."""
+    function = _find(op, name.removeprefix("_mlir_ciface_"))
+    if function is None:
+        raise Unsupported(f"the reference cannot run the external function @{name}, called by {op}")
+    return function
+
+
+def _find(op: Node, name: str) -> Function | None:
+    kinds, results = [type_.kind for type_ in op.operand_types], op.result_types
+    if name in _LIBM:
+        is_uniform = len(results) == 1 and op.type.is_float and all(t is op.type for t in op.operand_types)
+        fits = is_uniform and len(kinds) == _LIBM_OPERANDS.get(_LIBM[name], 1)
+        return op.function(_LIBM[name], op.operand_types, op.type) if fits else None
+    if name in ("rtclock", "rtclock_interval") and len(results) == 1 and op.type.is_float:
+        return functools.partial(_read_clock, op)
+    if name == "printf" and kinds[:1] == ["handle"]:
+        return functools.partial(_printf, op)
+    if name in ("printString", "printCString", "puts") and kinds == ["handle"]:
+        return functools.partial(_print_string, op, "\n" if name == "puts" else "")
+    if name == "putchar" and kinds == ["scalar"]:
+        return functools.partial(_put_character, op)
+    if results:
+        return None
+    if name in _PUNCTUATION and not kinds:
+        return lambda: op.machine.printer.write(op, _PUNCTUATION[name])
+    if name in _NUMBER_PRINTERS and kinds == ["scalar"]:
+        return lambda value: print_number(op, value, op.operand_types[0], name == "printU64")
+    if _MEMREF_PRINTER.fullmatch(name) and kinds in (["memref"], ["tensor"]):
+        return functools.partial(_print_memref, op)
+    if name.startswith("printMemrefShape") and kinds in (["memref"], ["tensor"]):
+        return lambda value: op.machine.printer.write(op, _heading(value) + "\n")
+    if name == "printFlops" and kinds == ["scalar"]:
+        # It writes a rate to standard error, which is no part of the result.
+        return lambda _: None
+    return None
+
+
+def print_number(op: Node, value: Datum, type_: ValueType, as_unsigned: bool = False) -> None:
+    op.machine.printer.record(op, value, type_)
+    op.machine.printer.write(op, words(unsigned(data_of(value), type_.width) if as_unsigned else value)[0])
+
+
+def _heading(value: Datum) -> str:
+    is_memref = type(value) is MemRef
+    strides = (
+        list(value.strides) if is_memref else [int(np.prod(value.shape[i + 1 :])) for i in range(value.ndim)]
+    )
+    layout = f"offset = {value.offset if is_memref else 0} sizes = {list(value.shape)} strides = {strides}"
+    return f"Unranked Memref rank = {len(value.shape)} {layout}"
+
+
+def _print_memref(op: Node, value: Datum) -> None:
+    contents = value.read(op) if type(value) is MemRef else value
+    op.machine.printer.record(op, contents, op.operand_types[0])
+    op.machine.printer.write(op, f"{_heading(value)} data = \n{memref_text(contents)}\n")
+
+
+def _read_clock(op: Node, *_: Datum) -> Datum:
+    op.machine.clock_reads += 1
+    return op.dtype.type((op.machine.clock_reads - 1) * _SECONDS_A_CLOCK_READ)
+
+
+def _c_string(op: Node, pointer: Datum) -> str:
+    if not isinstance(pointer, bytes):
+        raise Unsupported(f"{op} prints something other than a constant string")
+    return pointer.partition(b"\0")[0].decode(errors="replace")
+
+
+def _status(op: Node, number: int) -> Datum:
+    return as_result([type_.dtype.type(number) for type_ in op.result_types])
+
+
+def _print_string(op: Node, end: str, pointer: Datum) -> Datum:
+    op.machine.printer.write(op, _c_string(op, pointer) + end)
+    return _status(op, 0)
+
+
+def _put_character(op: Node, code: Datum) -> Datum:
+    character = integer(op, code, "a character") & 0x7F
+    op.machine.printer.write(op, chr(character))
+    return _status(op, character)
+
+
+def _printf(op: Node, pattern: Datum, *values: Datum) -> Datum:
+    remaining = list(zip(values, op.operand_types[1:], strict=True))
+    text = _CONVERSION.sub(
+        lambda match: _converted(op, match[1], match[2], remaining), _c_string(op, pattern)
+    )
+    op.machine.printer.write(op, text)
+    return _status(op, 0)
+
+
+def _converted(op: Node, options: str, letter: str, remaining: list[tuple[Datum, ValueType]]) -> str:
+    if letter == "%":
+        return "%"
+    accepted: Sequence[str] = ()
+    if remaining:
+        value, type_ = remaining.pop(0)
+        accepted = "s" if type_.kind == "handle" else "eEfFgG" if type_.is_float else "cdiuxXo"
+    if letter not in accepted:
+        raise Unsupported(f"the reference cannot follow the conversion %{options}{letter} of {op}")
+    if letter == "s":
+        return f"%{options}s" % _c_string(op, value)
+    op.machine.printer.record(op, value, type_)
+    number = unsigned(data_of(value), type_.width) if letter in "cuxXo" else data_of(value)
+    return f"%{options}{letter}" % (
+        float(number) if type_.is_float else int(number) & (0x7F if letter == "c" else -1)
+    )

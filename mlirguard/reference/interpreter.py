@@ -1,0 +1,144 @@
+"""Runs one function of a module on NumPy arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+
+from mlirguard.errors import InputError, Unsupported
+from mlirguard.ir.bindings import Module
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
+from mlirguard.ir.locations import from_mlir
+from mlirguard.ir.symbols import has_body
+from mlirguard.ir.types import Array
+from mlirguard.reference import dialects  # noqa: F401 (enters the ops)
+from mlirguard.reference.access import is_only_read
+from mlirguard.reference.buffers import MemRef, borrowing, holding
+from mlirguard.reference.control import MAX_CALL_DEPTH, call
+from mlirguard.reference.integers import wrapped
+from mlirguard.reference.machine import Machine
+from mlirguard.reference.program import FunctionBody, Node
+from mlirguard.reference.registry import SEMANTICS, TERMINATORS
+from mlirguard.reference.value_types import ValueType, decode_type
+from mlirguard.reference.values import Datum, Partial, compact, converted, data_of
+from mlirguard.results import Location
+
+DEFAULT_MAX_BYTES = 8 << 30
+_PYTHON_FRAMES_A_CALL = 12
+
+
+def covered_ops() -> list[str]:
+    """The names of the ops that the reference can run."""
+    return sorted({*SEMANTICS, *TERMINATORS})
+
+
+class Reference:
+    """The meaning of the function `entry`. No one array that it makes is larger than `max_bytes`."""
+
+    def __init__(self, module: Module, entry: str, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
+        self._machine = machine = Machine(module, max_bytes)
+        function = machine.symbols.get(entry)
+        if function is None or "function_type" not in function.attributes or not has_body(function):
+            raise InputError(f"the module has no function @{entry} with a body")
+        machine.wanted.append(entry)
+        with _deep_recursion():
+            while machine.wanted:
+                name = machine.wanted.pop()
+                if name not in machine.functions:
+                    machine.functions[name] = FunctionBody(machine, machine.symbols[name])
+        self._body = body = machine.functions[entry]
+        self._slots = body.blocks[0].arguments
+        results = [decode_type(type_) for type_ in function.attributes["function_type"].value.results]
+        self._node = Node(machine, function, f"@{entry}", [body.types[slot] for slot in self._slots], results)
+        for type_ in (*self._node.operand_types, *results):
+            if type_.dtype.hasobject:
+                raise Unsupported(f"@{entry} takes or returns {type_.mlir}, which no array can stand for")
+        self._result_locations = self._locate_results()
+
+    def __call__(self, arguments: Sequence[Array], arithmetic: Arithmetic = Arithmetic()) -> Evaluation:  # noqa: B008
+        if len(arguments) != len(self._slots):
+            raise InputError(f"{self._node.name} takes {len(self._slots)} arguments, not {len(arguments)}")
+        self._machine.reset(arithmetic)
+        try:
+            with np.errstate(all="ignore"), _deep_recursion():
+                return self._evaluate(arguments)
+        finally:
+            self._machine.reset(Arithmetic())
+
+    def _evaluate(self, arguments: Sequence[Array]) -> Evaluation:
+        machine, node = self._machine, self._node
+        passed = [self._argument(index, np.asarray(array)) for index, array in enumerate(arguments)]
+        results = call(node, self._body, list(passed))
+        outputs = [
+            self._output("result", index, value, node.result_types[index], self._result_locations[index])
+            for index, value in enumerate(results)
+        ]
+        for index, type_ in enumerate(node.operand_types):
+            if type_.kind == "memref":
+                place = from_mlir(node.mlir.regions[0].blocks[0].arguments[index].location)
+                outputs.append(self._output("argument", index, passed[index], type_, place))
+        for index, (op, value) in enumerate(machine.printer.chunks()):
+            outputs.append(_output("printed", index, value, op.location))
+        reads = list(machine.uninitialized_reads.values())
+        return Evaluation(outputs, machine.longest_sum, reads, machine.printer.text())
+
+    def _argument(self, index: int, array: Array) -> Datum:
+        type_, slot = self._node.operand_types[index], self._slots[index]
+        shape = array.shape[: array.ndim - len(type_.element_shape)]
+        if array.dtype != type_.dtype or not type_.admits(shape):
+            raise InputError(
+                f"argument {index} is {type_.mlir}, but is given {array.dtype}{list(array.shape)}"
+            )
+        if slot not in self._body.users:
+            return array
+        if type_.is_narrow_integer:
+            array = wrapped(array, type_)
+        if type_.kind != "memref":
+            return array[()] if type_.kind == "scalar" else np.broadcast_to(array, array.shape)
+        make = borrowing if is_only_read(self._body, slot) else holding
+        return make(self._node, type_, array, "argument")
+
+    def _output(
+        self,
+        kind: Literal["result", "argument"],
+        index: int,
+        value: Datum,
+        type_: ValueType,
+        place: Location | None,
+    ) -> Output:
+        if type(value) is MemRef:
+            value.require_live(self._node)
+            value = value.peek()
+        return _output(kind, index, converted(value, self._machine.held(type_)), place)
+
+    def _locate_results(self) -> list[Location | None]:
+        makers = {slot: node for node in self._body.nodes for slot in node.results}
+        returns = [node for node in self._body.nodes if node.name.endswith(("func.return", "llvm.return"))]
+        if len(returns) != 1:
+            return [self._node.location] * len(self._node.result_types)
+        return [makers.get(slot, returns[0]).location for slot in returns[0].operands]
+
+
+def _output(
+    kind: Literal["result", "argument", "printed"], index: int, value: Datum, place: Location | None
+) -> Output:
+    mask = None
+    if type(value) is Partial and (marked := compact(value.mask) != 0).any():
+        mask = np.broadcast_to(marked, value.shape)
+    return Output(kind, index, np.asarray(data_of(value)), mask, place)
+
+
+@contextlib.contextmanager
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, MAX_CALL_DEPTH * _PYTHON_FRAMES_A_CALL))
+    try:
+        yield
+    except RecursionError:
+        raise Unsupported("calls or regions are nested too deeply for the reference") from None
+    finally:
+        sys.setrecursionlimit(limit)

@@ -1,0 +1,89 @@
+"""Turns ops into closures over a frame, which is what makes scalar loops bearable."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from mlirguard.reference.registry import SEMANTICS, Function
+from mlirguard.reference.values import Datum, canvas_from
+
+if TYPE_CHECKING:
+    from mlirguard.reference.program import Node
+
+Frame: TypeAlias = list[Datum]
+Step: TypeAlias = Callable[[Frame], None]
+
+
+def picker(slots: Sequence[int]) -> Callable[[Frame], Sequence[Datum]]:
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def compile_steps(nodes: Sequence[Node], released: frozenset[int] = frozenset()) -> list[Step]:
+    """Steps that run `nodes`, and drop each slot of `released` after its last use."""
+    last_use = {slot: node for node in nodes for slot in released.intersection([*node.results, *node.uses])}
+    steps = []
+    for node in nodes:
+        dying = [slot for slot in {*node.results, *node.uses} if last_use.get(slot) is node]
+        semantics = SEMANTICS[node.name]
+        function = semantics.prepare(node)
+        if semantics.updates is not None and node.results:
+            steps.append(_updating(node, function, semantics.updates, dying))
+        else:
+            steps.append(_plain(node, function))
+        if dying:
+            steps.append(_releasing(dying))
+    return steps
+
+
+def _plain(node: Node, function: Function) -> Step:
+    pick = picker(node.operands)
+    if not node.results:
+        return lambda frame: function(*pick(frame))
+    result = node.results[0]
+    first, second = [*node.operands, 0, 0][:2]
+
+    def unary(frame: Frame) -> None:
+        frame[result] = function(frame[first])
+
+    def binary(frame: Frame) -> None:
+        frame[result] = function(frame[first], frame[second])
+
+    def single(frame: Frame) -> None:
+        frame[result] = function(*pick(frame))
+
+    def several(frame: Frame) -> None:
+        for slot, value in zip(node.results, function(*pick(frame)), strict=True):
+            frame[slot] = value
+
+    if len(node.results) > 1:
+        return several
+    return {1: unary, 2: binary}.get(len(node.operands), single)
+
+
+def _updating(node: Node, function: Function, position: int, dying: list[int]) -> Step:
+    pick, slot = picker(node.operands), node.operands[position]
+    is_last_use = slot in dying
+
+    def step(frame: Frame) -> None:
+        operands = [*pick(frame)]
+        holder = [operands.pop(position)]
+        if is_last_use:
+            frame[slot] = None
+        canvas = canvas_from(holder, node.dtype)
+        operands.insert(position, canvas)
+        function(*operands)
+        frame[node.results[0]] = canvas.value()
+
+    return step
+
+
+def _releasing(slots: list[int]) -> Step:
+    def step(frame: Frame) -> None:
+        for slot in slots:
+            frame[slot] = None
+
+    return step
