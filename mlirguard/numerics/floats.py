@@ -158,7 +158,7 @@ class FloatDraw:
 
     def _exact_array(self, shape: tuple[int, ...]) -> Array:
         array = self._fill(shape, self._exacts)
-        if self._sum is not None and self._density < _DENSITY and array.size:
+        if self._sum is not None and array.size:
             # The first and the last term of a sum are the ones that get dropped, so they are never zero.
             for axis in self._sum.axes or (axis for axis, size in enumerate(shape) if size == max(shape)):
                 for edge in (array[along(axis, 0)], array[along(axis, -1)]) if shape[axis] > 8 else ():

@@ -16,7 +16,7 @@ from mlirguard.numerics.styles import ALL_KINDS, EXACTS, FRACTIONS, MIXED, SMALL
 
 # Costs of one run, in multiply-adds.
 CHEAP, COSTLY = 2e7, 1.5e8
-_MOST_TRIALS = {"cheap": 24, "middling": 8, "costly": 4}
+_MOST_TRIALS = {"cheap": 16, "middling": 8, "costly": 4}
 _MOST_FLAG_ROWS = 16
 _SEVERAL = (3, 5, 2, 4, 7)
 _LARGEST_COUNT = 64

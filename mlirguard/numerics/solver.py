@@ -105,8 +105,9 @@ class System:
         def best_of(candidates: Array) -> tuple[Array, float]:
             candidates = np.clip(candidates, low, high)[:, leaders]
             moves = np.abs(candidates.astype(float) - target)[:, free]
-            # An even size hides the remainders of tiles and vectors.
-            penalty = _MOVE * (np.log1p(moves) + (moves > 0) * (candidates[:, free] % 2 == 0) / 2).sum(axis=1)
+            # An even size hides the remainders of tiles and vectors, and a size of 1 hides an axis.
+            dull = (candidates[:, free] % 2 == 0) / 2 + (candidates[:, free] <= 1)
+            penalty = _MOVE * (np.log1p(moves) + (moves > 0) * dull).sum(axis=1)
             penalty += self._penalty(candidates)
             return candidates[np.argmin(penalty)], float(penalty.min())
 

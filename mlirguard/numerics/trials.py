@@ -147,15 +147,18 @@ class _Search:
         start = recipe.caution.tameness
         careful = replace(recipe, caution=replace(recipe.caution, tameness=max(start, 1)))
         yield careful
-        if recipe.plan.style.placing is not Placing.NOWHERE and self._floats:
+        has_specials = recipe.plan.style.placing is not Placing.NOWHERE and bool(self._floats)
+        if has_specials:
             for specials in _FEWER_SPECIALS:
                 yield self._restyled(careful, specials=frozenset(specials))
-            if recipe.plan.style.base is not Base.MIXED and self._learned is not None:
-                return
-            careful = self._restyled(careful, placing=Placing.NOWHERE)
         # With no integers to tame, these are fresh draws of the sizes and values.
         for tameness in range(max(start, 2), TAMEST + 1) if self._has_integers else (1, 1):
             yield replace(careful, caution=replace(careful.caution, tameness=tameness))
+        if has_specials:
+            if recipe.plan.style.base is not Base.MIXED:
+                return
+            careful = self._restyled(careful, placing=Placing.NOWHERE)
+            yield careful
         if self._floats:
             careful = self._restyled(careful, exponents=(0, 0)) if self._learned else careful
             for tameness in (1, 3, TAMEST) if self._has_integers else (1,):
@@ -196,7 +199,7 @@ class _Search:
             else []
         )
         ordered = [cautions[0], *scaled[:2], *cautions[1:], *scaled[2:], *tamed] if self._floats else tamed
-        for caution in ordered if self._is_cheap else ordered[:3]:
+        for caution in ordered if self._is_cheap and self._learned is None else ordered[:3]:
             yield replace(recipe, caution=caution)
 
     def _relaxed(self, recipe: Recipe, score: float) -> Recipe:
@@ -222,7 +225,7 @@ class _Search:
             shares.append(float(good.mean()))
             varied |= bool((values != values[0]).any())
             large |= values.size >= _CONSTANT_FROM and not is_discrete(values.dtype)
-        return min(shares) * (0.4 if large and not varied else 1)
+        return min(shares) * (0.4 if large and not varied and self._learned is None else 1)
 
     @staticmethod
     def _restyled(recipe: Recipe, **changes: object) -> Recipe:

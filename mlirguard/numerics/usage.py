@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
-from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.bindings import Op, Value, ir, walk
 from mlirguard.numerics.flow import Flow, is_container_op, reads_contents
 from mlirguard.numerics.scope import Scope, is_shaped
 
@@ -63,6 +63,8 @@ _INDEXED = {"tensor.extract": 0, "memref.load": 0, "tensor.insert": 1, "memref.s
 
 def find_usage(scope: Scope) -> list[Usage]:
     usages = [Usage(any(reads_contents(use.owner.operation) for use in a.uses)) for a in scope.arguments]
+    for usage, argument in zip(usages, scope.arguments, strict=True):
+        usage.is_count = isinstance(argument.type, ir.IndexType)
     flow = Flow(scope)
 
     def behind(values: list[Value], crosses: Callable[[Op], bool], seen: set[Value]) -> Iterator[Usage]:
@@ -104,13 +106,12 @@ def _counts(op: Op, operands: list[Value]) -> list[Value]:
     """The operands that say how often a loop runs, how large a tensor is or where an element lies."""
     if op.name == "scf.for":
         return operands[:3]
-    if op.name == "scf.condition":
+    if op.name in ("scf.condition", "cf.cond_br"):
         return operands[:1]
-    if op.name == "cf.cond_br":
-        return operands[:1]
-    if op.name in ("math.ipowi", "math.fpowi"):
-        return operands[1:]
-    if op.name in ("tensor.reshape", "memref.reshape", "tensor.gather"):
+    if op.name == "scf.if" and any(inner.name == "func.call" for inner in walk(op)):
+        # The test that ends a recursion.
+        return operands
+    if op.name in ("math.ipowi", "math.fpowi", "tensor.reshape", "memref.reshape", "tensor.gather"):
         return operands[1:]
     if is_container_op(op) or op.name.startswith(("affine.", "scf.forall", "scf.parallel")):
         return [operand for operand in operands if isinstance(operand.type, ir.IndexType)]
