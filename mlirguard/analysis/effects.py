@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 from mlirguard.analysis.program import Block, Node, Program, exits, split
 
+# What an attribute or a type holds in place of a size, stride or offset that only a run knows.
+DYNAMIC = -(1 << 63)
+
 ALLOCATIONS = frozenset({"memref.alloc", "bufferization.clone", "memref.realloc"})
 FREES = frozenset({"memref.dealloc", "bufferization.dealloc", "memref.realloc"})
 

@@ -143,6 +143,9 @@ class Program:
     def is_tensor(self, value: int) -> bool:
         return isinstance(self.type_of(value), ir.RankedTensorType | ir.UnrankedTensorType)
 
+    def is_pointer(self, value: int) -> bool:
+        return not isinstance(self.type_of(value), ir.ShapedType)
+
     def _entry(self, name: str) -> Function:
         function = self._function(name)
         if function is None:

@@ -1,0 +1,47 @@
+"""The bufferization dialect."""
+
+from __future__ import annotations
+
+from mlirguard.analysis import cells, ownership
+from mlirguard.analysis.conditions import FALSE, Condition
+from mlirguard.analysis.dialects.table import plain_access, transfer
+from mlirguard.analysis.machine import Machine
+from mlirguard.analysis.program import Node
+from mlirguard.analysis.values import Cases
+
+transfer(
+    "bufferization.alloc_tensor", "bufferization.dealloc_tensor", "bufferization.materialize_in_destination"
+)(plain_access)
+
+
+@transfer("bufferization.clone")
+def clone(machine: Machine, node: Node) -> None:
+    ownership.use(machine, node, node.operands[0])
+    ownership.allocate(machine, node, node.results[0])
+    if machine.relevance.follows_contents(node.operands[0]):
+        cells.copy(machine, node, node.operands[0], node.results[0])
+
+
+@transfer("bufferization.dealloc")
+def dealloc(machine: Machine, node: Node) -> None:
+    """As it is lowered: a buffer goes if it is not retained, on the condition of its first place in the list."""
+    logic = machine.logic
+    memrefs, flags, retained = node.segments()
+    owned = [FALSE] * len(retained)
+    conditions = []
+    for position, (memref, flag) in enumerate(zip(memrefs, flags, strict=True)):
+        cases, condition = machine.cases(memref), machine.flag(flag)
+        kept = [_same(machine, cases, machine.cases(other)) for other in retained]
+        owned = [
+            logic.either(before, logic.both(same, condition))
+            for before, same in zip(owned, kept, strict=True)
+        ]
+        listed = (_same(machine, cases, machine.cases(other)) for other in memrefs[:position])
+        conditions.append(condition and logic.unless(condition, logic.any_of([*kept, *listed])))
+    for memref, condition in zip(memrefs, conditions, strict=True):
+        ownership.free(machine, node, memref, condition)
+    machine.bind(node.results, owned)
+
+
+def _same(machine: Machine, first: Cases, second: Cases) -> Condition:
+    return machine.scalars.compare(first, second, machine.scalars.same_address)
