@@ -1,0 +1,32 @@
+"""Puts a run-time check on every op that allocates, frees, accesses or can trap."""
+
+from __future__ import annotations
+
+from mlirguard.ir.bindings import Op, walk
+from mlirguard.jit import builder as b
+from mlirguard.jit.guards import accesses, control, lifetimes, linalg, vectors
+from mlirguard.jit.guards.state import Guard, Guarding
+from mlirguard.jit.structured import is_structured
+
+__all__ = ["Guarding", "guard_function"]
+
+_GUARDS: dict[str, Guard] = {**accesses.GUARDS, **control.GUARDS, **lifetimes.GUARDS, **vectors.GUARDS}
+
+
+def guard_function(guarding: Guarding, function: Op) -> None:
+    ops = walk(function)
+    guarding.begin(function, ops)
+    structured = []
+    # Inner ops first, since lowering a linalg op copies its body.
+    for op in reversed(ops):
+        guard = lifetimes.user_guard(guarding, op) or _GUARDS.get(op.name)
+        if guard is not None:
+            with b.at(op):
+                guard(guarding, op)
+        elif is_structured(op):
+            structured.append(op)
+    guarding.replace.finish()
+    for op in structured:
+        with b.at(op):
+            linalg.lower(guarding, op)
+        op.erase()

@@ -1,0 +1,126 @@
+"""Checks of loads, stores, copies, and the views that claim a layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.jit import builder as b
+from mlirguard.jit import calls
+from mlirguard.jit.guards import linalg
+from mlirguard.jit.guards.state import LOOPS, Guard, Guarding
+from mlirguard.jit.memrefs import shape_of_memref
+from mlirguard.runtime import Access, Claim
+
+# Users of a view to which its layout makes no difference.
+_LAYOUT_BLIND = frozenset({"memref.dealloc", "bufferization.dealloc", "memref.dim", "memref.rank"})
+
+
+def check_element(
+    guarding: Guarding, op: Op, memref: Value, indices: Sequence[Value], access: Access
+) -> None:
+    def check() -> None:
+        guarding.calls.checked(
+            "check_element", guarding.site(op), [access, *calls.view_facts(memref), *indices]
+        )
+
+    passes = sound_view(guarding, op, memref, access)
+    if passes is None:
+        check()
+        return
+    # LLVM proves these comparisons for most loops, and moves what is left out of them.
+    for position, size in zip(indices, b.sizes_of(memref), strict=True):
+        passes = b.binary("arith.andi", passes, b.compare("ult", position, size))
+    b.branch(passes, lambda: None, check)
+
+
+def sound_view(guarding: Guarding, op: Op, memref: Value, access: Access) -> Value | None:
+    """In optimised code: whether all of the view may be accessed, asked once before the loops around `op`."""
+    if not guarding.is_hot:
+        return None
+    home = (
+        memref.owner.owner.operation
+        if isinstance(memref, ir.BlockArgument)
+        else memref.owner.operation.parent
+    )
+    outermost, parent = None, op.parent
+    while parent != home and parent not in guarding.around_frees:
+        if parent.name in LOOPS:
+            outermost = parent
+        parent = parent.parent
+    if outermost is None:
+        return None
+    key = (memref, outermost, int(access))
+    if key not in guarding.sound_views:
+        with ir.InsertionPoint(outermost):
+            facts = [access, *calls.view_facts(memref)]
+            answer = guarding.calls.checked("view_is_sound", guarding.site(op), facts)
+            guarding.sound_views[key] = b.value("arith.trunci", [answer], b.type_("i1"))
+    return guarding.sound_views[key]
+
+
+def _element(position: int, access: Access) -> Guard:
+    def guard(guarding: Guarding, op: Op) -> None:
+        memref, *indices = list(op.operands)[position:]
+        check_element(guarding, op, memref, indices, access)
+
+    return guard
+
+
+def _copy(guarding: Guarding, op: Op) -> None:
+    source, target = op.operands
+    if isinstance(source.type, ir.MemRefType) and isinstance(target.type, ir.MemRefType):
+        linalg.write_copy(guarding, op, source, target)
+        guarding.replace(op)
+        return
+    for memref, access in ((source, Access.READ), (target, Access.WRITE)):
+        guarding.calls.checked("check_view", guarding.site(op), [access, *calls.view_facts(memref)])
+
+
+def _reshape(guarding: Guarding, op: Op) -> None:
+    guarding.calls.checked("check_view", guarding.site(op), [Access.READ, *calls.view_facts(op.operands[1])])
+
+
+def _layout_matters(view: Value) -> bool:
+    return any(use.owner.operation.name not in _LAYOUT_BLIND for use in view.uses)
+
+
+def _cast(guarding: Guarding, op: Op) -> None:
+    source, target = op.operands[0], op.result.type
+    if not isinstance(target, ir.MemRefType) or not _layout_matters(op.result):
+        return
+    claimed = shape_of_memref(target)
+    claims = [claimed.offset, *claimed.sizes, *claimed.strides]
+    if isinstance(source.type, ir.MemRefType):
+        known = shape_of_memref(source.type)
+        pairs = zip(claims, [known.offset, *known.sizes, *known.strides], strict=True)
+        if all(claim in (None, fact) for claim, fact in pairs) and (known.dense or not claimed.dense):
+            return
+    facts = [*calls.view_facts(source), claimed.rank]
+    for position, claim in enumerate(claims):
+        if claimed.dense and position > claimed.rank:
+            facts += [Claim.DENSE, 0]
+        else:
+            facts += [Claim.ANY, 0] if claim is None else [Claim.EXACTLY, claim]
+    guarding.calls.checked("check_layout", guarding.site(op, type=target), facts)
+
+
+def _collapse(guarding: Guarding, op: Op) -> None:
+    source = op.operands[0]
+    if shape_of_memref(source.type).dense or not op.result.type.rank or not _layout_matters(op.result):
+        return
+    groups = [number for number, group in enumerate(op.attributes["reassociation"]) for _ in group]
+    site = guarding.site(op, type=op.result.type)
+    guarding.calls.checked("check_collapse", site, [*calls.view_facts(source), *groups])
+
+
+GUARDS: dict[str, Guard] = {
+    "memref.load": _element(0, Access.READ),
+    "memref.store": _element(1, Access.WRITE),
+    "memref.atomic_rmw": _element(1, Access.WRITE),
+    "memref.generic_atomic_rmw": _element(0, Access.WRITE),
+    "memref.copy": _copy,
+    "memref.reshape": _reshape,
+    "memref.cast": _cast,
+    "memref.collapse_shape": _collapse,
+}

@@ -1,0 +1,130 @@
+"""Assertions, divisions, calls, prints, and the iterations of parallel loops."""
+
+from __future__ import annotations
+
+import math
+
+from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.symbols import has_body
+from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
+from mlirguard.jit import builder as b
+from mlirguard.jit import calls
+from mlirguard.jit.guards.state import Guard, Guarding
+from mlirguard.jit.memrefs import bit_width
+from mlirguard.runtime import Access, Slot
+
+_PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
+
+
+def _trap_if(guarding: Guarding, op: Op, condition: Value, message: str) -> None:
+    if isinstance(condition.type, ir.VectorType):
+        flat = ir.VectorType.get([math.prod(condition.type.shape)], b.type_("i1"))
+        lanes = b.value("vector.shape_cast", [condition], flat)
+        condition = b.value("vector.reduction", [lanes], b.type_("i1"), kind=b.attribute("#vector.kind<or>"))
+    b.branch(condition, lambda: guarding.calls.checked("trap", guarding.site(op, text=message)))
+
+
+def _assert(guarding: Guarding, op: Op) -> None:
+    failed = b.binary("arith.xori", op.operands[0], b.constant(1, "i1"))
+    _trap_if(guarding, op, failed, f"an assertion failed: {op.attributes['msg'].value}")
+    guarding.replace(op)
+
+
+def _filled(like: Value, number: int) -> Value:
+    element = element_type(like.type)
+    attribute = ir.Attribute.parse(f"{number} : {element}")
+    if isinstance(like.type, ir.VectorType):
+        attribute = ir.DenseElementsAttr.get_splat(like.type, attribute)
+    return b.value("arith.constant", (), like.type, value=attribute)
+
+
+def _division(guarding: Guarding, op: Op) -> None:
+    """Only some processors trap, and an optimiser assumes that none has to."""
+    dividend, divisor = op.operands
+    source = divisor.owner.operation if isinstance(divisor, ir.OpResult) else None
+    if source is not None and source.name == "arith.constant":
+        known = source.attributes["value"]
+        if isinstance(known, ir.IntegerAttr) and known.value > 0:
+            return
+    if not b.is_used(op.result) or op.parent.name == "vector.mask":
+        return
+    _trap_if(guarding, op, b.compare("eq", divisor, _filled(divisor, 0)), f"{op.name} divides by zero")
+    if op.name.rstrip("i").endswith("s"):
+        lowest = _filled(dividend, -(1 << bit_width(element_type(dividend.type)) - 1))
+        is_lowest, negates = b.compare("eq", dividend, lowest), b.compare("eq", divisor, _filled(divisor, -1))
+        if "rem" in op.name:
+            # The remainder by -1 is defined, but x86 traps on it. That by 1 is the same.
+            op.operands[1] = b.select(negates, _filled(divisor, 1), divisor)
+        else:
+            message = f"{op.name} overflows: it divides the lowest integer by -1"
+            _trap_if(guarding, op, b.binary("arith.andi", is_lowest, negates), message)
+
+
+def _call(guarding: Guarding, op: Op) -> None:
+    callee = op.attributes["callee"].value if op.name == "func.call" else None
+    if callee is not None and callee.startswith("printMemref") and not has_body(guarding.symbols[callee]):
+        for memref in op.operands:
+            if is_memref(memref.type):
+                site = guarding.site(op, op_name=f"@{callee}")
+                guarding.calls.checked("check_view", site, [Access.READ, *calls.view_facts(memref)])
+    guarding.calls.mark(guarding.site(op, op_name=f"the call of @{callee}" if callee else op.name))
+
+
+def _print(guarding: Guarding, op: Op) -> None:
+    if "stringLiteral" in op.attributes:
+        text = op.attributes["stringLiteral"].value_bytes.decode(errors="replace")
+    else:
+        text = _PUNCTUATION[str(op.attributes["punctuation"]).partition("<")[2][:-1]]
+    type_, size = None, 0
+    if len(op.operands):
+        type_ = op.operands[0].type
+        size = math.prod(size or 0 for size in shape_of(type_)) * dtype_of(type_).itemsize
+        calls.write_slot(Slot.DATA, op.operands[0])
+    guarding.calls.checked("print", guarding.site(op, type=type_, text=text), [size])
+    guarding.replace(op)
+
+
+def _parallel(guarding: Guarding, op: Op) -> None:
+    body = b.body_of(op)
+    first, last = ir.InsertionPoint.at_block_begin(body), ir.InsertionPoint(b.terminator(body))
+    if op not in guarding.around_prints:
+        _make_reversible(guarding, op, first)
+    if op in guarding.around_frees or op in guarding.around_allocations:
+        with first:
+            guarding.calls.plain("enter_iteration")
+        with last:
+            guarding.calls.checked("leave_iteration", guarding.site(op))
+    if op in guarding.around_allocas:
+        with first:
+            mark = guarding.calls.plain("enter_frame")
+        with last:
+            guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
+
+
+def _make_reversible(guarding: Guarding, op: Op, first: ir.InsertionPoint) -> None:
+    guarding.has_reversible_loops = True
+    backward = b.value("arith.trunci", [guarding.calls.plain("reversed")], b.type_("i1"))
+    counters = list(b.body_of(op).arguments)
+    for position, counter in enumerate(counters):
+        lower, upper, step = (op.operands[part * len(counters) + position] for part in range(3))
+        span = b.binary("arith.subi", b.binary("arith.subi", upper, lower), 1)
+        trips = b.binary("arith.divsi", span, b.binary("arith.maxsi", step, 1))
+        ends = b.binary("arith.addi", b.binary("arith.addi", lower, lower), b.times(trips, step))
+        uses = [(use.owner.operation, use.operand_number) for use in counter.uses]
+        with first:
+            chosen = b.select(backward, b.binary("arith.subi", ends, counter), counter)
+        for user, number in uses:
+            user.operands[number] = chosen
+
+
+_DIVISIONS = ("divs", "divu", "rems", "remu", "ceildivs", "ceildivu", "floordivs")
+
+GUARDS: dict[str, Guard] = {
+    "cf.assert": _assert,
+    "func.call": _call,
+    "func.call_indirect": _call,
+    "vector.print": _print,
+    "scf.parallel": _parallel,
+    **{f"arith.{name}i": _division for name in _DIVISIONS},
+    **{f"index.{name}": _division for name in _DIVISIONS},
+}

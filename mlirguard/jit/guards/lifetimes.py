@@ -1,0 +1,160 @@
+"""Allocations and frees become calls to the runtime, which keeps a record of each buffer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import Op, Type, Value, ir
+from mlirguard.ir.locations import describe
+from mlirguard.ir.symbols import HEAP_MARK
+from mlirguard.ir.types import is_memref
+from mlirguard.jit import builder as b
+from mlirguard.jit import calls
+from mlirguard.jit.guards import linalg
+from mlirguard.jit.guards.state import Guard, Guarding
+from mlirguard.jit.memrefs import alignment_of, fresh_bytes, shape_of_memref, stored_bytes
+from mlirguard.runtime import BufferKind, Slot
+
+
+def _allocate(
+    guarding: Guarding, op: Op, sizes: Sequence[b.Index], symbols: Sequence[Value] = (), old: Value = None
+) -> Value:
+    type_ = op.results[0].type
+    shape, element = shape_of_memref(type_), type_.element_type
+    given: Iterator[Value] = iter(symbols)
+    offset = next(given, 0) if shape.offset is None else shape.offset
+    strides = [next(given, None) if stride is None else stride for stride in shape.strides]
+    for i in reversed(range(shape.rank)):
+        if strides[i] is None:
+            strides[i] = 1 if i == shape.rank - 1 else b.times(strides[i + 1], sizes[i + 1])
+    kind = BufferKind.HEAP if HEAP_MARK in op.attributes else BufferKind.POOLED
+    alignment = op.attributes["alignment"].value if "alignment" in op.attributes else 1
+    facts = [BufferKind.STACK if op.name == "memref.alloca" else kind, max(alignment, alignment_of(element))]
+    facts += [*fresh_bytes(element), stored_bytes(element), shape.rank, offset, *sizes, *strides]
+    name, fixed = ("alloc", []) if old is None else ("realloc", [calls.record_of(old)])
+    record = guarding.calls.checked(name, guarding.site(op), facts, fixed)
+    return calls.memref_of(record, type_, offset, sizes, strides)
+
+
+def _with_dynamic_sizes(type_: Type, dynamic: Sequence[Value]) -> tuple[list[b.Index], list[Value]]:
+    """The sizes, and the values that are left over."""
+    rest = list(dynamic)
+    return [size if size >= 0 else rest.pop(0) for size in type_.shape], rest
+
+
+def _alloc(guarding: Guarding, op: Op) -> None:
+    sizes, symbols = _with_dynamic_sizes(op.result.type, op.operands)
+    guarding.replace(op, [_allocate(guarding, op, sizes, symbols)])
+
+
+def _realloc(guarding: Guarding, op: Op) -> None:
+    old, *dynamic = op.operands
+    sizes, _ = _with_dynamic_sizes(op.result.type, dynamic)
+    guarding.replace(op, [_allocate(guarding, op, sizes, old=old)])
+
+
+def _clone(guarding: Guarding, op: Op) -> None:
+    source = op.operands[0]
+    if not isinstance(source.type, ir.MemRefType):
+        raise Unsupported(f"{describe(op)} clones a memref of unknown rank")
+    copy = _allocate(guarding, op, b.sizes_of(source))
+    linalg.write_copy(guarding, op, source, copy)
+    guarding.replace(op, [copy])
+
+
+def _dealloc(guarding: Guarding, op: Op) -> None:
+    for memref in op.operands:
+        if is_memref(memref.type):
+            guarding.calls.checked("free", guarding.site(op), fixed=[calls.record_of(memref)])
+    guarding.replace(op)
+
+
+def _conditional_dealloc(guarding: Guarding, op: Op) -> None:
+    """MLIR's own lowering of this op allocates tables, which would disturb the pool."""
+    count, _, retained = op.attributes["operandSegmentSizes"]
+    operands = list(op.operands)
+    facts = [count, retained]
+    for memref, condition in zip(operands[:count], operands[count : 2 * count], strict=True):
+        facts += [calls.record_of(memref), condition]
+    facts += map(calls.record_of, operands[2 * count :])
+    guarding.calls.checked("free_unless_retained", guarding.site(op), facts)
+    guarding.replace(op, [calls.read_slot(Slot.MASK, b.type_("i1"), i) for i in range(retained)])
+
+
+def _user_alloc(guarding: Guarding, op: Op) -> None:
+    type_ = op.results[0].type if len(op.results) == 1 else None
+    indices = [operand for operand in op.operands if isinstance(operand.type, ir.IndexType)]
+    if not isinstance(type_, ir.MemRefType) or len(indices) < sum(size < 0 for size in type_.shape):
+        raise Unsupported(f"{describe(op)} must give one memref, and take an index for each dynamic size")
+    guarding.replace(op, [_allocate(guarding, op, _with_dynamic_sizes(type_, indices)[0])])
+
+
+def _user_free(guarding: Guarding, op: Op) -> None:
+    if len(op.results):
+        raise Unsupported(f"{describe(op)} frees a buffer, so it must give no result")
+    _dealloc(guarding, op)
+
+
+def user_guard(guarding: Guarding, op: Op) -> Guard | None:
+    """The guard for one of the user's own ops, or external functions, that allocate and free."""
+    options = guarding.options
+    if not options.alloc_ops and not options.free_ops:
+        return None
+    names = {op.name}
+    if op.name == "func.call":
+        names |= {op.attributes["callee"].value, "@" + op.attributes["callee"].value}
+    if op.name in GUARDS or names.isdisjoint({*options.alloc_ops, *options.free_ops}):
+        return None
+    return _user_free if names.isdisjoint(options.alloc_ops) else _user_alloc
+
+
+def _get_global(guarding: Guarding, op: Op) -> None:
+    name, type_ = op.attributes["name"].value, op.result.type
+    if name not in guarding.global_sites:
+        definition = guarding.symbols[name]
+        if "initial_value" not in definition.attributes:
+            raise Unsupported(f"the global @{name} is defined outside the module")
+        is_constant = "constant" in definition.attributes
+        label = (
+            "a constant"
+            if name.startswith("__constant")
+            else f"the {'constant' if is_constant else 'global'} @{name}"
+        )
+        facts = [math.prod(type_.shape) * stored_bytes(type_.element_type), is_constant, 0]
+        guarding.global_sites[name] = guarding.calls.sites.add(guarding.site(definition, buffer=label), facts)
+    plain = op.clone().result
+    record = guarding.calls.plain("global", [calls.word(guarding.global_sites[name]), calls.data_of(plain)])
+    guarding.replace(op, [calls.with_record(plain, record)])
+
+
+def _function(guarding: Guarding, op: Op) -> None:
+    if op not in guarding.around_allocas:
+        return
+    with ir.InsertionPoint.at_block_begin(b.body_of(op)):
+        mark = guarding.calls.plain("enter_frame")
+    for last in map(b.terminator, op.regions[0].blocks):
+        if last.name == "func.return":
+            with b.at(last):
+                guarding.calls.checked("leave_frame", guarding.site(last), fixed=[mark])
+
+
+def _alloca_scope(guarding: Guarding, op: Op) -> None:
+    mark = guarding.calls.plain("enter_frame")
+    results = b.inline_body(op)
+    guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
+    guarding.replace(op, results)
+
+
+GUARDS: dict[str, Guard] = {
+    "memref.alloc": _alloc,
+    "memref.alloca": _alloc,
+    "memref.realloc": _realloc,
+    "bufferization.clone": _clone,
+    "memref.dealloc": _dealloc,
+    "bufferization.dealloc": _conditional_dealloc,
+    "memref.get_global": _get_global,
+    "func.func": _function,
+    "memref.alloca_scope": _alloca_scope,
+}

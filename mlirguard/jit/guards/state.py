@@ -1,0 +1,70 @@
+"""What the guards of one module share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from mlirguard.ir.bindings import Op, Value
+from mlirguard.ir.symbols import symbol_name, symbols
+from mlirguard.jit.builder import Replacements
+from mlirguard.jit.calls import Calls
+from mlirguard.jit.records import JitOptions
+from mlirguard.jit.sites import Site
+
+LOOPS = frozenset({"scf.for", "scf.while", "scf.parallel"})
+CALLS = frozenset({"func.call", "func.call_indirect"})
+_FREES = frozenset({"memref.dealloc", "bufferization.dealloc", "memref.realloc"})
+_ALLOCATIONS = frozenset({"memref.alloc", "bufferization.clone"})
+
+
+class Guarding:
+    def __init__(self, calls: Calls, options: JitOptions, entry: str, eager: bool) -> None:
+        self.calls = calls
+        self.options = options
+        self.entry = entry
+        # The code has proved slow: optimise whatever might be the cause.
+        self.eager = eager
+        self.symbols = symbols(calls.module)
+        self.replace = Replacements()
+        # Functions that LLVM is to optimise.
+        self.hot: set[str] = set()
+        self.kernels: dict[str, str] = {}
+        self.global_sites: dict[str, int] = {}
+        self.has_reversible_loops = False
+        # Of the function in hand:
+        self.is_hot = False
+        self.around_frees: set[Op] = set()
+        self.around_allocations: set[Op] = set()
+        self.around_allocas: set[Op] = set()
+        self.around_prints: set[Op] = set()
+        self.sound_views: dict[tuple[Value, Op, int], Value] = {}
+
+    def begin(self, function: Op, ops: list[Op]) -> None:
+        names = [op.name for op in ops]
+
+        def around(*wanted: str) -> set[Op]:
+            chosen, found = frozenset(wanted), set()
+            for op, name in zip(ops, names, strict=True):
+                while name in chosen and op != function and (op := op.parent) not in found:
+                    found.add(op)
+            return found
+
+        self.around_frees = around(*_FREES, *CALLS, *self.options.free_ops)
+        self.around_allocations = around(*_ALLOCATIONS, *self.options.alloc_ops)
+        self.around_allocas = around("memref.alloca")
+        self.around_prints = around("vector.print", *CALLS) if self._may_print() else around("vector.print")
+        self.sound_views = {}
+        repeats = len(function.regions[0].blocks) > 1 or not LOOPS.isdisjoint(names)
+        self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)
+        if self.is_hot:
+            self.hot.add(symbol_name(function))
+
+    def _may_print(self) -> bool:
+        return any(name.startswith(("print", "rtclock")) for name in self.symbols)
+
+    def site(self, op: Op, **details: Any) -> Site:
+        return self.calls.sites.describe(op, **details)
+
+
+Guard: TypeAlias = Callable[[Guarding, Op], None]

@@ -1,0 +1,140 @@
+"""Vector accesses become calls that check and move each lane, through the runtime's scratch slots."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import Op, Type, Value, ir
+from mlirguard.ir.locations import describe
+from mlirguard.jit import builder as b
+from mlirguard.jit import calls
+from mlirguard.jit.guards.accesses import check_element
+from mlirguard.jit.guards.state import Guard, Guarding
+from mlirguard.jit.memrefs import dense_strides, stored_bytes
+from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
+
+
+@dataclass
+class _Transfer:
+    access: Access
+    type: Type
+    memref: Value
+    indices: Sequence[Value]
+    # What is written; or, for a read, what the lanes that are not read get.
+    content: Value | None = None
+    mask: Value | None = None
+    lanes: Lanes = Lanes.IN_PLACE
+    # For each axis: the memref's dimension (-1 for a broadcast), and whether it stops at that one's end.
+    dimensions: Sequence[int] | None = None
+    clipped: Sequence[bool] | None = None
+
+
+def _axis_facts(transfer: _Transfer, sizes: Sequence[int]) -> list[int]:
+    rank = transfer.memref.type.rank
+    dimensions = transfer.dimensions
+    if dimensions is None:
+        # An index counts elements along the memref's last dimension, whatever the vector's shape.
+        along = transfer.lanes is Lanes.IN_PLACE
+        dimensions = [max(rank - len(sizes) + axis, -1) if along else -1 for axis in range(len(sizes))]
+        mask_steps = list(dense_strides(sizes))
+    else:
+        # A transfer's mask has the memref's order of dimensions, and none for a broadcast.
+        read = [
+            (dimension, size) for dimension, size in zip(dimensions, sizes, strict=True) if dimension >= 0
+        ]
+        mask_steps = [math.prod(n for d, n in read if d > own) if own >= 0 else 0 for own in dimensions]
+    facts = [len(sizes)]
+    for axis, (size, dimension) in enumerate(zip(sizes, dimensions, strict=True)):
+        clipped = transfer.clipped is not None and transfer.clipped[axis] and dimension >= 0
+        facts += [size, dimension, clipped, mask_steps[axis]]
+    return facts
+
+
+def _write_transfer(guarding: Guarding, op: Op, transfer: _Transfer) -> None:
+    if not isinstance(transfer.memref.type, ir.MemRefType) or transfer.type.rank > MAX_RANK:
+        raise Unsupported(f"{describe(op)} cannot be compiled")
+    element, sizes = transfer.memref.type.element_type, transfer.type.shape
+    lanes = 1
+    if isinstance(element, ir.VectorType):
+        lanes, sizes = math.prod(element.shape), sizes[: len(sizes) - element.rank]
+    if stored_bytes(element) != lanes * stored_bytes(transfer.type.element_type):
+        raise Unsupported(f"{describe(op)} changes the size of the elements, which cannot be compiled")
+    if transfer.content is not None:
+        calls.write_slot(Slot.DATA, transfer.content)
+    if transfer.mask is not None:
+        calls.write_slot(Slot.MASK, transfer.mask)
+    facts = [transfer.access, *calls.view_facts(transfer.memref), *transfer.indices]
+    facts += [transfer.lanes, transfer.mask is not None, *_axis_facts(transfer, sizes)]
+    guarding.calls.checked("transfer", guarding.site(op), facts)
+    guarding.replace(
+        op, [calls.read_slot(Slot.DATA, transfer.type)] if transfer.access is Access.READ else []
+    )
+
+
+def _with_map(op: Op, transfer: _Transfer) -> _Transfer:
+    results = op.attributes["permutation_map"].value.results
+    transfer.dimensions = [r.position if isinstance(r, ir.AffineDimExpr) else -1 for r in results]
+    transfer.clipped = [not promise.value for promise in op.attributes["in_bounds"]]
+    transfer.mask = op.operands[len(op.operands) - 1] if op.attributes["operandSegmentSizes"][3] else None
+    return transfer
+
+
+def _transfer_read(guarding: Guarding, op: Op) -> None:
+    memref, *rest = op.operands
+    rank, type_ = memref.type.rank, op.result.type
+    transfer = _with_map(op, _Transfer(Access.READ, type_, memref, rest[:rank]))
+    if transfer.mask is not None or any(transfer.clipped or ()):
+        transfer.content = b.value("vector.broadcast", [rest[rank]], type_)
+    _write_transfer(guarding, op, transfer)
+
+
+def _transfer_write(guarding: Guarding, op: Op) -> None:
+    vector, memref, *rest = op.operands
+    transfer = _Transfer(Access.WRITE, vector.type, memref, rest[: memref.type.rank], vector)
+    _write_transfer(guarding, op, _with_map(op, transfer))
+
+
+def _load(guarding: Guarding, op: Op) -> None:
+    memref, *indices = op.operands
+    if memref.type.element_type == op.result.type:
+        check_element(guarding, op, memref, indices, Access.READ)
+    else:
+        _write_transfer(guarding, op, _Transfer(Access.READ, op.result.type, memref, indices))
+
+
+def _store(guarding: Guarding, op: Op) -> None:
+    vector, memref, *indices = op.operands
+    if memref.type.element_type == vector.type:
+        check_element(guarding, op, memref, indices, Access.WRITE)
+    else:
+        _write_transfer(guarding, op, _Transfer(Access.WRITE, vector.type, memref, indices, vector))
+
+
+def _masked(access: Access, lanes: Lanes) -> Guard:
+    def guard(guarding: Guarding, op: Op) -> None:
+        memref, *indices, mask, vector = op.operands
+        if lanes is Lanes.INDEXED:
+            offsets = indices.pop()
+            if stored_bytes(offsets.type.element_type) < 8:
+                offsets = b.value("arith.extsi", [offsets], b.with_element(offsets.type, b.type_("i64")))
+            calls.write_slot(Slot.INDEX, offsets)
+        _write_transfer(guarding, op, _Transfer(access, vector.type, memref, indices, vector, mask, lanes))
+
+    return guard
+
+
+GUARDS: dict[str, Guard] = {
+    "vector.transfer_read": _transfer_read,
+    "vector.transfer_write": _transfer_write,
+    "vector.load": _load,
+    "vector.store": _store,
+    "vector.maskedload": _masked(Access.READ, Lanes.IN_PLACE),
+    "vector.maskedstore": _masked(Access.WRITE, Lanes.IN_PLACE),
+    "vector.gather": _masked(Access.READ, Lanes.INDEXED),
+    "vector.scatter": _masked(Access.WRITE, Lanes.INDEXED),
+    "vector.expandload": _masked(Access.READ, Lanes.COMPRESSED),
+    "vector.compressstore": _masked(Access.WRITE, Lanes.COMPRESSED),
+}

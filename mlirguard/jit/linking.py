@@ -1,0 +1,135 @@
+"""Compiles a module of the LLVM dialect, and binds each function that it calls before any of it runs."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from mlirguard import runtime
+from mlirguard.errors import InputError, Unsupported
+from mlirguard.ir.bindings import Module, children, ir, run_passes
+from mlirguard.ir.symbols import has_body, symbol_name
+from mlirguard.jit.lowering import Lowered
+from mlirguard.jit.records import JitOptions
+
+# The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
+_FROM_LIBC = frozenset(
+    "abort abs aligned_alloc calloc exit fflush free labs llabs malloc memcmp memcpy memmove memset printf "  # noqa: SIM905
+    "putchar puts rand srand strlen".split()
+)
+_COMPILER_HELPERS = ("truncsfbf2", "truncdfbf2", "truncsfhf2", "truncdfhf2", "extendhfsf2", "extendhfdf2")
+_POWER_HELPERS = ("powisf2", "powidf2")
+_OPTIMISATION_LEVEL = 2
+
+
+@dataclass
+class Libraries:
+    shared: list[ctypes.CDLL]
+    user_alloc: int | None = None
+    user_free: int | None = None
+
+
+@dataclass
+class Executable:
+    # Takes the addresses of the entry's arguments, and then of its result.
+    entry: int
+    calls_libraries: bool
+    engine: Any
+
+
+def load_libraries(options: JitOptions) -> Libraries:
+    libraries = Libraries([_load(path) for path in options.shared_libs])
+    if options.runtime_lib is None:
+        if options.alloc_fn or options.free_fn:
+            raise InputError("--alloc-fn and --free-fn need --runtime-lib")
+        return libraries
+    if not options.alloc_fn or not options.free_fn:
+        raise InputError("--runtime-lib needs both --alloc-fn and --free-fn")
+    pool = _load(options.runtime_lib)
+    libraries.shared.append(pool)
+    addresses = {name: runtime.address_of(name, pool) for name in (options.alloc_fn, options.free_fn)}
+    for name, address in addresses.items():
+        if address is None:
+            raise InputError(f"{options.runtime_lib} has no function {name}")
+    libraries.user_alloc, libraries.user_free = addresses[options.alloc_fn], addresses[options.free_fn]
+    return libraries
+
+
+def _load(path: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path)
+    except OSError as error:
+        raise InputError(f"cannot load the library {path}: {error}") from None
+
+
+def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
+    from torch_mlir.execution_engine import ExecutionEngine
+
+    addresses, calls_libraries = _resolve(lowered.module, entry, libraries)
+    for name in (*_COMPILER_HELPERS, *_POWER_HELPERS):
+        addresses.setdefault(f"__{name}", runtime.address_of(f"mlirguard_{name}") or 0)
+    try:
+        level = _OPTIMISATION_LEVEL if lowered.optimise else 0
+        engine = ExecutionEngine(lowered.module, opt_level=level, enable_object_dump=False, enable_pic=True)
+    except RuntimeError:
+        raise Unsupported("LLVM cannot translate the module") from None
+    for name, address in addresses.items():
+        engine.raw_register_runtime(name, ctypes.c_void_p(address))
+    if not (address := engine.raw_lookup(entry)):
+        raise Unsupported("LLVM cannot link the module: it needs a function that no library has")
+    return Executable(address, calls_libraries, engine)
+
+
+def _resolve(module: Module, entry: str, libraries: Libraries) -> tuple[dict[str, int], bool]:
+    addresses, calls_libraries = {}, False
+    for name, takes_pointers in _externals(module, entry).items():
+        address = runtime.address_of(name) if _is_ours(name) else None
+        if address is None:
+            address = next(filter(None, (runtime.address_of(name, lib) for lib in libraries.shared)), None)
+            calls_libraries |= address is not None
+        if address is None and (name in _FROM_LIBC or (not takes_pointers and _is_in_libm(name))):
+            address = runtime.address_of(name, _libm())
+            calls_libraries |= name.startswith("mem") or name == "calloc"
+        if address is None:
+            shown = name.removeprefix("_mlir_ciface_")
+            raise Unsupported(f"the external function @{shown} is in no library; give one with --shared-lib")
+        addresses[name] = address
+    return addresses, calls_libraries
+
+
+def _externals(module: Module, entry: str) -> dict[str, bool]:
+    """The functions that are called but not defined, and whether each takes or gives a pointer."""
+    for op in children(module.body):
+        if op.name == "llvm.func" and symbol_name(op) != entry:
+            op.attributes["sym_visibility"] = ir.StringAttr.get("private", module.context)
+    run_passes(module, "symbol-dce")
+    declared = (op for op in children(module.body) if op.name == "llvm.func" and not has_body(op))
+    return {
+        symbol_name(op): "ptr" in str(op.attributes["function_type"])
+        for op in declared
+        if not symbol_name(op).startswith("llvm.")
+    }
+
+
+def _is_ours(name: str) -> bool:
+    """Looking in the runtime would also find what the C library exports."""
+    return runtime.address_of(name) != runtime.address_of(name, _libm())
+
+
+def _is_in_libm(name: str) -> bool:
+    return runtime.address_of(name, _libm()) != runtime.address_of(name, _libc()) or name.startswith(
+        ("ldexp", "copysign", "scalbn")
+    )
+
+
+@functools.cache
+def _libm() -> ctypes.CDLL:
+    return ctypes.CDLL("libm.so.6")
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL("libc.so.6")

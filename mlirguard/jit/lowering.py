@@ -1,0 +1,151 @@
+"""Takes a bufferized module to the LLVM dialect, with its guards."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mlirguard.errors import Unsupported
+from mlirguard.ir.bindings import Module, Op, children, context, ir, run_passes, walk
+from mlirguard.ir.locations import describe
+from mlirguard.ir.modules import only_entry
+from mlirguard.ir.parsing import diagnostics_of
+from mlirguard.ir.symbols import functions, has_body, symbol_name
+from mlirguard.jit import builder as b
+from mlirguard.jit.arithmetic import drop_fast_math, pin_roundings
+from mlirguard.jit.calls import Calls
+from mlirguard.jit.expansion import expand, outline_of
+from mlirguard.jit.guards import Guarding, guard_function
+from mlirguard.jit.records import JitOptions
+from mlirguard.jit.sites import Sites
+
+_SMALL_FLOATS = re.compile(r"bf16|f[468]E\d")
+_DIALECTS = frozenset(
+    ["affine", "arith", "bufferization", "builtin", "cf", "complex", "func", "index", "linalg", "llvm"]
+    + ["math", "memref", "scf", "ub", "vector"]
+)
+_VECTOR_SCHEDULE = """
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%module: !transform.any_op) {
+    %functions = transform.structured.match ops{["func.func"]} in %module
+        : (!transform.any_op) -> !transform.any_op
+    transform.apply_patterns to %functions {
+      transform.apply_patterns.vector.lower_scan
+      transform.apply_patterns.vector.lower_contraction lowering_strategy = "outerproduct"
+      transform.apply_patterns.vector.lower_outerproduct
+    } : !transform.any_op
+    transform.yield
+  }
+}"""
+
+
+@dataclass
+class Lowered:
+    module: Module
+    # Whether any function is meant for LLVM's optimiser. The others are marked to be left alone.
+    optimise: bool
+    has_reversible_loops: bool = False
+    # The code may write to memory where no guard sees it.
+    opaque: bool = False
+
+
+def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: bool) -> Lowered:
+    module = only_entry(module, entry)
+    _refuse_foreign_ops(module, options)
+    outline = outline_of(module)
+    try:
+        with context(), ir.Location.unknown():
+            module = expand(module, outline, sites)
+            calls = Calls(module, sites)
+            guarding = Guarding(calls, options, entry, eager)
+            for name, function in functions(module).items():
+                if has_body(function):
+                    _keep_inside(function, name == entry)
+                    guard_function(guarding, function)
+            hot = guarding.hot | _lower_arithmetic(calls, outline)
+            _lower_to_llvm(module, outline)
+            _refuse_leftovers(module)
+            if guarding.hot:
+                _shield_cold_functions(module, hot)
+    except ir.MLIRError as error:
+        note = next(iter(diagnostics_of(error)), None)
+        why = f"{note.message} at {note.location}" if note else str(error)
+        raise Unsupported(f"the module cannot be compiled: {why}") from None
+    return Lowered(module, bool(guarding.hot), guarding.has_reversible_loops, opaque="llvm.store" in outline)
+
+
+def _keep_inside(function: Op, is_entry: bool) -> None:
+    """LLVM then compiles no wrappers, and the function cannot clash with one of a library."""
+    if "llvm.emit_c_interface" in function.attributes:
+        del function.attributes["llvm.emit_c_interface"]
+    if not is_entry:
+        function.attributes["llvm.linkage"] = b.attribute("#llvm.linkage<internal>")
+
+
+def _refuse_foreign_ops(module: Module, options: JitOptions) -> None:
+    for op in list(children(module.body)):
+        if op.name not in ("func.func", "memref.global") and not op.name.startswith("llvm."):
+            op.erase()
+    for op in walk(module.operation):
+        name = op.name
+        if name.partition(".")[0] not in _DIALECTS and name not in (*options.alloc_ops, *options.free_ops):
+            raise Unsupported(f"{describe(op)} cannot be compiled")
+
+
+@functools.cache
+def _vector_schedule() -> Module:
+    return ir.Module.parse(_VECTOR_SCHEDULE, context())
+
+
+def _lower_arithmetic(calls: Calls, outline: str) -> set[str]:
+    module = calls.module
+    if "vector.mask" in outline:
+        run_passes(module, "func.func(lower-vector-mask)")
+    if "vector.multi_reduction" in outline:
+        run_passes(module, "func.func(lower-vector-multi-reduction)")
+    if re.search(r"vector\.(?:scan|contract|outerproduct)", outline):
+        from torch_mlir._mlir_libs import _mlirTransformInterpreter
+
+        schedule: Any = _vector_schedule()
+        sequence = schedule.body.operations[0]
+        _mlirTransformInterpreter.apply_named_sequence(module.operation, sequence, schedule.operation)
+    if "fastmath" in outline:
+        drop_fast_math(module)
+    has_small_floats = _SMALL_FLOATS.search(outline) is not None
+    if has_small_floats or re.search(r"expm1|fpowi|complex\.", outline):
+        return pin_roundings(module, calls, has_small_floats)
+    return set()
+
+
+def _lower_to_llvm(module: Module, outline: str) -> None:
+    passes = ["expand-strided-metadata", "lower-affine"]
+    if re.search(r"memref\.(?:reshape|atomic_rmw)", outline):
+        passes.insert(0, "memref-expand")
+    if re.search(r"ceildiv|floordiv|scaling_", outline):
+        passes.append("arith-expand")
+    if "math.ipowi" in outline:
+        passes.append("convert-math-to-funcs")
+    if "math.clampf" in outline:
+        passes.append("math-expand-ops{ops=clampf}")
+    passes += ["convert-scf-to-cf", "convert-math-to-llvm{approximate-log1p=false}"]
+    if re.search(r"math\.|complex\.|linalg\.", outline):
+        passes.append("convert-math-to-libm")
+    if "vector" in outline:
+        passes.append("convert-vector-to-llvm{force-32bit-vector-indices=false}")
+    passes += ["convert-to-llvm", "reconcile-unrealized-casts", "canonicalize{region-simplify=disabled}"]
+    run_passes(module, ",".join(passes))
+
+
+def _refuse_leftovers(module: Module) -> None:
+    left = [op for op in walk(module.operation)[1:] if not op.name.startswith("llvm.")]
+    if left:
+        culprit = next((op for op in left if not op.name.startswith("builtin.")), left[0])
+        raise Unsupported(f"{describe(culprit)} cannot be compiled")
+
+
+def _shield_cold_functions(module: Module, hot: set[str]) -> None:
+    for op in children(module.body):
+        if op.name == "llvm.func" and has_body(op) and symbol_name(op) not in hot:
+            op.attributes["optimize_none"] = op.attributes["no_inline"] = ir.UnitAttr.get()

@@ -1,0 +1,190 @@
+"""A compiled entry, which can be run again and again with other inputs and layouts."""
+
+from __future__ import annotations
+
+import dataclasses
+import signal
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard import runtime, worker
+from mlirguard.errors import InputError
+from mlirguard.ir.bindings import Module, Op, ir
+from mlirguard.ir.evaluation import Output
+from mlirguard.ir.locations import locate, name_of
+from mlirguard.ir.symbols import Signature, functions, symbols
+from mlirguard.ir.types import Array, is_memref
+from mlirguard.jit import builder as b
+from mlirguard.jit import layouts, linking, lowering, prelowered
+from mlirguard.jit.invocation import Answer, Compiled, Invocation, Parameter
+from mlirguard.jit.layouts import Variation
+from mlirguard.jit.memrefs import Shape, shape_of_memref
+from mlirguard.jit.records import JitOptions, Run
+from mlirguard.jit.signature import find_convention
+from mlirguard.jit.sites import Site, Sites
+from mlirguard.results import Finding, Note, Rule, Stage
+
+# Quickly compiled code gets this many milliseconds, plus twice what compiling it took.
+_PATIENCE = 80
+_OUTPUT_SHOWN = 400
+
+
+class Program:
+    """`module` is bufferized, and `source` is the entry's signature before the pipeline.
+
+    `lowered` is the user's own output in the LLVM dialect, and is then what runs. `source_module` settles
+    which argument a dropped result was equal to, where the types alone do not.
+    """
+
+    def __init__(
+        self,
+        module: Module | None,
+        entry: str,
+        source: Signature,
+        options: JitOptions = JitOptions(),  # noqa: B008
+        lowered: Module | None = None,
+        source_module: Module | None = None,
+    ) -> None:
+        runtime.library()
+        self._module, self._lowered, self._entry, self._options = module, lowered, entry, options
+        self._convention = find_convention(source, module, lowered, entry, source_module)
+        self._function = functions(module).get(entry) if module is not None else None
+        self._libraries = linking.load_libraries(options)
+        self.findings = self._check_given_strides()
+        self.variations: list[Variation] = []
+        self._compiled = self._compile(eager=False)
+
+    def run(
+        self,
+        arguments: Sequence[Array],
+        result_shapes: Sequence[Sequence[int]] | None = None,
+        variation: Variation | None = None,
+        refill: bool = False,
+        timeout: float | None = None,
+    ) -> Run:
+        """Run in a child. With `refill`, fresh memory holds other bytes."""
+        if len(arguments) != len(self._convention.source.arguments):
+            raise InputError(f"@{self._entry} takes {len(self._convention.source.arguments)} arguments")
+        started = time.monotonic()
+        invocation = Invocation(self._compiled, variation, refill)
+        with worker.Child(lambda: invocation(arguments, result_shapes), timeout) as child:
+            try:
+                return self._to_run(child.result(), arguments, child.output)
+            except worker.Stopped as stopped:
+                if stopped.signal_number != signal.SIGVTALRM or not self._compiled.patience:
+                    return self._stopped_run(stopped)
+        self._compiled = self._compile(eager=True)
+        left = None if timeout is None else max(timeout - (time.monotonic() - started), 0.1)
+        return self.run(arguments, result_shapes, variation, refill, left)
+
+    # ---- Compiling ----
+
+    def _compile(self, eager: bool) -> Compiled:
+        started, sites = time.process_time(), Sites()
+        if self._lowered is None:
+            lowered = lowering.lower(self._module, self._entry, self._options, sites, eager)
+        else:
+            lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
+        executable = linking.link(lowered, self._entry, self._libraries)
+        types = self._convention.compiled.arguments
+        parameters = [self._parameter(position, sites) for position in range(len(types))]
+        used = [type_ for type_, parameter in zip(types, parameters, strict=True) if parameter.is_used]
+        self.variations = layouts.layout_variations(
+            [shape_of_memref(t) for t in used if isinstance(t, ir.MemRefType)]
+        )
+        self.variations += [layouts.REVERSED] * lowered.has_reversible_loops
+        return Compiled(
+            self._convention,
+            parameters,
+            sites.add(Site("func.return", self._return_op().location)),
+            sites,
+            executable,
+            self._libraries,
+            self._options,
+            fenced=self._lowered is not None,
+            opaque=lowered.opaque or executable.calls_libraries,
+            patience=0 if eager else _PATIENCE + int(2000 * (time.process_time() - started)),
+        )
+
+    def _definition(self) -> Op:
+        return self._function if self._function is not None else symbols(self._lowered)[self._entry]
+
+    def _return_op(self) -> Op:
+        ends = [b.terminator(block) for block in self._definition().regions[0].blocks]
+        return next((end for end in ends if end.name.endswith(".return")), ends[-1])
+
+    def _parameter(self, position: int, sites: Sites) -> Parameter:
+        function, label = self._function, self._argument_label(position)
+        if function is None or position >= len(b.body_of(function).arguments):
+            return Parameter(sites.add(Site("argument", self._definition().location, label)))
+        argument = b.body_of(function).arguments[position]
+        marks = function.attributes["arg_attrs"][position] if "arg_attrs" in function.attributes else {}
+        read_only = "bufferization.writable" in marks and not marks["bufferization.writable"].value
+        return Parameter(
+            sites.add(Site("argument", argument.location, label)), b.is_used(argument), read_only
+        )
+
+    def _argument_label(self, position: int) -> str:
+        if position >= len(self._convention.source.arguments):
+            return f"the out-parameter for result {self._convention.results.index(('argument', position))}"
+        name = name_of(b.body_of(self._function).arguments[position]) if self._function is not None else None
+        return f"argument {name or position}"
+
+    def _check_given_strides(self) -> list[Finding]:
+        findings, convention = [], self._convention
+        for position, strides in sorted(self._options.arg_strides.items()):
+            if not 0 <= position < len(convention.source.arguments):
+                raise InputError(f"--arg-strides: @{self._entry} has no argument {position}")
+            type_ = convention.compiled.arguments[position]
+            if not is_memref(type_) or (type_.has_rank and type_.rank != len(strides)):
+                raise InputError(
+                    f"--arg-strides: {len(strides)} strides do not fit argument {position}, a {type_}"
+                )
+            if type_.has_rank and not layouts.admits(shape := shape_of_memref(type_), strides):
+                findings.append(self._stride_finding(position, strides, shape))
+        return [] if Rule.LAYOUT in self._options.ignored else findings
+
+    def _stride_finding(self, position: int, strides: Sequence[int], shape: Shape) -> Finding:
+        assumed = ", ".join("?" if stride is None else str(stride) for stride in shape.strides)
+        message = (
+            f"the caller passes {self._argument_label(position)} with strides {list(strides)}, but the compiled "
+            f"signature assumes [{assumed}]: {self._convention.compiled.arguments[position]}"
+        )
+        place = locate(b.body_of(self._function).arguments[position]) if self._function is not None else None
+        return Finding(Rule.LAYOUT, Stage.EXECUTE, message, place or locate(self._definition()))
+
+    # ---- Answers ----
+
+    def _to_run(self, answer: Answer, arguments: Sequence[Array], written: str) -> Run:
+        run = answer.run
+        run.text += written
+        if written.strip() and not answer.finished and run.findings:
+            last = run.findings[-1]
+            note = Note(f"the code wrote: {written.strip()[-_OUTPUT_SHOWN:]}")
+            run.findings[-1] = dataclasses.replace(last, notes=(*last.notes, note))
+        if answer.finished:
+            place = locate(self._return_op())
+            run.outputs = [
+                Output("result", i, array, location=place) for i, array in enumerate(answer.results)
+            ]
+            for position, type_ in enumerate(self._convention.source.arguments):
+                if is_memref(type_):
+                    array = answer.changed.get(position, np.asarray(arguments[position]))
+                    run.outputs.append(Output("argument", position, array))
+            run.outputs += answer.printed
+        return run
+
+    def _stopped_run(self, stopped: worker.Stopped) -> Run:
+        said = stopped.output.strip()[-_OUTPUT_SHOWN:]
+        message = f"the compiled code {stopped}" + (f": {said}" if said and not stopped.timed_out else "")
+        # Only the kernel sends SIGKILL, when memory runs out.
+        if (
+            stopped.timed_out
+            or stopped.signal_number == signal.SIGKILL
+            or Rule.CRASH in self._options.ignored
+        ):
+            return Run(reasons=[message], text=stopped.output)
+        finding = Finding(Rule.CRASH, Stage.EXECUTE, message, locate(self._definition()))
+        return Run(findings=[finding], text=stopped.output)

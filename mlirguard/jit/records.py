@@ -1,0 +1,40 @@
+"""What a program is compiled with, and what a run of it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mlirguard.ir.evaluation import Output
+from mlirguard.results import Finding, Pool, Rule
+
+
+@dataclass(frozen=True)
+class JitOptions:
+    pool: Pool = Pool.LIFO
+    ignored: frozenset[Rule] = frozenset()
+    # The user's own ops, or external functions, that allocate and free.
+    alloc_ops: tuple[str, ...] = ()
+    free_ops: tuple[str, ...] = ()
+    shared_libs: tuple[str, ...] = ()
+    # The user's own pool: a library with `void *alloc_fn(size_t)` and `void free_fn(void *)`.
+    runtime_lib: str | None = None
+    alloc_fn: str | None = None
+    free_fn: str | None = None
+    # By argument: the strides, in elements, that the real caller passes.
+    arg_strides: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    # The most bytes that the code may hold at once. None means half of the machine's memory.
+    max_bytes: int | None = None
+    max_printed_bytes: int = 64 << 20
+
+
+@dataclass
+class Run:
+    """`outputs` are in the source's terms. There are none if the run did not finish."""
+
+    outputs: list[Output] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    pool_peak_bytes: int = 0
+    allocations: int = 0
+    text: str = ""

@@ -1,0 +1,56 @@
+"""The table of ops that call the runtime. The runtime reads their facts, and names them in its faults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlirguard.ir.bindings import Op, Type, ir
+from mlirguard.ir.locations import from_mlir, name_of
+from mlirguard.results import Location
+
+
+@dataclass
+class Site:
+    """It outlives its op, which lowering erases."""
+
+    op_name: str
+    location: Any
+    # What to call the buffer that is made here, if its SSA name will not do.
+    buffer: str | None = None
+    # The type that is cast to or printed, and the text of an assertion or a print.
+    type: Type | None = None
+    text: str = ""
+
+    @property
+    def place(self) -> Location | None:
+        return None if self.location is None else from_mlir(self.location)
+
+    @property
+    def buffer_name(self) -> str:
+        name = self.buffer or (name_of(self) if self.location is not None else None)
+        return name or f"the buffer of {self.op_name}"
+
+
+@dataclass
+class Sites:
+    # Number 0 stands for no site.
+    words: list[int] = field(default_factory=lambda: [0])
+    records: dict[int, Site] = field(default_factory=lambda: {0: Site("the compiled code", None)})
+    # By location: the name that an op had before our own first passes.
+    written_as: dict[Any, str] = field(default_factory=dict)
+
+    def add(self, site: Site, facts: Iterable[int] = ()) -> int:
+        number = len(self.words)
+        self.records[number] = site
+        self.words += list(facts) or [0]
+        return number
+
+    def describe(self, op: Op, **details: Any) -> Site:
+        placed = op
+        while isinstance(placed.location, ir.UnknownLoc) and placed.parent is not None:
+            placed = placed.parent
+        name = self.written_as.get(str(op.location), op.name) if self.written_as else op.name
+        details.setdefault("op_name", name)
+        return Site(location=placed.location, **details)

@@ -1,0 +1,147 @@
+"""Loads the C runtime. The enums and structs here mirror runtime.h."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from ctypes import POINTER, c_bool, c_int64, c_void_p
+from enum import IntEnum
+from importlib import resources
+from pathlib import Path
+
+from mlirguard.errors import Unsupported
+
+DYNAMIC = -(1 << 63)
+UNRANKED = -1
+MAX_RANK = 16
+MAX_LOOPS = 32
+SCRATCH_BYTES = 1 << 20
+_MAX_FAULTS = 32
+_LIBRARY = "libmlirguard_runtime.so"
+
+
+class FaultKind(IntEnum):
+    OUT_OF_BOUNDS = 0
+    BAD_INDEX = 1
+    DAMAGED_CANARY = 2
+    USE_AFTER_FREE = 3
+    DOUBLE_FREE = 4
+    INVALID_FREE = 5
+    OUT_OF_ORDER = 6
+    LEAK = 7
+    READ_ONLY_WRITE = 8
+    WRONG_LAYOUT = 9
+    TRAP = 10
+    NEGATIVE_SIZE = 11
+    SIGNAL = 12
+    STACK_OVERFLOW = 13
+    OUT_OF_MEMORY = 14
+    TOO_MUCH_OUTPUT = 15
+
+
+class BufferKind(IntEnum):
+    POOLED = 0
+    HEAP = 1
+    STACK = 2
+
+
+class Slot(IntEnum):
+    DATA = 0
+    MASK = 1
+    INDEX = 2
+
+
+class Access(IntEnum):
+    READ = 1
+    WRITE = 2
+
+
+class Claim(IntEnum):
+    ANY = 0
+    EXACTLY = 1
+    DENSE = 2
+
+
+class Lanes(IntEnum):
+    IN_PLACE = 0
+    INDEXED = 1
+    COMPRESSED = 2
+
+
+class Task(IntEnum):
+    CHECK_ONLY = 0
+    COPY = 1
+    FILL = 2
+    CONTRACT = 3
+
+
+class Number(IntEnum):
+    F32 = 0
+    F64 = 1
+    BF16 = 2
+    F16 = 3
+
+
+class Specials(IntEnum):
+    IEEE = 0
+    NAN_ONLY = 1
+    NAN_FOR_NEGATIVE_ZERO = 2
+    POWERS_OF_TWO = 3
+
+
+def _words(names: str) -> list[tuple[str, type[c_int64]]]:
+    return [(name, c_int64) for name in names.split()]
+
+
+class Fault(ctypes.Structure):
+    _fields_ = (*_words("kind site operand origin bytes related"), ("values", c_int64 * (2 + 2 * MAX_RANK)))
+
+
+class Session(ctypes.Structure):
+    _fields_ = (
+        ("sites", c_void_p),
+        *_words("ignored refill reversed fenced foreign memory_limit output_limit patience"),
+        ("user_alloc", c_void_p),
+        ("user_free", c_void_p),
+        *_words("site pool_peak allocations printed printed_bytes fault_count"),
+        ("faults", Fault * _MAX_FAULTS),
+    )
+
+
+class Buffer(ctypes.Structure):
+    """The leading fields of a buffer's record."""
+
+    _fields_ = (
+        *_words("data bytes site freed_at"),
+        *((name, c_bool) for name in ("live", "read_only", "written", "returned")),
+    )
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    path = Path(__file__).with_name(_LIBRARY)
+    if not path.exists():
+        # An editable install keeps what was built apart from the sources.
+        path = Path(str(resources.files(__name__) / _LIBRARY))
+    try:
+        loaded = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise Unsupported(f"mlirguard's runtime is missing; install it again with pip ({error})") from None
+    loaded.mlirguard_run.argtypes = [c_void_p, c_void_p]
+    loaded.mlirguard_run.restype = c_bool
+    loaded.mlirguard_borrow.argtypes = [c_int64, c_void_p, c_int64, c_bool]
+    loaded.mlirguard_find.argtypes = [c_void_p]
+    loaded.mlirguard_borrow.restype = loaded.mlirguard_find.restype = POINTER(Buffer)
+    return loaded
+
+
+def session() -> Session:
+    return Session.in_dll(library(), "mlirguard_session")
+
+
+def address_of(name: str, within: ctypes.CDLL | None = None) -> int | None:
+    """Where a symbol of the runtime, or of the library `within`, lies."""
+    try:
+        return ctypes.cast((within or library())[name], c_void_p).value
+    except AttributeError:
+        return None

@@ -1,0 +1,368 @@
+/* The life of each buffer: where its memory comes from, and whether a free is allowed. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pool.h"
+#include "runtime.h"
+
+/* A dead record is reused only after this many later deaths. */
+enum { MAX_RECORDS = 1 << 24, DEAD_KEPT = 1 << 18, STACK_LIMIT = 256 << 20 };
+
+struct list {
+  struct buffer *oldest, *newest;
+  int64_t count;
+};
+
+/* A parallel iteration's pool is the part of its thread's pool above the iteration's start. */
+struct thread {
+  struct pool pool, stack;
+  struct list pooled, frames;
+  int64_t scope, pool_bytes, stack_bytes;
+};
+
+static _Thread_local struct thread thread;
+static struct buffer *records;
+static size_t records_used;
+static struct list unordered, dead;
+static int64_t bytes_held;
+/* Only code in the LLVM dialect can start threads, so only its two entry points take this. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void append(struct list *list, struct buffer *buffer) {
+  buffer->older = list->newest;
+  buffer->newer = NULL;
+  *(list->newest ? &list->newest->newer : &list->oldest) = buffer;
+  list->newest = buffer;
+  ++list->count;
+}
+
+static void detach(struct list *list, struct buffer *buffer) {
+  *(buffer->older ? &buffer->older->newer : &list->oldest) = buffer->newer;
+  *(buffer->newer ? &buffer->newer->older : &list->newest) = buffer->older;
+  --list->count;
+}
+
+static struct list *list_of(const struct buffer *buffer) {
+  return buffer->kind == POOLED ? &thread.pooled : buffer->kind == STACK ? &thread.frames : &unordered;
+}
+
+/* NULL if there is no room. */
+static struct buffer *new_record(struct buffer facts) {
+  struct buffer *buffer;
+  if (dead.count > DEAD_KEPT) {
+    detach(&dead, buffer = dead.oldest);
+  } else {
+    if (!records) records = (struct buffer *)map_pages(MAX_RECORDS * sizeof *records);
+    if (!records || records_used == MAX_RECORDS) return NULL;
+    buffer = &records[records_used++];
+  }
+  *buffer = facts;
+  buffer->live = true;
+  buffer->scope = thread.scope;
+  append(list_of(buffer), buffer);
+  return buffer;
+}
+
+struct buffer *as_buffer(const void *allocated) {
+  uintptr_t distance = (uintptr_t)allocated - (uintptr_t)records;
+  return distance < records_used * sizeof *records ? (struct buffer *)allocated : NULL;
+}
+
+static bool is_near(const struct buffer *buffer, const void *address) {
+  return buffer->storage == FENCED && fence_covers(buffer->data, (size_t)buffer->bytes, address);
+}
+
+static bool starts_at(const struct buffer *buffer, const void *address) { return buffer->data == address; }
+
+static struct buffer *search(bool (*matches)(const struct buffer *, const void *), const void *address) {
+  const struct list *lists[] = {&thread.pooled, &unordered, &dead};
+  for (int i = 0; i < 3; ++i)
+    for (struct buffer *buffer = lists[i]->newest; buffer; buffer = buffer->older)
+      if (matches(buffer, address)) return buffer;
+  return NULL;
+}
+
+struct buffer *buffer_near(const void *address) { return search(is_near, address); }
+
+struct buffer *mlirguard_find(void *allocated) {
+  return session.settings.fenced ? search(starts_at, allocated) : as_buffer(allocated);
+}
+
+/* ---- Allocating ---- */
+
+struct request {
+  enum buffer_kind kind;
+  int64_t alignment, fill, bytes;
+};
+
+static struct request read_request(struct facts *facts) {
+  struct request request = {.kind = (enum buffer_kind)next_fact(facts)};
+  request.alignment = next_fact(facts);
+  int64_t first = next_fact(facts), second = next_fact(facts);
+  request.fill = session.settings.refill ? second : first;
+  return request;
+}
+
+static int64_t read_bytes(struct facts *facts) {
+  int64_t element = next_fact(facts), rank = next_fact(facts), sizes[MAX_RANK];
+  /* Exact up to 2^53, which is past any limit, and it cannot wrap. */
+  double last = (double)next_fact(facts);
+  bool empty = false;
+  for (int64_t i = 0; i < rank; ++i) {
+    if ((sizes[i] = next_fact(facts)) < 0) stop_with((struct fault){.kind = NEGATIVE_SIZE, .values = {sizes[i]}});
+    empty |= sizes[i] == 0;
+  }
+  for (int64_t i = 0; i < rank; ++i) {
+    int64_t stride = next_fact(facts);
+    if (stride > 0) last += (double)stride * (double)(sizes[i] - 1);
+  }
+  double bytes = empty || last < 0 ? 0 : (last + 1) * (double)element;
+  return bytes < 0x1p62 ? (int64_t)bytes : INT64_C(1) << 62;
+}
+
+static enum storage storage_for(enum buffer_kind kind) {
+  if (kind == POOLED && session.settings.user_alloc) return FROM_USER;
+  if (session.settings.fenced) return FENCED;
+  if (kind == STACK) return IN_STACK;
+  /* A bump allocator cannot take frees in any order, nor keep a freed buffer's contents. */
+  return kind == POOLED && !is_ignored(OUT_OF_ORDER) && !is_ignored(USE_AFTER_FREE) ? IN_POOL : FROM_MALLOC;
+}
+
+/* The address that malloc gave is kept below the first canary. */
+static char *malloc_with_canaries(size_t bytes, size_t alignment) {
+  if (alignment < ALIGNMENT) alignment = ALIGNMENT;
+  char *whole = malloc(sizeof whole + alignment + bytes + 2 * CANARY_BYTES);
+  if (!whole) return NULL;
+  char *data = (char *)round_up((uintptr_t)whole + sizeof whole + CANARY_BYTES, alignment);
+  memcpy(data - CANARY_BYTES - sizeof whole, &whole, sizeof whole);
+  set_canaries(data, bytes, CANARY_BYTES);
+  return data;
+}
+
+static char *obtain(enum storage storage, size_t bytes, size_t alignment) {
+  switch (storage) {
+  case IN_POOL: return pool_push(&thread.pool, bytes, alignment);
+  case IN_STACK: return pool_push(&thread.stack, bytes, alignment);
+  case FENCED: return fence_map(bytes, alignment);
+  /* Empty buffers need addresses of their own too: deallocation compares them. */
+  case FROM_USER: return session.settings.user_alloc(bytes ? bytes : 1);
+  default: return malloc_with_canaries(bytes, alignment);
+  }
+}
+
+static int64_t pool_share(const struct buffer *buffer) { return (int64_t)round_up((size_t)buffer->bytes, ALIGNMENT); }
+
+static struct buffer *allocate(int64_t site, struct request request) {
+  struct fault no_memory = {.kind = OUT_OF_MEMORY, .values = {request.bytes}};
+  if (request.bytes < 0 || request.bytes > session.settings.memory_limit - bytes_held) stop_with(no_memory);
+  if (request.kind == STACK && (thread.stack_bytes += request.bytes + ALIGNMENT) > STACK_LIMIT)
+    stop_with((struct fault){.kind = STACK_OVERFLOW});
+  enum storage storage = storage_for(request.kind);
+  char *data = obtain(storage, (size_t)request.bytes, (size_t)request.alignment);
+  struct buffer facts = {.data = data, .bytes = request.bytes, .site = site, .kind = request.kind, .storage = storage};
+  struct buffer *buffer = data ? new_record(facts) : NULL;
+  if (!buffer) stop_with(no_memory);
+  in_bulk_work = request.bytes > SCRATCH_BYTES;
+  memset(data, (int)request.fill, (size_t)request.bytes);
+  in_bulk_work = false;
+  bytes_held += request.bytes;
+  session.allocations += request.kind != STACK;
+  if (request.kind == POOLED && (thread.pool_bytes += pool_share(buffer)) > session.pool_peak)
+    session.pool_peak = thread.pool_bytes;
+  return buffer;
+}
+
+static struct request read_sized_request(int64_t site, va_list *dynamic) {
+  struct facts facts = facts_of(site, dynamic);
+  struct request request = read_request(&facts);
+  request.bytes = read_bytes(&facts);
+  return request;
+}
+
+struct buffer *mlirguard_alloc(int64_t site, ...) {
+  va_list dynamic;
+  va_start(dynamic, site);
+  struct request request = read_sized_request(site, &dynamic);
+  va_end(dynamic);
+  return allocate(site, request);
+}
+
+void *mlirguard_malloc(int64_t site, int64_t bytes) {
+  struct facts facts = facts_of(site, NULL);
+  struct request request = read_request(&facts);
+  request.bytes = bytes;
+  pthread_mutex_lock(&lock);
+  char *data = allocate(site, request)->data;
+  pthread_mutex_unlock(&lock);
+  return data;
+}
+
+struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, bool read_only) {
+  enum storage storage = data ? NOT_OURS : FENCED;
+  if (!data && !(data = fence_map((size_t)bytes, ALIGNMENT))) return NULL;
+  return new_record((struct buffer){
+      .data = data, .bytes = bytes, .site = site, .read_only = read_only, .kind = BORROWED, .storage = storage});
+}
+
+struct buffer *mlirguard_global(int64_t site, char *data) {
+  int64_t *words = (int64_t *)session.settings.sites + site;
+  if (!words[2]) words[2] = (int64_t)mlirguard_borrow(site, data, words[0], words[1]);
+  return (struct buffer *)words[2];
+}
+
+/* ---- Freeing ---- */
+
+static bool is_damaged(const struct buffer *buffer, struct fault *fault) {
+  if (buffer->storage == FROM_USER || buffer->storage == NOT_OURS) return false;
+  size_t bytes = (size_t)buffer->bytes;
+  size_t after = buffer->storage == FENCED ? fence_slack(buffer->data, bytes) : CANARY_BYTES;
+  ptrdiff_t offset;
+  if (!find_damage(buffer->data, bytes, after, &offset)) return false;
+  *fault = (struct fault){.kind = DAMAGED_CANARY, .values = {offset}};
+  return true;
+}
+
+static void give_back(const struct buffer *buffer) {
+  char *whole;
+  if (buffer->storage == IN_POOL) pool_pop(&thread.pool, buffer->data);
+  if (buffer->storage == IN_STACK) pool_pop(&thread.stack, buffer->data);
+  if (buffer->storage == FROM_USER) session.settings.user_free(buffer->data);
+  if (is_ignored(USE_AFTER_FREE)) return;
+  if (buffer->storage == FENCED) fence_retire(buffer->data, (size_t)buffer->bytes);
+  if (buffer->storage == FROM_MALLOC) {
+    memcpy(&whole, buffer->data - CANARY_BYTES - sizeof whole, sizeof whole);
+    free(whole);
+  }
+  bytes_held -= buffer->bytes;
+}
+
+static void retire(int64_t site, struct buffer *buffer) {
+  struct fault damage;
+  if (is_damaged(buffer, &damage)) raise_fault(damage, buffer);
+  if (buffer->kind == POOLED) thread.pool_bytes -= pool_share(buffer);
+  if (buffer->kind == STACK) thread.stack_bytes -= buffer->bytes + ALIGNMENT;
+  give_back(buffer);
+  detach(list_of(buffer), buffer);
+  append(&dead, buffer);
+  buffer->live = false;
+  buffer->freed_at = site;
+}
+
+static void release(int64_t site, struct buffer *buffer, void *pointer) {
+  session.site = site;
+  if (!buffer && session.settings.foreign) {
+    free(pointer);
+  } else if (!buffer || buffer->kind == STACK || buffer->kind == BORROWED) {
+    raise_fault((struct fault){.kind = INVALID_FREE}, buffer);
+  } else if (!buffer->live) {
+    raise_fault((struct fault){.kind = DOUBLE_FREE, .related = buffer->freed_at}, buffer);
+  } else {
+    if (buffer->kind == POOLED && buffer->scope != thread.scope)
+      raise_fault((struct fault){.kind = OUT_OF_ORDER}, buffer);
+    else if (buffer->kind == POOLED && buffer->newer)
+      raise_fault((struct fault){.kind = OUT_OF_ORDER, .related = thread.pooled.newest->site}, buffer);
+    retire(site, buffer);
+  }
+}
+
+void mlirguard_free(int64_t site, void *allocated) { release(site, as_buffer(allocated), allocated); }
+
+void mlirguard_free_address(int64_t site, void *address) {
+  if (!address) return;
+  pthread_mutex_lock(&lock);
+  release(site, search(starts_at, address), address);
+  pthread_mutex_unlock(&lock);
+}
+
+/* To the pool this is a free and then an allocation, with the contents carried over. */
+struct buffer *mlirguard_realloc(int64_t site, void *allocated, ...) {
+  va_list dynamic;
+  va_start(dynamic, allocated);
+  struct request request = read_sized_request(site, &dynamic);
+  va_end(dynamic);
+  struct buffer *old = as_buffer(allocated);
+  size_t kept = !old || !old->live ? 0 : (size_t)(old->bytes < request.bytes ? old->bytes : request.bytes);
+  char *saved = malloc(kept + 1);
+  if (!saved) stop_with((struct fault){.kind = OUT_OF_MEMORY, .values = {request.bytes}});
+  if (kept) memcpy(saved, old->data, kept);
+  release(site, old, allocated);
+  struct buffer *buffer = allocate(site, request);
+  memcpy(buffer->data, saved, kept);
+  free(saved);
+  return buffer;
+}
+
+void mlirguard_free_unless_retained(int64_t site, ...) {
+  va_list dynamic;
+  va_start(dynamic, site);
+  struct facts facts = facts_of(site, &dynamic);
+  int64_t count = next_fact(&facts), retained = next_fact(&facts);
+  int64_t *owned = (int64_t *)mlirguard_scratch[INDEX_SLOT];
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t allocated = next_fact(&facts);
+    owned[i] = next_fact(&facts) ? allocated : 0;
+  }
+  int64_t *kept = owned + count;
+  for (int64_t r = 0; r < retained; ++r) {
+    kept[r] = next_fact(&facts);
+    mlirguard_scratch[MASK_SLOT][r] = false;
+    for (int64_t i = 0; i < count; ++i) mlirguard_scratch[MASK_SLOT][r] |= owned[i] == kept[r];
+  }
+  va_end(dynamic);
+  for (int64_t i = 0; i < count; ++i) {
+    bool spared = !owned[i];
+    for (int64_t r = 0; r < retained; ++r) spared |= owned[i] == kept[r];
+    for (int64_t earlier = 0; earlier < i; ++earlier) spared |= owned[i] == owned[earlier];
+    if (!spared) mlirguard_free(site, (void *)owned[i]);
+  }
+}
+
+/* ---- Scopes ---- */
+
+int64_t mlirguard_enter_frame(void) { return thread.frames.count; }
+
+void mlirguard_leave_frame(int64_t site, int64_t mark) {
+  session.site = site;
+  while (thread.frames.count > mark) retire(site, thread.frames.newest);
+}
+
+static void note_leak(int64_t loop, const struct buffer *buffer) {
+  for (int64_t i = 0; i < session.fault_count; ++i)
+    if (session.faults[i].kind == LEAK && session.faults[i].origin == buffer->site) {
+      ++session.faults[i].values[0];
+      return;
+    }
+  note_fault((struct fault){.kind = LEAK, .site = loop, .values = {1}}, buffer);
+}
+
+void mlirguard_enter_iteration(void) { ++thread.scope; }
+
+/* What is left in the iteration's pool is a leak, and no longer in the way of the outer pool's frees. */
+void mlirguard_leave_iteration(int64_t site) {
+  session.site = site;
+  while (thread.pooled.newest && thread.pooled.newest->scope == thread.scope) {
+    note_leak(site, thread.pooled.newest);
+    retire(site, thread.pooled.newest);
+  }
+  --thread.scope;
+}
+
+/* The memory stays mapped: a result may lie in it. */
+void hand_over_pooled_buffers(void) {
+  while (thread.pooled.oldest) {
+    struct buffer *buffer = thread.pooled.oldest;
+    detach(&thread.pooled, buffer);
+    buffer->kind = HEAP;
+    append(&unordered, buffer);
+  }
+}
+
+void mlirguard_audit(void) {
+  struct fault damage;
+  for (const struct buffer *buffer = unordered.oldest; buffer; buffer = buffer->newer) {
+    if (is_damaged(buffer, &damage)) note_fault(damage, buffer);
+    if (buffer->kind == HEAP && !buffer->returned) note_leak(0, buffer);
+  }
+}

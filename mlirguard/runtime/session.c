@@ -1,0 +1,142 @@
+/* Runs compiled code, and turns whatever stops it into a fault record. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+
+#include "pool.h"
+#include "runtime.h"
+
+enum { STACK_BYTES = 64 << 20, STACK_FENCE_BYTES = 64 << 20, HANDLER_STACK_BYTES = 1 << 17, TICK_MS = 10 };
+
+struct run_state session;
+_Alignas(ALIGNMENT) char mlirguard_scratch[SLOTS][SCRATCH_BYTES];
+volatile int in_bulk_work;
+
+static const int FATAL_SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
+enum { FATAL_COUNT = sizeof FATAL_SIGNALS / sizeof *FATAL_SIGNALS };
+
+static _Thread_local sigjmp_buf *way_out;
+static char *stack_fence;
+static int64_t milliseconds_spent;
+
+bool note_fault(struct fault fault, const struct buffer *buffer) {
+  if (is_ignored((enum fault_kind)fault.kind)) return false;
+  if (buffer) {
+    fault.origin = buffer->site;
+    fault.bytes = buffer->bytes;
+  }
+  /* The last slot goes to the latest fault, which may be the one that ends the run. */
+  if (session.fault_count == MAX_FAULTS) --session.fault_count;
+  session.faults[session.fault_count++] = fault;
+  return true;
+}
+
+static _Noreturn void stop(void) {
+  /* A thread that the code itself started has nowhere to return to. */
+  if (!way_out) abort();
+  siglongjmp(*way_out, 1);
+}
+
+void raise_fault(struct fault fault, const struct buffer *buffer) {
+  fault.site = session.site;
+  if (note_fault(fault, buffer)) stop();
+}
+
+void stop_with(struct fault fault) {
+  raise_fault(fault, NULL);
+  stop();
+}
+
+void mlirguard_trap(int64_t site) {
+  session.site = site;
+  raise_fault((struct fault){.kind = TRAP}, NULL);
+}
+
+int64_t mlirguard_reversed(void) { return session.settings.reversed; }
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context) {
+  (void)context;
+  if (!way_out) {
+    signal(number, SIG_DFL);
+    raise(number);
+    return;
+  }
+  char *address = info->si_addr;
+  if (number == SIGSEGV && (uintptr_t)address - (uintptr_t)stack_fence < STACK_FENCE_BYTES)
+    stop_with((struct fault){.kind = STACK_OVERFLOW});
+  struct buffer *buffer = number == SIGSEGV ? buffer_near(address) : NULL;
+  if (buffer && !buffer->live)
+    raise_fault((struct fault){.kind = USE_AFTER_FREE, .related = buffer->freed_at, .values = {-1}}, buffer);
+  else if (buffer)
+    raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .values = {address - buffer->data, 0, -1}}, buffer);
+  stop_with((struct fault){.kind = SIGNAL, .values = {number, (int64_t)address}});
+}
+
+static void on_tick(int number) {
+  if (in_bulk_work || (milliseconds_spent += TICK_MS) < session.settings.patience) return;
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+static void set_ticks(int milliseconds) {
+  struct timeval every = {.tv_usec = milliseconds * 1000};
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){every, every}, NULL);
+}
+
+struct call {
+  void (*entry)(void *);
+  void *arguments;
+  volatile bool finished;
+};
+
+static void *call_on_thread(void *pointer) {
+  static char handler_stack[HANDLER_STACK_BYTES];
+  struct call *call = pointer;
+  sigjmp_buf here;
+  stack_t previous;
+  sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, &previous);
+  if (sigsetjmp(here, 1) == 0) {
+    way_out = &here;
+    call->entry(call->arguments);
+    call->finished = true;
+  }
+  way_out = NULL;
+  hand_over_pooled_buffers();
+  sigaltstack(&previous, NULL);
+  return NULL;
+}
+
+static bool call_on_own_stack(struct call *call) {
+  /* The fence is wide because one frame with a large array can step over a page. */
+  if (!(stack_fence = map_pages(STACK_FENCE_BYTES + STACK_BYTES))) return false;
+  mprotect(stack_fence, STACK_FENCE_BYTES, PROT_NONE);
+  pthread_t thread;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, stack_fence + STACK_FENCE_BYTES, STACK_BYTES);
+  bool started = pthread_create(&thread, &attributes, call_on_thread, call) == 0;
+  if (started) pthread_join(thread, NULL);
+  pthread_attr_destroy(&attributes);
+  return started;
+}
+
+bool mlirguard_run(void (*entry)(void *), void *arguments) {
+  struct sigaction before[FATAL_COUNT];
+  struct sigaction fatal = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  for (int i = 0; i < FATAL_COUNT; ++i) sigaction(FATAL_SIGNALS[i], &fatal, &before[i]);
+  if (session.settings.patience) {
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_ONSTACK}, NULL);
+    set_ticks(TICK_MS);
+  }
+  struct call call = {entry, arguments, false};
+  if (!call_on_own_stack(&call)) note_fault((struct fault){.kind = OUT_OF_MEMORY, .values = {STACK_BYTES}}, NULL);
+  if (session.settings.patience) set_ticks(0);
+  for (int i = 0; i < FATAL_COUNT; ++i) sigaction(FATAL_SIGNALS[i], &before[i], NULL);
+  fflush(stdout);
+  return call.finished;
+}
