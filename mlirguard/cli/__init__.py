@@ -22,7 +22,7 @@ _COMMANDS = ("check", "gate", "init", "merge", "explain", "reduce", "opt", "run"
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if Path(__file__).with_name(f"{name}.py").exists()]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -33,9 +33,9 @@ class _LazyGroup(click.Group):
 
 def _print_cmake_dir(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from importlib.resources import files
-
-        click.echo(str(files("mlirguard") / "cmake"))
+        package = Path(__file__).parent.parent
+        # An editable install has it beside the package.
+        click.echo(package / "cmake" if (package / "cmake").is_dir() else package.parent / "cmake")
         context.exit()
 
 

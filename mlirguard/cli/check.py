@@ -2,16 +2,18 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from mlirguard.cli import flags
+from mlirguard.cli import flags, reporting
 from mlirguard.driver.batch import Job, available_cores, run_jobs
 from mlirguard.driver.options import options_from_values
 from mlirguard.errors import InputError
 from mlirguard.report import text
-from mlirguard.results import Report, Result, Verdict
+from mlirguard.report.outcome import Outcome
+from mlirguard.results import Result, Verdict
 
 
 @click.command(short_help="Compile, prove, run and compare modules.")
@@ -37,7 +39,7 @@ from mlirguard.results import Report, Result, Verdict
     is_flag=True,
     help="Pass if the findings are just those that expected-error and expected-note comments name.",
 )
-@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@reporting.flags
 @click.option("--artifacts", metavar="DIR", help="Keep the inputs, both outputs and the IR there.")
 @click.option("--timing", is_flag=True, help="Show the CPU time of each step.")
 @click.option(
@@ -51,7 +53,6 @@ from mlirguard.results import Report, Result, Verdict
 def check(
     files: tuple[str, ...],
     verify_diagnostics: bool,
-    format_: str,
     timing: bool,
     jobs: int | None,
     **given: Any,
@@ -63,12 +64,15 @@ def check(
     With no --pipeline, a module that holds tensors and no frees gets `default`, and any other `none`.
     """
     results: list[Result] = []
+    reports = reporting.Reports.take(given)
     try:
-        options = options_from_values(given)
+        options = replace(options_from_values(given), timeline="html" in reports.paths)
         work = [flags.job_for(file, options) for file in files]
+        reports.require_writable(path for job in work for path in flags.files_read(job))
     except InputError as error:
-        if format_ == "text":
+        if reports.is_text:
             raise
+        reports.paths.clear()
         work, results = [], [Result(file, verdict=Verdict.ERROR, reasons=[str(error)]) for file in files]
     for job, found in _in_order(work, jobs or available_cores()):
         if verify_diagnostics:
@@ -76,16 +80,13 @@ def check(
 
             found = verified(job, found)
         results += found
-        for result in found if format_ == "text" else ():
+        for result in found if reports.is_text else ():
             click.echo(text.render_result(result, timing), err=result.verdict == Verdict.ERROR)
-    report = Report(results)
-    if format_ == "json":
-        from mlirguard.report import json
-
-        click.echo(json.render(report), nl=False)
-    elif len(results) > 1:
-        click.echo(text.render_total(results))
-    return report.verdict.exit_status
+    outcome = Outcome.of(results)
+    reports.deliver(outcome)
+    if reports.is_text and len(results) > 1:
+        click.echo(f"{len(results)} results: {outcome.tally()}")
+    return outcome.verdict.exit_status
 
 
 def _in_order(work: Sequence[Job], workers: int) -> Iterator[tuple[Job, list[Result]]]:

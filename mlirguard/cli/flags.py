@@ -34,7 +34,7 @@ def _per_argument(number: Callable[[str], Any], count: int | None = None) -> Cal
     return parse
 
 
-def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def add(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -45,7 +45,7 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 option = click.option
 
-pipeline = _group(
+pipeline = group(
     option(
         "--pipeline",
         "-p",
@@ -64,7 +64,7 @@ pipeline = _group(
 entry = option(
     "--entry", metavar="NAME", help="The function to check. [default: each public one that no other calls]"
 )
-inputs = _group(
+inputs = group(
     option("--inputs", metavar="X.npz", help="The arguments, in order, in place of generated ones."),
     option("--seed", type=int, default=_DEFAULT.seed, metavar="N", help="Seed for generated inputs."),
     option(
@@ -90,12 +90,12 @@ inputs = _group(
     ),
     option("--reference", metavar="FILE.py:F", help="A NumPy function to use in place of the interpreter."),
 )
-comparison = _group(
+comparison = group(
     option("--rtol", type=float, metavar="R", help="Override the comparison with a relative tolerance."),
     option("--atol", type=float, metavar="A", help="Override the comparison with an absolute tolerance."),
     option("--exact", is_flag=True, help="Demand equal bits."),
 )
-runtime = _group(
+runtime = group(
     option(
         "--pool",
         type=click.Choice([pool.value for pool in Pool]),
@@ -117,7 +117,7 @@ runtime = _group(
     option("--alloc-fn", metavar="NAME", help="That pool's `void *NAME(size_t)`."),
     option("--free-fn", metavar="NAME", help="That pool's `void NAME(void *)`."),
 )
-limits = _group(
+limits = group(
     option(
         "--timeout",
         type=float,

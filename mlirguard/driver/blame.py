@@ -92,6 +92,9 @@ class _History:
             return replace(
                 finding, notes=(*finding.notes, Note(f"no pass brought this in: it is already in {where}"))
             )
+        finding = replace(finding, pass_name=self._compilation.steps[position].element.name)
+        if not self._options.full_blame:
+            return finding
         before, after = self._snapshots[position : position + 2]
         inner_name = None
         steps, snapshots = self._inside_step(position)
@@ -99,8 +102,7 @@ class _History:
             inner_name = steps[inner].element.name
             before, after = snapshots[inner : inner + 2]
         diff = short_diff(before.module, after.module, finding)
-        name = self._compilation.steps[position].element.name
-        return replace(finding, pass_name=name, inner_pass=inner_name, diff=diff)
+        return replace(finding, inner_pass=inner_name, diff=diff)
 
     def _inside_step(self, position: int) -> tuple[list[Step], list[Snapshot]]:
         if position not in self._inside:

@@ -119,7 +119,7 @@ def _report_fault(watch: Watch, source: Source, compilation: Compilation, option
     finding = fault.finding()
     function = next(iter(functions(source.linalg.module).values()))
     result.findings.append(replace(finding, location=finding.location or locate(function)))
-    if options.blame:
+    if options.full_blame:
         from mlirguard.driver.blame import failing_inner_pass
 
         watch.restart_clock()
@@ -146,22 +146,26 @@ def _check_entry(
         with watch.step("static"):
             prove(result, form.buffers.module, entry, options)
 
-    execution = None
+    execution, as_given = None, options
     if not options.static_only:
         from mlirguard.driver.execution import Execution
 
+        if options.past_order and any(finding.rule == Rule.LIFO_ORDER for finding in result.findings):
+            options = replace(options, ignore=options.ignore | {Rule.LIFO_ORDER})
         execution = Execution(watch, source.linalg.module, entry, options)
         execution.excuse_undefined_source(bool(compilation.steps or options.against))
-        if options.keep_going or all(finding.rule == Rule.LEAK for finding in result.findings):
+        if options.keep_going or all(
+            f.rule == Rule.LEAK or f.rule in options.ignore for f in result.findings
+        ):
             execution.check(form)
     if options.artifacts:
         from mlirguard.driver.artifacts import keep_artifacts
 
         keep_artifacts(options.artifacts, result, source.linalg, form, execution)
-    if settled(result).verdict == Verdict.FAIL and options.blame and compilation.steps:
+    if settled(result).verdict == Verdict.FAIL and compilation.steps:
         from mlirguard.driver.blame import blame_findings
 
         watch.restart_clock()
         with watch.step(BLAMING):
-            blame_findings(result, compilation, entry, execution, options)
+            blame_findings(result, compilation, entry, execution, as_given)
     return [result]

@@ -58,8 +58,12 @@ class Options:
     max_tensor_bytes: int = 8 << 30
 
     # Not flags: for the commands that build on a check.
-    blame: bool = True
+    # Also name the pass inside a composite, and show what it changed.
+    full_blame: bool = True
+    # Attach the buffers' lifetimes to a finding about them.
     timeline: bool = False
+    # After a finding on the order of frees, still run and compare, without the pool.
+    past_order: bool = False
 
     def __post_init__(self) -> None:
         if self.against and self.pipeline:
@@ -166,4 +170,6 @@ def _member(kind: type[Pool] | type[Rule], name: str, value: Any) -> Any:
     return kind(value)
 
 
-FLAG_NAMES = tuple(option.name for option in fields(Options) if option.name not in ("blame", "timeline"))
+FLAG_NAMES = tuple(
+    option.name for option in fields(Options) if option.name not in ("full_blame", "timeline", "past_order")
+)

@@ -22,17 +22,11 @@ class Oracle:
         self._source, self._entry, self._options = source, entry, options
         self.function = functions(source)[entry]
         self.signature = signature(self.function)
-        for flag, by_argument in (
-            ("shape", options.shape),
-            ("range", options.range),
-            ("arg-strides", options.arg_strides),
-        ):
-            for position in by_argument:
-                if not 0 <= position < len(self.signature.arguments):
-                    count = len(self.signature.arguments)
-                    raise InputError(
-                        f"--{flag} names argument {position}, but @{entry} takes {count}, from 0 on"
-                    )
+        count = len(self.signature.arguments)
+        for position in (*options.shape, *options.range, *options.arg_strides):
+            if not 0 <= position < count:
+                raise InputError(f"there is no argument {position}: @{entry} has {count}, counted from 0")
+        numerics.refuse_huge_tensors(source, entry, options.max_tensor_bytes)
         self.given = _arrays(options.inputs, self.signature.arguments, "argument")
         self.expected = _arrays(options.expect, self.signature.results, "result")
         if self.expected is not None and self.given is None and self.signature.arguments:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from mlirguard.analysis import StaticOptions, StaticReport, analyze
 from mlirguard.driver.options import Options
+from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Module
 from mlirguard.results import Pool, Result, Rule, Stage, Status
 from mlirguard.wording import counted, listed
@@ -26,6 +29,8 @@ def static_report(module: Module, entry: str, options: Options) -> StaticReport:
 def prove(result: Result, module: Module, entry: str, options: Options) -> None:
     report = static_report(module, entry, options)
     result.findings += [finding for finding in report.findings if finding.rule not in options.ignore]
+    if options.timeline:
+        _attach_timeline(result, module, entry)
     result.reasons += report.reasons
     result.heap_sites = report.heap_sites
     result.notes += report.assumptions
@@ -38,3 +43,13 @@ def prove(result: Result, module: Module, entry: str, options: Options) -> None:
     proven = f"no {listed(claims, 'or')} on any path" if claims else "every rule is ignored"
     sites = f"{counted(report.pooled_sites, 'pooled allocation')}, {counted(report.free_sites, 'free')}"
     result.summaries[Stage.STATIC] = f"{proven} ({sites})"
+
+
+def _attach_timeline(result: Result, module: Module, entry: str) -> None:
+    for finding in result.findings:
+        if finding.rule in _CLAIMS:
+            from mlirguard.analysis.lifetimes import timeline
+
+            with contextlib.suppress(Unsupported):
+                finding.details["timeline"] = timeline(module, entry).to_json()
+            return

@@ -4,35 +4,52 @@ from __future__ import annotations
 
 import json
 import math
+from dataclasses import asdict
 from typing import Any
 
 from mlirguard._version import __version__
 from mlirguard.errors import InputError
-from mlirguard.results import Finding, HeapSite, Location, Note, Report, Result, Rule, Stage, Status, Verdict
+from mlirguard.report.outcome import Outcome, Shard, Standing
+from mlirguard.results import Finding, HeapSite, Location, Note, Result, Rule, Stage, Status, Verdict
 
 SCHEMA = 1
 
 Json = dict[str, Any]
 
 
-def render(report: Report, **more: Any) -> str:
-    """`more` are further top-level fields."""
-    document = {"schema": SCHEMA, "version": __version__, "verdict": report.verdict, **more}
-    document["results"] = [result_to_json(result) for result in report.results]
-    return json.dumps(_finite(document), indent=2, allow_nan=False) + "\n"
+def render(outcome: Outcome) -> str:
+    results = [result_to_json(standing.result) for standing in outcome.standings]
+    document: Json = {
+        "schema": SCHEMA,
+        "version": __version__,
+        "verdict": outcome.verdict,
+        "results": results,
+    }
+    if outcome.is_gate:
+        document["gate"] = {"fixed": outcome.fixed, "shard": outcome.shard and asdict(outcome.shard)}
+        for result, standing in zip(results, outcome.standings, strict=True):
+            result["gate"] = {key: getattr(standing, key) for key in ("verdict", "known", "remark", "cached")}
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
-def parse(text: str, name: str) -> tuple[Report, Json]:
-    """The report, and the whole document for the fields that a Report does not hold."""
+def parse(text: str, name: str) -> Outcome:
     try:
         document = json.loads(text)
         if document["schema"] != SCHEMA:
             raise InputError(f"{name}: has schema {document['schema']}, and this mlirguard reads {SCHEMA}")
-        return Report([result_from_json(result) for result in document["results"]]), document
+        standings = [_standing(result) for result in document["results"]]
+        if (gate := document.get("gate")) is None:
+            return Outcome(standings)
+        return Outcome(standings, True, list(gate["fixed"]), gate["shard"] and Shard(**gate["shard"]))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{name}: is not a JSON report of mlirguard ({type(error).__name__}: {error})"
-        ) from None
+        raise InputError(f"{name}: is not a JSON report of mlirguard ({error!r:.100})") from None
+
+
+def _standing(data: Json) -> Standing:
+    result = result_from_json(data)
+    if (gate := data.get("gate")) is None:
+        return Standing(result, result.verdict)
+    return Standing(result, Verdict(gate["verdict"]), list(gate["known"]), gate["remark"], gate["cached"])
 
 
 def result_to_json(result: Result) -> Json:
@@ -50,7 +67,7 @@ def result_to_json(result: Result) -> Json:
         "input_kinds": result.input_kinds,
         "notes": result.notes,
         "summaries": {stage.value: text for stage, text in result.summaries.items()},
-        "metrics": result.metrics,
+        "metrics": _finite(result.metrics),
         "timings": {step: round(seconds, 4) for step, seconds in result.timings.items()},
         "diagnostics": [_note_to_json(note) for note in result.diagnostics],
         "chunk_line": result.chunk_line,
@@ -88,7 +105,7 @@ def _finding_to_json(finding: Finding) -> Json:
         "notes": [_note_to_json(note) for note in finding.notes],
         "allocation": _place(finding.allocation),
         "diff": finding.diff,
-        "details": finding.details,
+        "details": _finite(finding.details),
     }
 
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
+from mlirguard.report.outcome import Outcome, Standing
 from mlirguard.results import CHECK_STAGES, Finding, Location, Result, Status, Verdict
 from mlirguard.wording import counted
 
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "red", Verdict.UNKNOWN: "yellow"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LONGEST_PIPELINE_SHOWN = 60
 
 
@@ -22,8 +23,8 @@ def render_result(result: Result, timing: bool = False) -> str:
     if result.verdict == Verdict.ERROR and result.entry is None:
         return "\n".join(lines)
     verdict = click.style(f"{result.verdict}:", fg=_COLOURS[result.verdict], bold=True)
-    lines.append(f"{verdict} {_plain(title(result))}")
-    lines += [f"  {label:<8} {_plain(text)}" for label, text in _facts(result)]
+    lines.append(f"{verdict} {printable(title(result))}")
+    lines += [f"  {label:<8} {printable(text)}" for label, text in facts(result)]
     if timing:
         lines.append(
             "  cpu      " + ", ".join(f"{step} {seconds:.2f} s" for step, seconds in result.timings.items())
@@ -50,10 +51,35 @@ def render_problems(result: Result) -> Iterator[str]:
         yield from _diagnostic("error", reason.removeprefix(f"{result.file}: "), None, result.file)
 
 
-def render_total(results: Sequence[Result]) -> str:
-    counts = Counter(result.verdict for result in results)
-    parts = [f"{counts[verdict]} {verdict}" for verdict in reversed(Verdict) if counts[verdict]]
-    return f"{counted(len(results), 'result')}: {', '.join(parts)}"
+def render_standing(standing: Standing) -> str:
+    """One line for the gate's log."""
+    label = click.style(f"{standing.label:<7}", fg=_COLOURS[standing.verdict])
+    return f"{label} {printable(title(standing.result))}{' (cached)' if standing.cached else ''}"
+
+
+def render_gate(outcome: Outcome) -> Iterator[str]:
+    """What keeps the gate shut, what got fixed, and the verdict."""
+    for standing in outcome.standings:
+        if standing.verdict != Verdict.PASS:
+            notes = [*standing.result.notes, *filter(None, [standing.remark])]
+            yield render_result(replace(standing.result, findings=standing.new_findings, notes=notes))
+    for line in outcome.fixed:
+        yield f"{click.style('fixed:', fg='green', bold=True)} {printable(line)}"
+    if outcome.fixed:
+        yield "run `mlirguard gate --update-baseline` to keep what got fixed from coming back"
+    verdict = click.style(outcome.verdict.value, fg=_COLOURS[outcome.verdict], bold=True)
+    cached = sum(standing.cached for standing in outcome.standings)
+    shard = f" of shard {outcome.shard.index}/{outcome.shard.count}" if outcome.shard else ""
+    yield f"gate{shard}: {verdict} ({outcome.tally()}{f'; {cached} from the cache' if cached else ''})"
+
+
+def plain_finding(finding: Finding, file: str) -> str:
+    return click.unstyle("\n".join(_finding(finding, file)))
+
+
+def culprit(finding: Finding) -> str:
+    inner = f"{finding.inner_pass}, inside " if finding.inner_pass else ""
+    return f"brought in by {inner}{finding.pass_name}" if finding.pass_name else ""
 
 
 def title(result: Result) -> str:
@@ -71,7 +97,7 @@ def title(result: Result) -> str:
     return text
 
 
-def _facts(result: Result) -> Iterator[tuple[str, str]]:
+def facts(result: Result) -> Iterator[tuple[str, str]]:
     if any(status != Status.SKIPPED for status in result.stages.values()):
         for stage in CHECK_STAGES:
             yield str(stage), result.summaries.get(stage, str(result.stages[stage]))
@@ -95,24 +121,23 @@ def _finding(finding: Finding, file: str) -> Iterator[str]:
         yield from lines[:1] if note.location in quoted else lines
         quoted.add(note.location)
     if finding.diff or finding.inner_pass:
-        inner = f"{finding.inner_pass}, inside " if finding.inner_pass else ""
-        yield from _diagnostic("note", f"brought in by {inner}{finding.pass_name}", None, None)
+        yield from _diagnostic("note", culprit(finding), None, None)
     for line in (finding.diff or "").splitlines():
-        yield "  " + click.style(_plain(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        yield "  " + click.style(printable(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
 
 
 def _diagnostic(kind: str, message: str, location: Location | None, file: str | None) -> list[str]:
     place = f"{location or file}: " if location or file else ""
     label = click.style(f"{kind}:", fg="red" if kind == "error" else "cyan", bold=True)
-    lines = [f"{click.style(_plain(place), bold=True)}{label} {_plain(message)}"]
+    lines = [f"{click.style(printable(place), bold=True)}{label} {printable(message)}"]
     if location and location.text.strip():
-        lines.append(_plain(location.text))
+        lines.append(printable(location.text))
         before = location.text.encode()[: max(location.column - 1, 0)].decode(errors="ignore")
         if len(before) < len(location.text):
             lines.append(re.sub(r"[^\t]", " ", before) + click.style("^", fg="green", bold=True))
     return lines
 
 
-def _plain(text: str) -> str:
-    """Text from the user's files must not steer the terminal."""
+def printable(text: str) -> str:
+    """Text from the user's files must not steer the terminal, or be illegal in XML."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -1,0 +1,127 @@
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mlirguard import files
+from mlirguard.cli import flags, reporting
+from mlirguard.cli.progress import progress_bar
+from mlirguard.driver.batch import available_cores, run_jobs
+from mlirguard.errors import InputError
+from mlirguard.report import text
+from mlirguard.report.outcome import Outcome
+from mlirguard.results import Result, Verdict
+
+if TYPE_CHECKING:
+    from mlirguard.gate.running import Done, Executor
+
+
+def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    found = re.fullmatch(r"(\d+)/(\d+)", value)
+    if found is None or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter(f"'{value}' is not of the form I/N, with I from 1 to N")
+    return int(found[1]), int(found[2])
+
+
+@click.command(short_help="Check a whole corpus against a baseline.")
+@click.option(
+    "--config", "-c", metavar="FILE", help="[default: the nearest mlirguard.toml or pyproject.toml]"
+)
+@click.option("--update-baseline", is_flag=True, help="Record what is found now as known.")
+@click.option(
+    "--opt", metavar="TOOL", help="Run every pipeline in this program, whatever the configuration says."
+)
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@click.option(
+    "--shard",
+    metavar="I/N",
+    callback=_shard,
+    help="Run the I-th of N parts; `merge` joins their JSON reports.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. [default: all cores]")
+@reporting.flags
+def gate(**given: Any) -> int:
+    """Check each configured module under each pipeline.
+
+    The gate fails on a finding that the baseline does not know, on a pass that became unknown, and
+    on a pool peak over its budget.
+    """
+    reports = reporting.Reports.take(given)
+    try:
+        outcome = _run(reports, **given)
+    except InputError as error:
+        if reports.is_text:
+            raise
+        reports.paths.clear()
+        outcome = Outcome.of(
+            [Result(given["config"] or "mlirguard.toml", verdict=Verdict.ERROR, reasons=[str(error)])]
+        )
+    return conclude(outcome, reports)
+
+
+def conclude(outcome: Outcome, reports: reporting.Reports) -> int:
+    for part in text.render_gate(outcome) if reports.is_text else ():
+        click.echo(part)
+    reports.deliver(outcome)
+    return outcome.verdict.exit_status
+
+
+def _run(
+    reports: reporting.Reports,
+    config: str | None,
+    update_baseline: bool,
+    opt: str | None,
+    no_cache: bool,
+    shard: tuple[int, int] | None,
+    scheduler: str | None,
+    jobs: int | None,
+) -> Outcome:
+    from mlirguard.gate import config as configuration
+    from mlirguard.gate import running
+    from mlirguard.gate.baseline import Baseline
+    from mlirguard.gate.cache import Cache
+
+    if update_baseline and shard:
+        raise InputError("--update-baseline needs the whole gate, not a --shard")
+    loaded = configuration.load(config, opt)
+    checks, part = running.shard_of(loaded.checks, *shard) if shard else (loaded.checks, None)
+    baseline = Baseline.read(loaded.baseline)
+
+    def inputs() -> Iterator[str | None]:
+        yield loaded.path
+        for check in loaded.checks:
+            yield from flags.files_read(check.job)
+
+    reports.require_writable(itertools.chain([loaded.baseline], inputs()))
+    if update_baseline:
+        files.require_writable(loaded.baseline, inputs())
+    with progress_bar("checking", len(checks)) as bar:
+
+        def announce(done: Done) -> None:
+            standings, _ = baseline.judge(done.check, done.results, done.cached)
+            bar.advance([text.render_standing(standing) for standing in standings] if reports.is_text else [])
+
+        finished = running.run(
+            checks, _executor(scheduler, jobs), None if no_cache else Cache(loaded.cache), announce
+        )
+    if update_baseline:
+        baseline = running.baseline_of(finished)
+        baseline.write(loaded.baseline)
+        click.echo(f"wrote {loaded.baseline}", err=True)
+    return running.judge(finished, baseline, part)
+
+
+def _executor(scheduler: str | None, jobs: int | None) -> Executor:
+    if scheduler is None:
+        return functools.partial(run_jobs, workers=jobs or available_cores())
+    from mlirguard.gate.cluster import run_on_cluster
+
+    return functools.partial(run_on_cluster, scheduler)

@@ -1,0 +1,1 @@
+"""The pre-merge gate: configuration, scheduling, cache and baseline."""

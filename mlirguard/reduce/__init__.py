@@ -1,0 +1,1 @@
+"""Shrinks a failing case: strategies propose, and one predicate decides."""

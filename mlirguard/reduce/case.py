@@ -1,0 +1,51 @@
+"""A module with its pipeline, and the lit test that it becomes."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, replace
+
+from mlirguard.driver.options import Options
+from mlirguard.pipeline.builtin import with_libraries
+from mlirguard.pipeline.syntax import Element
+from mlirguard.results import Rule
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What every smaller case must still show."""
+
+    rule: Rule
+    pass_name: str | None
+
+    def __str__(self) -> str:
+        return f"{self.rule}, brought in by {self.pass_name}" if self.pass_name else str(self.rule)
+
+
+@dataclass(frozen=True)
+class Case:
+    text: str
+    elements: tuple[Element, ...]
+    op_count: int
+
+    @property
+    def pipeline(self) -> str:
+        if not self.elements:
+            return "none"
+        if all(element.from_flag and not element.libraries for element in self.elements):
+            return shlex.join(
+                f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in self.elements
+            )
+        return f"builtin.module({','.join(map(with_libraries, self.elements))})"
+
+
+def lit_test(case: Case, fault: Fault, options: Options) -> str:
+    flags = shlex.join(replace(options, pipeline=case.pipeline).flags()).replace("%", "%%")
+    lines = [
+        f"// Shows a fault: {fault}.",
+        "// Once it is fixed, keep this as a regression test: drop `not`, and the pipe into FileCheck.",
+        f"// RUN: not mlirguard check %s {flags} | FileCheck %s",
+        f"// CHECK-DAG: [{fault.rule}]",
+        *([f"// CHECK-DAG: {{{{by|inside|pass}}}} {fault.pass_name}"] if fault.pass_name else []),
+    ]
+    return "\n".join(lines) + "\n" + case.text

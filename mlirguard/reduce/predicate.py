@@ -1,0 +1,53 @@
+"""Decides whether a case still shows the fault, with a source that is still defined."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from mlirguard import worker
+from mlirguard.driver import sources
+from mlirguard.driver.batch import Job, run_job
+from mlirguard.driver.options import Options
+from mlirguard.driver.oracle import Oracle
+from mlirguard.errors import InputError, Unsupported
+from mlirguard.ir.evaluation import UndefinedBehaviour
+from mlirguard.reduce.case import Case, Fault
+from mlirguard.results import Finding
+
+_NAME = "case.mlir"
+_UNKNOWN, _HAS_UNDEFINED_VALUES, _DEFINED = range(3)
+
+
+@dataclass
+class Predicate:
+    fault: Fault
+    options: Options
+    # How well defined the original is; no smaller case may be less so.
+    definedness: int
+
+    def holds(self, case: Case) -> bool:
+        shows = any(Fault(f.rule, f.pass_name) == self.fault for f in findings_of(case, self.options))
+        return shows and (self.definedness == _UNKNOWN or definedness(case, self.options) >= self.definedness)
+
+
+def findings_of(case: Case, options: Options) -> list[Finding]:
+    job = Job(_NAME, replace(options, pipeline=case.pipeline, full_blame=False), case.text.encode())
+    return [finding for result in run_job(job) for finding in result.findings]
+
+
+def definedness(case: Case, options: Options) -> int:
+    def evaluate() -> int:
+        module = sources.read_one_source(_NAME, options, case.text.encode()).linalg.module
+        try:
+            expected = next(Oracle(module, options.entry or "", options).trials()).expected
+        except UndefinedBehaviour:
+            return _UNKNOWN
+        is_open = expected.uninitialized_reads or any(
+            o.undefined is not None and o.undefined.any() for o in expected.outputs
+        )
+        return _HAS_UNDEFINED_VALUES if is_open else _DEFINED
+
+    try:
+        return worker.run(evaluate, options.timeout)
+    except (worker.Stopped, worker.InternalError, InputError, Unsupported):
+        return _UNKNOWN
