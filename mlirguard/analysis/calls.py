@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from mlirguard.analysis import effects, ownership
 from mlirguard.analysis.conditions import TRUE
-from mlirguard.analysis.faults import Certainty, Log
+from mlirguard.analysis.faults import Log
 from mlirguard.analysis.loops import conclude
 from mlirguard.analysis.machine import Edge, Machine, Setting
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Function, Kind, Node
 from mlirguard.analysis.regions import run_region
 from mlirguard.analysis.scalars import limits
@@ -76,7 +77,7 @@ def _run(machine: Machine, node: Node, function: Function, arguments: list[Value
 
 
 def _apply_shortcut(machine: Machine, summaries: _Summaries, node: Node, function: Function) -> bool:
-    """Use a summary where it says all that running the callee would. Otherwise call trees grow exponentially."""
+    """Use a summary that says all that running the callee would: call trees can grow exponentially."""
     large = _LARGE_FUNCTION_IF_THOROUGH if machine.setting.precision.thorough else _LARGE_FUNCTION
     if len(function.callers) < 2 or not large < summaries.size(function) < math.inf:
         return False

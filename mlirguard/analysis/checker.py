@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mlirguard.analysis import effects
+from mlirguard.analysis.bounds import check_bounds
 from mlirguard.analysis.diagnostics import Wording, buffer_name, group_faults
-from mlirguard.analysis.faults import Certainty
 from mlirguard.analysis.flow import Flow
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Program
 from mlirguard.analysis.proof import Outcome, Rules, prove
 from mlirguard.ir.bindings import Module, Op
@@ -77,6 +78,7 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
         heap_sites, options.alloc_ops, options.free_ops, ignored, options.pool is Pool.NONE, options.budget
     )
     _word(program, prove(flow, rules), report)
+    report.findings += check_bounds(program, ignored)
     if options.pool is Pool.STRICT and Rule.LIFO_ORDER not in ignored and report.heap_sites:
         report.findings.append(_no_heap(report.heap_sites))
     return report
@@ -115,7 +117,7 @@ def _no_heap(sites: Sequence[HeapSite]) -> Finding:
 
 
 def _with_room(function: Callable[[], T]) -> T:
-    """Call `function` with a deep stack, since it recurses as the program nests, and with no cycle collection.
+    """Call `function` with a deep stack, since it recurses as the program nests, and with no collector.
 
     The collector would go over the whole growing state again and again, and find nothing to free.
     """

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from mlirguard.analysis.conditions import FALSE
-from mlirguard.analysis.faults import Certainty, Fault, Step
+from mlirguard.analysis.faults import Fault
+from mlirguard.analysis.paths import Certainty, Step
 from mlirguard.analysis.program import Node, Program
 from mlirguard.analysis.values import Buffer, Storage
 from mlirguard.analysis.witnesses import Judge
@@ -47,6 +48,7 @@ def group_faults(faults: Sequence[Fault], judge: Judge) -> list[list[Fault]]:
             corrupted = logic.either(corrupted, fault.when)
         key = (fault.rule, None if fault.rule is Rule.LEAK else fault.node, fault.buffer.value)
         if key not in best or fault.certainty < best[key].certainty:
+            best.pop(key, None)
             best[key] = fault
     causes: dict[Hashable, Hashable] = {}
 
@@ -162,15 +164,18 @@ class Wording:
         notes = []
         if (origin := self._origin(buffer)) != shown:
             made = {Storage.ARGUMENT: "passed in", Storage.GLOBAL: "taken", Storage.CONSTANT: "taken"}
-            notes.append(Note(f"{name} is {made.get(buffer.storage, 'allocated')} here", origin))
+            notes.append(
+                Note(f"{name} is {made.get(buffer.storage, 'allocated')} here{_apart(buffer, fault)}", origin)
+            )
         if fault.operand is not None and fault.operand != buffer.value:
             handle = self._program.handles[fault.operand]
             if (alias := name_of(handle)) and alias != name:
                 notes.append(Note(f"{alias} refers to it from here", locate(handle)))
         if fault.blocker is not None:
-            leaked = " in an earlier iteration, and never freed" if fault.blocker.leaked else ", after it"
+            leaked = " in an earlier iteration, and never freed"
+            since = leaked if fault.blocker.leaked else f", after it{_apart(fault.blocker, fault)}"
             notes.append(
-                Note(f"{self._name(fault.blocker)} is allocated here{leaked}", self._origin(fault.blocker))
+                Note(f"{self._name(fault.blocker)} is allocated here{since}", self._origin(fault.blocker))
             )
         if fault.parallel_loop is not None:
             notes.append(
@@ -199,23 +204,16 @@ class Wording:
         return notes
 
     def _path(self, fault: Fault) -> list[Note]:
-        steps: list[Step] = []
-        step = fault.path
-        while step is not None:
-            # A conditional free that a pass made is no branch of the user's.
-            if step.turn != "" and not (step.node.name == "scf.if" and _is_inserted(step.node, "scf.if")):
-                steps.append(step)
-            step = step.outer
-        steps = steps[:_MOST_STEPS][::-1]
+        steps = _steps(fault.path)[-_MOST_STEPS:]
         arguments = self._judge.arguments_for(fault)
         parts = [", ".join(_turn(step).removeprefix("the ") for step in steps)] if steps else []
         parts += [f"when {' and '.join(arguments)}"] if arguments else []
         notes = [Note(f"path: {', '.join(parts)}")] if parts else []
         for step in steps:
-            looping = isinstance(step.turn, int) or step.turn.endswith("iteration")
-            notes.append(
-                Note(f"in {_turn(step)}{' of this loop' if looping else ' here'}", locate(step.node.op))
-            )
+            if isinstance(step.turn, int) or step.turn.endswith("iteration"):
+                notes.append(Note(f"in {_turn(step)} of this loop", locate(step.node.op)))
+            elif step.node.callee is not None:
+                notes.append(Note(f"in this call of @{step.node.callee.name}", locate(step.node.op)))
         if (
             fault.certainty is not Certainty.CERTAIN
             and (value := self._judge.unmodelled_value(fault)) is not None
@@ -228,6 +226,25 @@ class Wording:
                 )
             )
         return notes
+
+
+def _steps(path: Step | None) -> list[Step]:
+    """The turns that the user can see, outermost first. A conditional free that a pass made is not one."""
+    steps = []
+    while path is not None:
+        if path.turn != "" and not (path.node.name == "scf.if" and _is_inserted(path.node, "scf.if")):
+            steps.append(path)
+        path = path.outer
+    return steps[::-1]
+
+
+def _apart(buffer: Buffer, fault: Fault) -> str:
+    """Where the way to a buffer's allocation leaves the way to the fault."""
+    shared = {id(step) for step in _steps(fault.path)}
+    own = [step for step in _steps(buffer.path) if id(step) not in shared][-_MOST_STEPS:]
+    places = [(step, locate(step.node.op)) for step in own]
+    turns = [f"{_turn(step)} (line {place.line})" if place else _turn(step) for step, place in places]
+    return f", in {', '.join(turns)}" if turns else ""
 
 
 def _turn(step: Step) -> str:

@@ -48,6 +48,7 @@ PARTIAL_VIEWS = frozenset(
     }
 )
 SELECTS = frozenset({"arith.select", "llvm.select"})
+NOT_RETURNING = ("abort", "exit", "_exit")
 LOADS = frozenset({"memref.load", "affine.load"})
 STORES = frozenset({"memref.store", "affine.store"})
 

@@ -3,36 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 from mlirguard.analysis.conditions import TRUE, Condition
+from mlirguard.analysis.paths import Certainty, Step
 from mlirguard.analysis.program import Node
 from mlirguard.analysis.values import Buffer, Logic
 from mlirguard.results import Rule
 
 # The same fault comes up once an iteration or a call. A few suffice to find one that is certain.
 _MOST_REPEATS = 12
-
-
-class Certainty(IntEnum):
-    # Some input provably leads there.
-    CERTAIN = 0
-    # The path depends on values that are not modelled.
-    POSSIBLE = 1
-    # Only an approximation leads there: too weak for a finding, too strong for a proof.
-    DOUBTFUL = 2
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """One turn on the way to an op: a branch, an iteration or a call."""
-
-    outer: Step | None
-    node: Node
-    # For a loop, the iteration counted from 0; otherwise words.
-    turn: int | str
-    # The best that any fault from here on can be.
-    certainty: Certainty
 
 
 @dataclass(slots=True)

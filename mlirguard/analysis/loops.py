@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 from mlirguard.analysis import effects, ownership
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition
-from mlirguard.analysis.faults import Certainty
 from mlirguard.analysis.machine import Edge, Machine
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Block, Kind, Node, nested
 from mlirguard.analysis.scalars import limits
 from mlirguard.analysis.snapshots import Range, Recorder, Snapshot, freeze, restore

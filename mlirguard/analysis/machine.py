@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition
 from mlirguard.analysis.effects import DYNAMIC
-from mlirguard.analysis.faults import Certainty, Fault, Log, Step, Stops
+from mlirguard.analysis.faults import Fault, Log, Stops
 from mlirguard.analysis.memory import Memory
+from mlirguard.analysis.paths import Certainty, Step
 from mlirguard.analysis.program import CALLS, Block, Function, Kind, Node, Program
 from mlirguard.analysis.relevance import Relevance
 from mlirguard.analysis.scalars import Scalars, flag_cases

@@ -20,6 +20,7 @@ _MOST_BLOCKERS = 8
 def allocate(machine: Machine, site: Node, result: int, storage: Storage | None = None) -> Buffer:
     storage = storage or (Storage.HEAP if site in machine.setting.heap_sites else Storage.POOL)
     buffer = machine.memory.allocate(storage, result, site, machine.when)
+    buffer.path = machine.path
     machine.values[result] = {buffer: TRUE}
     return buffer
 
@@ -113,15 +114,17 @@ def _check_order(machine: Machine, node: Node, operand: int, buffer: Buffer, whe
         machine.report(Fault(Rule.LIFO_ORDER, node, buffer, when, operand, parallel_loop=machine.parallel[0]))
         return
     logic = machine.logic
-    blockers = 0
+    faults: list[Fault] = []
     for newer in reversed(machine.memory.pool):
-        if newer is buffer or not when or blockers == _MOST_BLOCKERS:
-            return
+        if newer is buffer or not when or len(faults) == _MOST_BLOCKERS:
+            break
         logic.spend(1)
         if (covered := logic.both(when, newer.live)) and newer.value not in machine.setting.excused:
-            machine.report(Fault(Rule.LIFO_ORDER, node, buffer, covered, operand, blocker=newer))
+            faults.append(Fault(Rule.LIFO_ORDER, node, buffer, covered, operand, blocker=newer))
             when = logic.unless(when, covered)
-            blockers += 1
+    # The oldest blocker comes from the fewest iterations, and so makes the simplest example.
+    for fault in reversed(faults):
+        machine.report(fault)
 
 
 def _freed_by(machine: Machine, buffer: Buffer, when: Condition) -> Node | None:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from mlirguard.analysis import dialects, effects, ownership
 from mlirguard.analysis.conditions import TRUE, Conditions, OutOfBudget
-from mlirguard.analysis.faults import Certainty, Fault, Log
+from mlirguard.analysis.faults import Fault, Log
 from mlirguard.analysis.flow import Flow
 from mlirguard.analysis.machine import Machine, Precision, Setting, Transfer
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Kind, Node, Program
 from mlirguard.analysis.regions import run_region
 from mlirguard.analysis.relevance import Relevance

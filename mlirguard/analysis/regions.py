@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from mlirguard.analysis import effects, ownership
 from mlirguard.analysis.conditions import TRUE, Condition
-from mlirguard.analysis.faults import Certainty
 from mlirguard.analysis.loops import Loop, run_loop
 from mlirguard.analysis.machine import Edge, Machine
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Block, Node, nested
 from mlirguard.analysis.values import Value, constant
 

@@ -1,4 +1,4 @@
-"""Arithmetic and comparisons on symbolic integers. Comparisons with constants are exact, wrapping included."""
+"""Arithmetic on symbolic integers. Comparisons with constants are exact, wrapping included."""
 
 from __future__ import annotations
 

@@ -67,7 +67,7 @@ class NewBuffer(NamedTuple):
 
 class Snapshot(NamedTuple):
     target: Hashable
-    # A flag is a condition; an integer a term, a Range, an Nth or a Whole; a reference a Buffer, an Nth or a Whole.
+    # Each a condition, a term, a Buffer, a Range, an Nth or a Whole; None if it does not matter.
     values: tuple[Hashable, ...]
     buffers: tuple[NewBuffer, ...] = ()
     freed: frozenset[Buffer] = frozenset()
@@ -98,7 +98,7 @@ class Recorder:
     def take(
         self, edge: Edge, slots: Sequence[int], unchanged: Callable[[int, Value], bool]
     ) -> list[tuple[Snapshot, Condition]]:
-        """Every state in which `edge` is taken. A value is split into its cases unless `unchanged` says so."""
+        """Every state in which `edge` is taken. A value is split into its cases unless `unchanged`."""
         machine, logic = self._machine, self._logic
         freed = machine.memory.freed_since(self._mark)
         written = machine.memory.written_since(self._mark)

@@ -8,6 +8,7 @@ from enum import Enum, IntEnum
 from typing import Any, TypeAlias
 
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition, Conditions
+from mlirguard.analysis.paths import Step
 from mlirguard.analysis.program import Node
 
 
@@ -76,6 +77,8 @@ class Buffer:
     frees: tuple[tuple[int, Condition, Node], ...] = ()
     sizes: dict[int, Cases] = field(default_factory=dict)
     address: Symbol | None = None
+    # The way to its allocation, unless a loop has generalized that away.
+    path: Step | None = None
     # Stands for buffers that earlier iterations leaked: they still cover what lies beneath.
     leaked: bool = False
 

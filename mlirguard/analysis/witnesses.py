@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from mlirguard.analysis.conditions import Condition
-from mlirguard.analysis.faults import Certainty, Fault, Log
+from mlirguard.analysis.faults import Fault, Log
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Program
 from mlirguard.analysis.scalars import Scalars
 from mlirguard.analysis.values import Freedom, Symbol

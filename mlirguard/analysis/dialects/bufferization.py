@@ -24,7 +24,7 @@ def clone(machine: Machine, node: Node) -> None:
 
 @transfer("bufferization.dealloc")
 def dealloc(machine: Machine, node: Node) -> None:
-    """As it is lowered: a buffer goes if it is not retained, on the condition of its first place in the list."""
+    """As lowered: a buffer goes unless it is retained, on the condition of its first place in the list."""
     logic = machine.logic
     memrefs, flags, retained = node.segments()
     owned = [FALSE] * len(retained)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from mlirguard.analysis.dialects.table import transfer
-from mlirguard.analysis.faults import Certainty
 from mlirguard.analysis.machine import Machine
+from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Node
 
 

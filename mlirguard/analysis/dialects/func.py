@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mlirguard.analysis import calls, ownership
+from mlirguard.analysis import calls, effects, ownership
 from mlirguard.analysis.dialects.llvm import pointees
 from mlirguard.analysis.dialects.table import transfer
 from mlirguard.analysis.machine import Machine
@@ -11,7 +11,6 @@ from mlirguard.analysis.values import Storage
 
 # The C library's functions that break the assumption about external ones.
 _FREEING = ("free", "realloc", "_mlir_memref_to_llvm_free", "mlirFree", "mlirAlignedFree")
-_NOT_RETURNING = ("abort", "exit", "_exit")
 
 
 @transfer(*CALLS)
@@ -27,7 +26,7 @@ def call(machine: Machine, node: Node) -> None:
             "calls a function that only a run can tell",
             ownership.buffers_behind(machine, node.operands),
         )
-    elif name in _NOT_RETURNING:
+    elif name in effects.NOT_RETURNING:
         machine.stop(machine.when)
     elif name in _FREEING:
         buffers = ownership.buffers_behind(machine, node.operands)
