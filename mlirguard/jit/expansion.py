@@ -8,12 +8,14 @@ from typing import Any
 
 from mlirguard.ir.bindings import Module, Op, Type, Value, context, ir, run_passes, walk
 from mlirguard.jit import builder as b
+from mlirguard.jit.memrefs import has_strides
 from mlirguard.jit.sites import Sites
-from mlirguard.jit.structured import is_structured, lift_loop_indices, read_structured, write_loops
+from mlirguard.jit.structured import is_structured, read_structured, write_loops
 
 _SCALABLE = re.compile(r"vector<(?:\d+x)*\[[^<>]*>")
 # A comma that no layout follows, or a second one, comes before a memory space.
 _MEMORY_SPACE = re.compile(r"memref<[^<>,]*(?:<[^<>]*>)?(?:, strided<[^<>]*>|, #map\d*)?, (?!strided<|#map)")
+_LAYOUT_MAP = re.compile(r"memref<[^ ]*, (?:#map|affine_map)")
 _DIVIDING_MAP = re.compile(r" (?:mod|floordiv|ceildiv) ")
 _CONVERSIONS = {
     "affine.": "lower-affine",
@@ -30,8 +32,8 @@ def outline_of(module: Module) -> str:
 def expand(module: Module, outline: str, sites: Sites) -> Module:
     if _SCALABLE.search(outline):
         module = _with_fixed_vectors(module)
-    if _MEMORY_SPACE.search(outline):
-        _drop_memory_spaces(module)
+    if _MEMORY_SPACE.search(outline) or _LAYOUT_MAP.search(outline):
+        _simplify_memrefs(module)
     if "affine." in outline:
         accesses = (op for op in walk(module.operation) if op.name.endswith(("load", "store")))
         sites.written_as.update({str(op.location): op.name for op in accesses})
@@ -43,9 +45,7 @@ def expand(module: Module, outline: str, sites: Sites) -> Module:
     # Inner ops first, since expanding an outer one copies them.
     for op in reversed(walk(module.operation)):
         name = op.name
-        if name == "linalg.index":
-            lift_loop_indices(op)
-        elif name in _EXPANSIONS:
+        if name in _EXPANSIONS:
             with b.at(op):
                 results = _EXPANSIONS[name](op)
             if results is not None:
@@ -93,26 +93,29 @@ def _with_fixed_vectors(module: Module) -> Module:
     return ir.Module.parse(text, context())
 
 
-def in_main_memory(type_: Type) -> Type:
+def _simplified(type_: Type) -> Type:
+    """Without a memory space, or a layout that has no strides: such a memref has no views to show it."""
     with ir.Location.unknown(type_.context):
         if isinstance(type_, ir.MemRefType):
-            return ir.MemRefType.get(type_.shape, in_main_memory(type_.element_type), type_.layout)
+            return ir.MemRefType.get(
+                type_.shape, _simplified(type_.element_type), type_.layout if has_strides(type_) else None
+            )
         if isinstance(type_, ir.UnrankedMemRefType):
             return ir.Type.parse(f"memref<*x{type_.element_type}>")
         if isinstance(type_, ir.FunctionType):
-            inputs, results = map(in_main_memory, type_.inputs), map(in_main_memory, type_.results)
+            inputs, results = map(_simplified, type_.inputs), map(_simplified, type_.results)
             return ir.FunctionType.get(list(inputs), list(results))
     return type_
 
 
-def _drop_memory_spaces(module: Module) -> None:
+def _simplify_memrefs(module: Module) -> None:
     for op in walk(module.operation):
         arguments = [value for region in op.regions for block in region.blocks for value in block.arguments]
         for value in [*op.results, *arguments]:
-            value.set_type(in_main_memory(value.type))
+            value.set_type(_simplified(value.type))
         key = {"func.func": "function_type", "memref.global": "type"}.get(op.name)
         if key is not None:
-            op.attributes[key] = ir.TypeAttr.get(in_main_memory(op.attributes[key].value))
+            op.attributes[key] = ir.TypeAttr.get(_simplified(op.attributes[key].value))
 
 
 # ---- Ops. Each gives the op's new results, or None to leave it. ----

@@ -73,7 +73,12 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
         note = next(iter(diagnostics_of(error)), None)
         why = f"{note.message} at {note.location}" if note else str(error)
         raise Unsupported(f"the module cannot be compiled: {why}") from None
-    return Lowered(module, bool(guarding.hot), guarding.has_reversible_loops, opaque="llvm.store" in outline)
+    return Lowered(
+        module,
+        bool(guarding.hot),
+        guarding.has_reversible_loops,
+        opaque="llvm." in outline.replace("llvm.emit_c_interface", ""),
+    )
 
 
 def _keep_inside(function: Op, is_entry: bool) -> None:

@@ -25,13 +25,20 @@ class Shape:
         return len(self.sizes)
 
 
+def has_strides(type_: Type) -> bool:
+    try:
+        type_.get_strides_and_offset()
+    except RuntimeError:
+        return False
+    return True
+
+
 def shape_of_memref(type_: Type) -> Shape:
     if type_.rank > MAX_RANK:
         raise Unsupported(f"{type_} has more than {MAX_RANK} dimensions")
-    try:
-        strides, offset = type_.get_strides_and_offset()
-    except RuntimeError:
-        raise Unsupported(f"the layout of {type_} has no strides") from None
+    if not has_strides(type_):
+        type_ = ir.MemRefType.get(type_.shape, type_.element_type, loc=ir.Location.unknown(type_.context))
+    strides, offset = type_.get_strides_and_offset()
     layout = type_.layout
     dense = isinstance(layout, ir.AffineMapAttr) and layout.value == ir.AffineMap.get_identity(
         type_.rank, type_.context

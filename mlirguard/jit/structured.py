@@ -159,12 +159,3 @@ def _write_body(structured: Structured, loops: Sequence[b.Index], mapping: dict[
             mapping[op.result] = b.index(loops[op.attributes["dim"].value])
         else:
             b.copy_op(op, mapping)
-
-
-def lift_loop_indices(op: Op) -> None:
-    """Move a linalg.index out of the regions inside its op's body, where `write_loops` will find it."""
-    owner = op.parent
-    while not is_structured(owner):
-        owner = owner.parent
-    if owner != op.parent:
-        op.move_before(b.body_of(owner).operations[0])

@@ -70,6 +70,10 @@ def _call(guarding: Guarding, op: Op) -> None:
     guarding.calls.mark(guarding.site(op, op_name=f"the call of @{callee}" if callee else op.name))
 
 
+def _unguarded(guarding: Guarding, op: Op) -> None:
+    guarding.calls.mark(guarding.site(op))
+
+
 def _print(guarding: Guarding, op: Op) -> None:
     if "stringLiteral" in op.attributes:
         text = op.attributes["stringLiteral"].value_bytes.decode(errors="replace")
@@ -123,6 +127,9 @@ GUARDS: dict[str, Guard] = {
     "cf.assert": _assert,
     "func.call": _call,
     "func.call_indirect": _call,
+    "llvm.call": _unguarded,
+    "llvm.load": _unguarded,
+    "llvm.store": _unguarded,
     "vector.print": _print,
     "scf.parallel": _parallel,
     **{f"arith.{name}i": _division for name in _DIVISIONS},
