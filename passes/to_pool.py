@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mlirguard.analysis import heap_allocations
 from mlirguard.errors import InputError
 from mlirguard.ir.bindings import Module, Op, Type, Value, children, ir, run_passes, walk
-from mlirguard.ir.buffer_flow import ALLOCATIONS, CallGraph, ProgramFlow, may_be_allocated, producer
+from mlirguard.ir.buffer_flow import CallGraph, ProgramFlow
 from mlirguard.ir.footprint import byte_size
 from mlirguard.ir.locations import describe
 from mlirguard.ir.symbols import functions, signature, symbols
@@ -15,6 +15,7 @@ from mlirguard.plugins import PassRun, python_pass
 
 from .building import Builder, contiguous, declare
 from .lifo.frees import as_alloc
+from .lifo.survey import sources_of_frees
 from .options import read_options
 
 _PASS = "mlirguard-to-pool"
@@ -63,19 +64,14 @@ def _pooled(module: Module) -> tuple[list[Op], list[Op]]:
         plain = contiguous(type_)
         if plain is None or type_.memory_space is not None or byte_size(type_, 1) is None:
             raise InputError(f"{_PASS}: cannot take a {type_} from a pool: {describe(site)}")
-    pooled, frees = set(sites), []
-    for flow in program.flows.values():
-        for free in flow.releases:
-            origins = [
-                origin for origin in program.resolve(flow, free.operands[0]) if may_be_allocated(origin)
-            ]
-            from_pool = {producer(origin) in pooled for origin in origins}
-            if len(from_pool) > 1 or (True in from_pool and free.name in ALLOCATIONS):
-                raise InputError(
-                    f"{_PASS}: {describe(free)} frees both pooled and other buffers; run mlirguard-lifo first"
-                )
-            if True in from_pool:
-                frees.append(free)
+    frees = []
+    for free, from_pool in sources_of_frees(program, set(sites)):
+        if len(from_pool) > 1:
+            raise InputError(
+                f"{_PASS}: {describe(free)} frees both pooled and other buffers; run mlirguard-lifo first"
+            )
+        if True in from_pool:
+            frees.append(free)
     return sites, frees
 
 

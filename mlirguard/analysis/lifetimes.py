@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from mlirguard.errors import Unsupported
@@ -34,8 +34,10 @@ _BRANCHES = frozenset({"scf.if", "scf.index_switch", "affine.if"})
 
 def timeline(module: Module, entry: str, named: bool = True) -> Timeline:
     """The timeline of a bufferized entry. Without `named`, it is quicker and good only for its figures."""
-    tracer = _Tracer(CallGraph(functions(module)).flows([entry]))
-    returned = {buffer for buffers in tracer.trace(entry, []).values() for buffer in buffers}
+    graph = CallGraph(functions(module))
+    # Each call's results are origins of their own, since the trace goes through each call anew.
+    tracer = _Tracer({name: FunctionFlow(graph.functions[name], {}) for name in graph.reachable([entry])})
+    returned = {buffer for buffers in tracer.trace(entry, []) for buffer in buffers}
     lifetimes = tuple(buffer.record(buffer in returned, named) for buffer in tracer.buffers)
     regions = tuple(sorted(tracer.regions, key=lambda region: (region.start, -region.end)))
     return Timeline(entry, tracer.steps, lifetimes, regions)
@@ -84,6 +86,10 @@ class _Open:
 _Buffers = dict[Value, list[_Buffer]]
 
 
+def _behind(origins: Iterable[Value], known: _Buffers) -> list[_Buffer]:
+    return list(dict.fromkeys(buffer for origin in origins for buffer in known[origin]))
+
+
 class _Tracer:
     def __init__(self, flows: Mapping[str, FunctionFlow]) -> None:
         self.steps = 0
@@ -94,8 +100,8 @@ class _Tracer:
         self._calls: list[str] = []
         self._loops: list[_Open] = []
 
-    def trace(self, name: str, arguments: list[list[_Buffer]]) -> _Buffers:
-        """Returns, by origin, the buffers that the function may return."""
+    def trace(self, name: str, arguments: list[list[_Buffer]]) -> list[list[_Buffer]]:
+        """Returns, by result, the buffers that the function may return."""
         flow = self._flows[name]
         known: _Buffers = defaultdict(list, zip(flow.arguments, arguments, strict=False))
         around: list[_Open] = []
@@ -105,21 +111,18 @@ class _Tracer:
             if op.name == "func.call" and self._follows(callee_name(op)):
                 self._call(op, flow, known)
             else:
-                self._step(op, flow, known, [buffer for origin in origins for buffer in known[origin]])
+                self._step(op, flow, known, _behind(origins, known))
         self._enter(around, [])
         self._calls.pop()
-        return {origin: known[origin] for origins in flow.returned for origin in origins}
+        return [_behind(origins, known) for origins in flow.returned]
 
     def _follows(self, callee: str) -> bool:
         return callee in self._flows and callee not in self._calls and len(self._calls) < _DEEPEST_CALL
 
     def _call(self, call: Op, flow: FunctionFlow, known: _Buffers) -> None:
         start = self.steps
-        passed = [[b for origin in flow.origins(value) for b in known[origin]] for value in call.operands]
-        for origin, buffers in self.trace(callee_name(call), passed).items():
-            if producer(origin) is not None:
-                # The results of earlier calls share this origin, but those that were freed are past.
-                known[origin] = [buffer for buffer in known[origin] if not buffer.frees] + buffers
+        passed = [_behind(flow.origins(value), known) for value in call.operands]
+        known.update(zip(call.results, self.trace(callee_name(call), passed), strict=False))
         if self.steps > start:
             self.regions.append(Region(f"call @{callee_name(call)}", start, self.steps - 1))
 
@@ -134,7 +137,7 @@ class _Tracer:
             for value in released_by(op):
                 if self._loops:
                     self._loops[-1].recycled.update(o for o in flow.origins(value) if not known[o])
-                self._free([b for origin in flow.origins(value) for b in known[origin]], value)
+                self._free(_behind(flow.origins(value), known), value)
         if op.name in ALLOCATIONS:
             buffer = _Buffer(op, self._next_step())
             self.buffers.append(buffer)

@@ -10,12 +10,15 @@ from mlirguard.ir.buffer_flow import CallGraph
 from mlirguard.ir.locations import describe, locate, name_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
 from mlirguard.plugins import PassRun, python_pass
-from mlirguard.results import Pool
+from mlirguard.results import Pool, Rule
 
 from ..options import read_options
 from .placement import CannotFollow, place
 from .rewriting import rewrite
-from .survey import Survey, is_marked
+from .survey import Survey, is_marked, sources_of_frees
+
+# Faults that are the same after a repair, and so no reason to withhold one.
+_UNAFFECTED = frozenset({Rule.OUT_OF_BOUNDS, Rule.READ_ONLY_WRITE, Rule.UNINITIALIZED_READ})
 
 
 @python_pass("mlirguard-lifo")
@@ -55,9 +58,7 @@ def _repair_program(module: Module, entries: list[str], notes: list[str]) -> int
         if problem := _safety_problem(module, entry):
             notes.append(_left(entries, problem))
             return 0
-    # A pool has no realloc, so a program that uses one is rewritten even if it is in order.
-    resizes = any(site.name == "memref.realloc" and not is_marked(site) for site in survey.sites)
-    if not resizes and all(_is_in_order(module, entry) for entry in entries):
+    if _suits_a_pool(module, entries, survey) and all(_is_in_order(module, entry) for entry in entries):
         return 0
     public = [name for name, flow in survey.flows.items() if name not in entries and is_public(flow.function)]
     rewritten = rewrite(module, entries, takers=[name for name in public if _safety_problem(module, name)])
@@ -68,7 +69,7 @@ def _repair_program(module: Module, entries: list[str], notes: list[str]) -> int
 def _safety_problem(module: Module, entry: str) -> str:
     """New frees would hide a fault of the old ones, so the old ones must be proven safe first."""
     try:
-        report = analysis.analyze(module, entry, analysis.StaticOptions(pool=Pool.NONE))
+        report = analysis.analyze(module, entry, analysis.StaticOptions(Pool.NONE, ignored=_UNAFFECTED))
     except Unsupported as error:
         report = analysis.StaticReport(reasons=[str(error)])
     if report.findings:
@@ -76,8 +77,23 @@ def _safety_problem(module: Module, entry: str) -> str:
     return f"its frees could not be proven safe: {report.reasons[0]}" if report.reasons else ""
 
 
+def _suits_a_pool(module: Module, entries: list[str], survey: Survey) -> bool:
+    """Whether there is nothing but the order to improve.
+
+    A pool cannot resize, each free must know whether its buffer is pooled, and a buffer should not be on
+    the heap only because on some other path it is a result.
+    """
+    on_heap = set(analysis.heap_allocations(module, entries))
+    pooled = set(survey.sites) - on_heap
+    if any(site.name == "memref.realloc" for site in pooled):
+        return False
+    if any(len(sources) > 1 for _, sources in sources_of_frees(survey, pooled)):
+        return False
+    return not any(map(survey.is_freed, on_heap - survey.pinned({}).keys()))
+
+
 def _is_in_order(module: Module, entry: str) -> bool:
-    report = analysis.analyze(module, entry)
+    report = analysis.analyze(module, entry, analysis.StaticOptions(ignored=_UNAFFECTED))
     return not report.findings and not report.reasons
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from mlirguard.ir.bindings import Op, Value, ir, walk
+from mlirguard.ir.bindings import Block, Op, Value, ir, walk
 from mlirguard.ir.buffer_flow import (
     HELPER,
     Use,
@@ -66,8 +66,7 @@ def prune(function: Op, suspects: Iterable[Value]) -> None:
     """Erase those of `suspects` that nothing needs, and in turn what only they needed."""
     suspects = list(suspects)
     while True:
-        ops = walk(function)
-        suspects += _erase_empty_branches(ops)
+        suspects += _erase_empty_branches(walk(function))
         if not suspects:
             return
         _erase(function, _dead_units(walk(function), suspects))
@@ -77,13 +76,36 @@ def prune(function: Op, suspects: Iterable[Value]) -> None:
 def _erase_empty_branches(ops: list[Op]) -> list[Value]:
     """Returns their conditions."""
     conditions = []
-    for op in reversed(ops):
+    for op in [op for op in reversed(ops) if op.name in ("scf.if", "cf.cond_br")]:
         if op.name == "scf.if" and not len(op.results):
             blocks = (block for region in op.regions for block in region.blocks)
             if all(len(block.operations) == 1 for block in blocks):
                 conditions.append(op.operands[0])
                 op.erase()
+        elif op.name == "cf.cond_br" and len(op.operands) == 1 and (sides := _empty_side_first(op)):
+            conditions.append(op.operands[0])
+            _skip(op, *sides)
     return conditions
+
+
+def _empty_side_first(branch: Op) -> list[Block] | None:
+    """The successors of `branch`, if one of them does nothing but lead from it to the other."""
+    sides = list(branch.successors)
+    for empty, join in (sides, sides[::-1]):
+        first = empty.operations[0].operation
+        if first.name == "cf.br" and first.successors[0] == join and len(empty.predecessors) == 1:
+            return [empty, join]
+    return None
+
+
+def _skip(branch: Op, empty: Block, join: Block) -> None:
+    builder = Builder(branch)
+    builder.op("cf.br", successors=[join])
+    # The bindings erase a block only with the op that holds it.
+    holder = builder.op("scf.execute_region", regions=1)
+    empty.append_to(holder.regions[0])
+    branch.erase()
+    holder.erase()
 
 
 def _dead_units(ops: list[Op], suspects: list[Value]) -> list[_Unit]:

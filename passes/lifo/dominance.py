@@ -9,7 +9,7 @@ from mlirguard.ir.buffer_flow import home, producer
 def is_available(value: Value, at: Op) -> bool:
     """Whether an op put just before `at` could use `value`."""
     block, definition = home(value), producer(value)
-    owner = block.owner.operation
+    owner = owner_of(block)
     while at.parent != owner:
         at = at.parent
         if at.name == "func.func":
@@ -17,6 +17,11 @@ def is_available(value: Value, at: Op) -> bool:
     if at.block == block:
         return definition is None or bool(definition.is_before_in_block(at))
     return _dominates(block, at.block)
+
+
+def owner_of(block: Block) -> Op:
+    """`block.owner` will not do: for a block that was reached through a branch, it gives the branch."""
+    return block.operations[0].operation.parent
 
 
 def _dominates(block: Block, other: Block) -> bool:

@@ -25,9 +25,9 @@ from mlirguard.ir.buffer_flow import (
 )
 
 from ..building import Builder, attributes_of
-from .dominance import is_available
+from .dominance import is_available, owner_of
 from .placement import exits, needed_by, terminator
-from .sizes import Sizes, Term, build
+from .sizes import Limits, Sizes, Term, build
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Hoist:
 
 
 class Planner:
-    def __init__(self, flow: FunctionFlow) -> None:
-        self._flow = flow
+    def __init__(self, flow: FunctionFlow, limits: Limits) -> None:
+        self._flow, self._limits = flow, limits
         self._position = {op: number for number, op in enumerate(flow.ops)}
         self._incoming = incoming_uses(flow.ops)
 
@@ -64,7 +64,9 @@ class Planner:
             return None
         if site.name != "memref.alloc" or site.attributes["operandSegmentSizes"][1]:
             return "it outlives its block, and has a layout that cannot be allocated in advance"
-        found = Sizes(self._flow.ops[0] if anchor is None else anchor, self._incoming).for_site(site)
+        found = Sizes(self._flow.ops[0] if anchor is None else anchor, self._incoming, self._limits).for_site(
+            site
+        )
         if found is None or (not found[1] and not site.result.type.layout.value.is_permutation):
             where = "the call" if anchor is None else f"the {anchor.name} that it outlives"
             return f"its size is not known before {where}"
@@ -91,7 +93,7 @@ class Planner:
     def _outlasts(self, value: Value, site: Op) -> bool:
         """Whether `value`, or a view of it, may be used after `site` has run."""
         horizon = op = site
-        owner = home(value).owner.operation
+        owner = owner_of(home(value))
         while True:
             parent = op.parent
             if len(op.block.region.blocks) > 1 and op.block != home(value):
@@ -113,7 +115,7 @@ class Planner:
         return False
 
 
-def carry_out(function: Op, hoists: Collection[Hoist]) -> list[Slot]:
+def carry_out(function: Op, hoists: Collection[Hoist], limits: Limits) -> list[Slot]:
     """Returns the slots that the callers must pass, after the function's own arguments."""
     exported: list[Slot] = []
     replacements = []
@@ -130,6 +132,7 @@ def carry_out(function: Op, hoists: Collection[Hoist]) -> list[Slot]:
         buffer = _free_slot(builder, slots, hoist.holders)
         if not hoist.exact:
             buffer = builder.dense_view(buffer, slot.type, list(hoist.site.operands))
+            limits.narrowed.add(buffer)
         replacements.append((hoist.site, buffer))
     # Last, because sizes may be read from other hoisted sites.
     for site, buffer in replacements:

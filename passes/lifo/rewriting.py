@@ -10,13 +10,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
-from mlirguard.ir.buffer_flow import HELPER, CallGraph, FunctionFlow, helper_scratch, released_by
+from mlirguard.ir.buffer_flow import HELPER, CallGraph, FunctionFlow, released_by, uses_of
 from mlirguard.ir.symbols import functions, is_public, symbols
 
 from ..building import unused_name
 from . import calls, frees, hoisting
 from .bookkeeping import prune
 from .placement import place
+from .sizes import Limits
 from .survey import Survey, always_returned, sites_among
 
 # While a rewrite lasts, each site carries its number in the original, and hands it to its stand-ins.
@@ -92,13 +93,14 @@ class _Attempt:
     def _remove_frees(self, survey: Survey) -> None:
         # Every decision comes before the first change, which makes the survey stale.
         flows = survey.flows.values()
-        scratch = {site for flow in flows for call in flow.calls for site in helper_scratch(call)}
+        plain = {free for site, free in survey.plain.items() if site not in self._pinned}
         kept = {
-            release: [survey.keeps(flow, value, self._pinned) for value in released_by(release)]
+            release: [
+                release in plain or survey.keeps(flow, value, self._pinned) for value in released_by(release)
+            ]
             for flow in flows
             for release in flow.releases
         }
-        self._frees_moved -= len(scratch)
         cloned = {
             flow: [v for v in frees.conditional_clones(flow) if self._can_clone(flow, v)] for flow in flows
         }
@@ -109,7 +111,11 @@ class _Attempt:
             suspects += self._remove_releases(flow, kept)
             prune(flow.function, suspects)
             for op in walk(flow.function):
-                if op.name in ("bufferization.clone", "memref.realloc") and op not in self._pinned:
+                if (
+                    op.name in ("bufferization.clone", "memref.realloc")
+                    and op not in self._pinned
+                    and _own_free(op) is None
+                ):
                     frees.as_alloc(op)
 
     def _can_clone(self, flow: FunctionFlow, value: Value) -> bool:
@@ -132,11 +138,12 @@ class _Attempt:
     def give_scopes(self) -> dict[int, str]:
         """Hoist, callees first. Returns the sites for which that cannot be done, and why."""
         failed: dict[int, str] = {}
+        limits = Limits()
         for name in self._order:
             flow = self._refresh(name)
             if name in self._entries and self._own_results(flow):
                 flow = self._refresh(name)
-            planner, hoists = hoisting.Planner(flow), []
+            planner, hoists = hoisting.Planner(flow, limits), []
             for site in flow.sites:
                 if not self._is_managed(site):
                     continue
@@ -151,10 +158,10 @@ class _Attempt:
                     failed[site.attributes[_NUMBER].value] = plan
                 elif plan is not None:
                     hoists.append(plan)
-            if slots := hoisting.carry_out(flow.function, hoists):
+            if slots := hoisting.carry_out(flow.function, hoists, limits):
                 callers = [self._graph.functions[c] for c in self._order if name in self._graph.callees[c]]
                 calls.pass_slots(flow.function, slots, calls.calls_of(name, callers))
-            self._refresh(name)
+            limits.learn(name, self._refresh(name))
         return failed
 
     def _refresh(self, name: str) -> FunctionFlow:
@@ -184,12 +191,17 @@ class _Attempt:
     def finish(self) -> Rewritten:
         for name in self._order:
             flow = self._refresh(name)
-            place(flow, dict.fromkeys(filter(self._is_managed, flow.sites)))
+            self._frees_moved += place(flow, {s: _own_free(s) for s in flow.sites if self._is_managed(s)})
             for site in flow.sites:
                 if _NUMBER in site.attributes:
                     del site.attributes[_NUMBER]
         self._module.operation.verify()
         return Rewritten(self._frees_moved, self._pinned)
+
+
+def _own_free(site: Op) -> Op | None:
+    """The free that a plain site has kept."""
+    return next((op for op, _ in uses_of(site.result) if op.name == "memref.dealloc"), None)
 
 
 def _split_public_callees(module: Module, entries: list[str]) -> list[str]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
-from mlirguard.ir.buffer_flow import Use, producer, producer_name
+from mlirguard.ir.buffer_flow import FunctionFlow, Use, callee_name, incoming_uses, producer, producer_name
 
-from ..building import Builder, attributes_of, boolean, dynamic_axes, predicate_attribute
+from ..building import SEGMENTS, Builder, attributes_of, boolean, dynamic_axes, predicate_attribute
 from .dominance import is_available
 
 _DEEPEST_TERM = 24
@@ -26,6 +26,8 @@ _SPECULATABLE = frozenset(
         *("affine.apply", "affine.min", "affine.max"),
     }
 )
+# For the ops that take a buffer's dynamic sizes: which group of operands those are.
+_SEGMENT_OF_SIZES = {"memref.alloc": 0, "memref.reinterpret_cast": 2, "memref.subview": 2}
 _DIVISIONS = frozenset(
     f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "ceildivsi", "ceildivui", "floordivsi")
 )
@@ -58,6 +60,8 @@ class Computed:
 
 
 Term = Given | Dim | Computed
+# A size, or a buffer and one of its axes.
+_Question = tuple[Value, int | None]
 
 
 def build(term: Term, builder: Builder, rename: Callable[[Value], Value] = lambda value: value) -> Value:
@@ -90,11 +94,49 @@ def _largest(terms: Sequence[Term]) -> Term:
     return functools.reduce(lambda a, b: Computed("arith.maxsi", (a, b), ir.IndexType.get()), terms)
 
 
+class Limits:
+    """Which results of functions are nowhere larger than some of the arguments."""
+
+    def __init__(self) -> None:
+        # Views that hoisting made of slots that are only large enough.
+        self.narrowed: set[Value] = set()
+        self._arguments: dict[tuple[str, int], list[int]] = {}
+
+    def of(self, value: Value) -> list[Value] | None:
+        """Buffers of which one is at least as large as `value`, if a call returned that."""
+        call = producer(value)
+        if call is None or call.name != "func.call":
+            return None
+        numbers = self._arguments.get((callee_name(call), value.result_number))
+        return None if numbers is None else [call.operands[number] for number in numbers]
+
+    def learn(self, name: str, flow: FunctionFlow) -> None:
+        incoming = incoming_uses(flow.ops)
+        for position, returned in enumerate(zip(*(op.operands for op in flow.returns), strict=True)):
+            seen, pending = set(), list(returned)
+            while pending:
+                if (value := pending.pop()) in seen:
+                    continue
+                seen.add(value)
+                if value in incoming:
+                    pending += (use.value for use in incoming[value])
+                elif value in self.narrowed or producer_name(value) == "memref.cast":
+                    pending.append(value.owner.operands[0])
+                elif (limits := self.of(value)) is not None:
+                    pending += limits
+                elif value not in flow.arguments:
+                    break
+            else:
+                self._arguments[name, position] = [
+                    n for n, value in enumerate(flow.arguments) if value in seen
+                ]
+
+
 class Sizes:
     """Terms that can be built just before `anchor`, or from the arguments alone if that is the first op."""
 
-    def __init__(self, anchor: Op, incoming: dict[Value, list[Use]]) -> None:
-        self._anchor, self._incoming = anchor, incoming
+    def __init__(self, anchor: Op, incoming: dict[Value, list[Use]], limits: Limits) -> None:
+        self._anchor, self._incoming, self._limits = anchor, incoming, limits
         self._terms: dict[Value, Term | None] = {}
         self._depth = 0
 
@@ -152,7 +194,8 @@ class Sizes:
         if op is None:
             return None
         if op.name == "memref.dim":
-            return next((terms[0] for terms in self._candidates(op) if len(terms) == 1), None)
+            found = (self._possible(value, False, nearest) for nearest in (True, False))
+            return next((terms[0] for terms in found if terms and len(terms) == 1), None)
         if op.name not in _SPECULATABLE and not (
             op.name in _DIVISIONS and (constant_of(op.operands[1]) or 0) > 0
         ):
@@ -163,55 +206,68 @@ class Sizes:
         return Computed(op.name, tuple(operands), value.type, tuple(attributes_of(op).items()))
 
     def _bound(self, size: Value) -> Term | None:
-        op = producer(size)
-        if op is not None and op.name == "memref.dim":
-            return next((_largest(terms) for terms in self._candidates(op)), None)
-        return None
+        terms = self._possible(size, True, nearest=True) or self._possible(size, True, nearest=False)
+        return _largest(terms) if terms else None
 
-    def _candidates(self, dim: Op) -> Iterator[list[Term]]:
-        """Lists that hold every size that `dim` may give: from the nearest buffers, then from their sites."""
-        if (axis := constant_of(dim.operands[1])) is not None:
-            for nearest in (True, False):
-                if terms := self._sizes_behind(dim.operands[0], axis, nearest):
-                    yield terms
+    def _possible(self, size: Value, bounding: bool, nearest: bool) -> list[Term] | None:
+        """Every term that `size` may equal or, if `bounding`, that it may at most equal.
 
-    def _sizes_behind(self, buffer: Value, axis: int, nearest: bool) -> list[Term] | None:
+        A buffer's size leads through yields and casts, to the `nearest` buffers at hand or to their sites.
+        """
         terms: dict[Term, None] = {}
-        seen: set[tuple[Value, int]] = set()
-        pending = [(buffer, axis)]
+        seen: set[_Question] = set()
+        pending: list[_Question] = [(size, None)]
         while pending:
-            buffer, axis = place = pending.pop()
-            if place in seen:
+            if (question := pending.pop()) in seen:
                 continue
-            seen.add(place)
-            if not isinstance(buffer.type, ir.MemRefType):
-                return None
-            op, available = producer(buffer), is_available(buffer, self._anchor)
-            name = "" if op is None or (nearest and available) else op.name
-            if buffer.type.shape[axis] >= 0:
-                terms[_number(buffer.type.shape[axis])] = None
-            elif name in ("memref.cast", "bufferization.clone"):
-                pending.append((producer(buffer).operands[0], axis))
-            elif name == "memref.alloc":
-                size = producer(buffer).operands[dynamic_axes(buffer.type).index(axis)]
-                if (copied := _dim_read_by(size)) is not None:
-                    pending.append(copied)
-                elif (term := self._term(size)) is not None:
-                    terms[term] = None
-                else:
-                    return None
-            elif buffer in self._incoming and not (nearest and available):
-                pending += ((use.value, axis) for use in self._incoming[buffer])
-            elif available:
-                terms[Dim(buffer, axis)] = None
+            seen.add(question)
+            value, axis = question
+            if axis is None:
+                answer = self._follow_size(value, bounding, nearest)
             else:
+                answer = self._follow_buffer(value, axis, nearest)
+                if answer is None and bounding and (limits := self._limits.of(value)):
+                    answer = [(limit, axis) for limit in limits]
+            if answer is None:
                 return None
+            if isinstance(answer, list):
+                pending += answer
+            else:
+                terms[answer] = None
         return list(terms)
 
-
-def _dim_read_by(size: Value) -> tuple[Value, int] | None:
-    if producer_name(size) != "memref.dim":
+    def _follow_size(self, size: Value, bounding: bool, nearest: bool) -> list[_Question] | Term | None:
+        op = producer(size)
+        if op is None or (nearest and is_available(size, self._anchor)):
+            return self._term(size)
+        if op.name == "memref.dim" and (axis := constant_of(op.operands[1])) is not None:
+            return [(op.operands[0], axis)]
+        if (term := self._term(size)) is not None or not bounding:
+            return term
+        if op.name in ("arith.select", "arith.maxsi"):
+            return [(operand, None) for operand in list(op.operands)[-2:]]
+        if op.name == "arith.minsi":
+            return self._term(op.operands[0]) or self._term(op.operands[1])
+        if op.name == "affine.min":
+            results = op.attributes["map"].value.results
+            return next((_number(r.value) for r in results if isinstance(r, ir.AffineConstantExpr)), None)
         return None
-    buffer, axis = size.owner.operands
-    number = constant_of(axis)
-    return None if number is None else (buffer, number)
+
+    def _follow_buffer(self, buffer: Value, axis: int, nearest: bool) -> list[_Question] | Term | None:
+        type_, op = buffer.type, producer(buffer)
+        if not isinstance(type_, ir.MemRefType) or not 0 <= axis < type_.rank:
+            return None
+        if type_.shape[axis] >= 0:
+            return _number(type_.shape[axis])
+        at_hand = Dim(buffer, axis) if is_available(buffer, self._anchor) else None
+        if nearest and at_hand:
+            return at_hand
+        if buffer in self._incoming:
+            return [(use.value, axis) for use in self._incoming[buffer]]
+        if op is not None and op.name in ("memref.cast", "bufferization.clone"):
+            return [(op.operands[0], axis)]
+        if op is not None and op.name in _SEGMENT_OF_SIZES:
+            segments, group = list(op.attributes[SEGMENTS]), _SEGMENT_OF_SIZES[op.name]
+            if segments[group] == len(axes := dynamic_axes(type_)):
+                return [(op.operands[sum(segments[:group]) + axes.index(axis)], None)]
+        return at_hand

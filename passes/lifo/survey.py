@@ -62,6 +62,9 @@ class Survey(ProgramFlow):
         settled = (site in self.plain or site in self.results or is_marked(site) for site in self.sites)
         return all(settled) and not self.escaping
 
+    def is_freed(self, site: Op) -> bool:
+        return bool(self._releases[site.result])
+
     def pinned(self, reasons: Mapping[Op, str]) -> dict[Op, str]:
         """The sites that keep their own frees, and why: those of `reasons`, and those tied to them."""
         pinned = {site: "it is marked" for site in self.sites if is_marked(site)} | dict(reasons)
@@ -150,7 +153,17 @@ class Survey(ProgramFlow):
                 self.plain[site] = releases[0]
         if name in self.entries:
             returned = (always_returned(flow, value) for op in flow.returns[:1] for value in op.operands)
-            self.results.update(site for site in returned if site and not self._releases[site.result])
+            self.results.update(site for site in returned if site and not self.is_freed(site))
+
+
+def sources_of_frees(program: ProgramFlow, pooled: Set[Op]) -> Iterator[tuple[Op, set[bool]]]:
+    """Each free, with True if it may free a pooled buffer and False if it may free another."""
+    for flow in program.flows.values():
+        for free in flow.releases:
+            for value in released_by(free):
+                origins = filter(may_be_allocated, program.resolve(flow, value))
+                sources = {producer(origin) in pooled for origin in origins}
+                yield free, sources | ({free in pooled} if free.name == "memref.realloc" else set())
 
 
 def is_marked(site: Op) -> bool:
