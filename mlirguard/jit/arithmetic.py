@@ -72,6 +72,17 @@ def pin_roundings(module: Module, runtime: Calls, has_small_floats: bool) -> set
     return rewriter.helpers
 
 
+def split_fused_products(module: Module) -> None:
+    for op in walk(module.operation):
+        if op.name == "vector.fma":
+            with b.at(op):
+                left, right, addend = op.operands
+                op.result.replace_all_uses_with(
+                    b.binary("arith.addf", addend, b.binary("arith.mulf", left, right))
+                )
+            op.erase()
+
+
 def drop_fast_math(module: Module) -> None:
     """With these flags, the result would depend on how hard LLVM tries."""
     for op in walk(module.operation):
@@ -123,7 +134,7 @@ class _Rewriter:
         small = any(_format(value.type) for value in [*op.operands, *op.results])
         if name in _ONLY_MOVE_BITS or not (small or name in _INEXACTLY_LOWERED):
             return
-        if name.startswith("vector.") and name not in ("vector.fma", "vector.reduction"):
+        if name.startswith("vector.") and (name != "vector.reduction" or op.parent.name == "vector.mask"):
             return
         with b.at(op):
             if name == "vector.reduction":

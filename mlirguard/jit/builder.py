@@ -46,6 +46,12 @@ def constant(number: int, type_name: str = "index") -> Value:
     return value("arith.constant", (), type_(type_name), value=ir.IntegerAttr.get(type_(type_name), number))
 
 
+def filled(like: Type, element: Attribute) -> Value:
+    """A constant of a scalar type, or a vector with it in every lane."""
+    content = ir.DenseElementsAttr.get_splat(like, element) if isinstance(like, ir.VectorType) else element
+    return value("arith.constant", (), like, value=content)
+
+
 def index(number: Index) -> Value:
     return constant(number) if isinstance(number, int) else number
 

@@ -1,4 +1,4 @@
-"""Writes calls to the runtime. What is known while compiling goes into the site table, the rest into arguments."""
+"""Writes calls to the runtime. Static facts go into the site table, the rest into arguments."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class Calls:
         """Make this the site that a native fault is put down to."""
         address = runtime.address_of("mlirguard_session")
         assert address is not None
-        target = _pointer_to(address + runtime.Session.site.offset)
+        target = pointer_to(address + runtime.Session.site.offset)
         b.create("llvm.store", [word(self.sites.add(site)), target], volatile_=ir.UnitAttr.get())
 
 
@@ -104,7 +104,7 @@ def as_word(fact: Value) -> Value:
     return fact
 
 
-def _pointer_to(address: int) -> Value:
+def pointer_to(address: int) -> Value:
     return b.value("llvm.inttoptr", [word(address)], b.type_(_POINTER))
 
 
@@ -178,7 +178,7 @@ def view_facts(memref: Value) -> list[Fact]:
 def _slot(slot: Slot, offset: int = 0) -> Value:
     address = runtime.address_of("mlirguard_scratch")
     assert address is not None
-    return _pointer_to(address + slot * runtime.SCRATCH_BYTES + offset)
+    return pointer_to(address + slot * runtime.SCRATCH_BYTES + offset)
 
 
 def _lanes(type_: Type) -> int:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
+
 from mlirguard.ir.bindings import Module, Op, Type, Value, context, ir, run_passes, walk
+from mlirguard.ir.types import dtype_of, element_type
 from mlirguard.jit import builder as b
 from mlirguard.jit.memrefs import has_strides
 from mlirguard.jit.sites import Sites
@@ -220,6 +224,58 @@ def _masked_access(op: Op) -> list[Value] | None:
     return [b.select(mask, results[0], op.operands[1])] if len(op.operands) > 1 else results
 
 
+def _classify(op: Op) -> list[Value]:
+    operand = op.operands[0]
+    limits = ml_dtypes.finfo(dtype_of(operand.type))
+    wide = b.with_element(operand.type, b.type_("f64"))
+    widened = operand if operand.type == wide else b.value("arith.extf", [operand], wide)
+    magnitude = b.value("math.absf", [widened], wide)
+
+    def holds(predicate: str, limit: float) -> Value:
+        number = b.attribute(f"{['oeq', 'ogt', 'oge', 'olt', 'ole'].index(predicate) + 1} : i64")
+        bound = b.filled(wide, ir.FloatAttr.get(b.type_("f64"), limit))
+        return b.value(
+            "arith.cmpf", [magnitude, bound], b.with_element(wide, b.type_("i1")), predicate=number
+        )
+
+    if op.name == "arith.flush_denormals":
+        zero = b.filled(operand.type, ir.FloatAttr.get(element_type(operand.type), 0.0))
+        return [
+            b.select(
+                holds("olt", float(limits.smallest_normal)), b.binary("arith.mulf", operand, zero), operand
+            )
+        ]
+    if op.name == "math.isinf":
+        return [holds("oeq", math.inf)]
+    finite = holds("olt", math.inf)
+    if op.name == "math.isfinite":
+        return [finite]
+    return [b.binary("arith.andi", finite, holds("oge", float(limits.smallest_normal)))]
+
+
+def _complex_bitcast(op: Op) -> list[Value]:
+    """The real part is in the low bits."""
+    source, target = op.operands[0], op.result.type
+    pair = source.type if isinstance(source.type, ir.ComplexType) else target
+    part, width = pair.element_type, pair.element_type.width
+    half, whole = b.type_(f"i{width}"), b.type_(f"i{2 * width}")
+    shift = b.constant(width, str(whole))
+    if isinstance(source.type, ir.ComplexType):
+        parts = (
+            b.value("arith.bitcast", [b.value(name, [source], part)], half)
+            for name in ("complex.re", "complex.im")
+        )
+        low, high = (b.value("arith.extui", [bits], whole) for bits in parts)
+        return [
+            b.value(
+                "arith.bitcast", [b.binary("arith.ori", low, b.binary("arith.shli", high, shift))], target
+            )
+        ]
+    bits = b.value("arith.bitcast", [source], whole)
+    halves = (b.value("arith.trunci", [word], half) for word in (bits, b.binary("arith.shrui", bits, shift)))
+    return [b.value("complex.create", [b.value("arith.bitcast", [word], part) for word in halves], target)]
+
+
 def _same_operands(op: Op) -> list[Value]:
     return list(op.operands)
 
@@ -228,6 +284,13 @@ _EXPANSIONS: dict[str, Callable[[Op], list[Value] | None]] = {
     "linalg.softmax": _softmax,
     "linalg.pack": _pack,
     "linalg.unpack": _unpack,
+    "arith.flush_denormals": _classify,
+    # Any vector.fma that is left later comes from a contraction, and is not to be fused.
+    "vector.fma": lambda op: [b.value("math.fma", list(op.operands), op.result.type)],
+    "math.isinf": _classify,
+    "math.isfinite": _classify,
+    "math.isnormal": _classify,
+    "complex.bitcast": _complex_bitcast,
     "vector.mask": _masked_access,
     "vector.vscale": lambda op: [b.constant(1)],
     "memref.prefetch": lambda op: [],

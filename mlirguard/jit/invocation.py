@@ -276,6 +276,8 @@ class Invocation:
     def _read_descriptor(self, address: int, type_: Type) -> tuple[int, int, Layout]:
         if isinstance(type_, ir.UnrankedMemRefType):
             rank, address = _words(address, 2)
+            if self._compiled.fenced and (holder := runtime.library().mlirguard_find(address)):
+                holder.contents.returned = True
             return _descriptor(_words(address, 3 + 2 * rank), rank)
         shape = shape_of_memref(type_)
         if self._compiled.convention.bare_pointers:

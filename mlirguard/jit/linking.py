@@ -6,7 +6,6 @@ import ctypes
 import functools
 import os
 from dataclasses import dataclass
-from typing import Any
 
 from mlirguard import runtime
 from mlirguard.errors import InputError, Unsupported
@@ -37,7 +36,8 @@ class Executable:
     # Takes the addresses of the entry's arguments, and then of its result.
     entry: int
     calls_libraries: bool
-    engine: Any
+    # What must live as long as the code does.
+    held: object
 
 
 def load_libraries(options: JitOptions) -> Libraries:
@@ -59,8 +59,9 @@ def load_libraries(options: JitOptions) -> Libraries:
 
 
 def _load(path: str) -> ctypes.CDLL:
+    """Global, because LLVM adds calls of its own: to OpenMP's runtime, for one."""
     try:
-        return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path)
+        return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path, ctypes.RTLD_GLOBAL)
     except OSError as error:
         raise InputError(f"cannot load the library {path}: {error}") from None
 
@@ -80,7 +81,7 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
         engine.raw_register_runtime(name, ctypes.c_void_p(address))
     if not (address := engine.raw_lookup(entry)):
         raise Unsupported("LLVM cannot link the module: it needs a function that no library has")
-    return Executable(address, calls_libraries, engine)
+    return Executable(address, calls_libraries, (engine, lowered.held))
 
 
 def _resolve(module: Module, entry: str, libraries: Libraries) -> tuple[dict[str, int], bool]:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlirguard.errors import Unsupported
-from mlirguard.ir.bindings import Module, Op, children, context, ir, run_passes, walk
+from mlirguard.ir.bindings import Module, Op, PassManager, children, context, ir, run_passes, walk
 from mlirguard.ir.locations import describe
 from mlirguard.ir.modules import only_entry
 from mlirguard.ir.parsing import diagnostics_of
 from mlirguard.ir.symbols import functions, has_body, symbol_name
+from mlirguard.ir.types import Array
 from mlirguard.jit import builder as b
-from mlirguard.jit.arithmetic import drop_fast_math, pin_roundings
+from mlirguard.jit.arithmetic import drop_fast_math, pin_roundings, split_fused_products
 from mlirguard.jit.calls import Calls
 from mlirguard.jit.expansion import expand, outline_of
 from mlirguard.jit.guards import Guarding, guard_function
@@ -22,9 +23,24 @@ from mlirguard.jit.records import JitOptions
 from mlirguard.jit.sites import Sites
 
 _SMALL_FLOATS = re.compile(r"bf16|f[468]E\d")
-_DIALECTS = frozenset(
-    ["affine", "arith", "bufferization", "builtin", "cf", "complex", "func", "index", "linalg", "llvm"]
-    + ["math", "memref", "scf", "ub", "vector"]
+_PRINTS = re.compile(r"vector\.print|@(?:print|put|rtclock)")
+_DIALECTS = re.compile(
+    r"(?:affine|arith|bufferization|builtin|cf|complex|func|index|linalg|llvm|math|memref|scf|ub|vector)\."
+)
+_VIEWS = r"memref\.(?:subview|\w+_shape|extract_|reshape)"
+# Each pass, and the ops that call for it.
+_PASSES = (
+    ("memref-expand", r"memref\.(?:reshape|atomic_rmw)"),
+    ("expand-strided-metadata", _VIEWS),
+    ("lower-affine", rf"affine\.|{_VIEWS}"),
+    ("arith-expand", r"ceildiv|floordiv|scaling_"),
+    ("convert-math-to-funcs", r"math\.ipowi"),
+    ("math-expand-ops{ops=clampf}", r"math\.clampf"),
+    ("convert-scf-to-cf", r"scf\.|math\.ipowi"),
+    ("convert-math-to-llvm{approximate-log1p=false}", r"math\."),
+    ("convert-math-to-libm", r"math\.(?:erf|cbrt|log1p|a\w+h)"),
+    ("convert-vector-to-llvm{force-32bit-vector-indices=false}", r"vector\."),
+    ("convert-to-llvm,reconcile-unrealized-casts,canonicalize{region-simplify=disabled}", ""),
 )
 _VECTOR_SCHEDULE = """
 module attributes {transform.with_named_sequence} {
@@ -49,36 +65,39 @@ class Lowered:
     has_reversible_loops: bool = False
     # The code may write to memory where no guard sees it.
     opaque: bool = False
+    # Arrays whose addresses are in the code.
+    held: tuple[Array, ...] = ()
 
 
 def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: bool) -> Lowered:
     module = only_entry(module, entry)
+    _strip(module)
     _refuse_foreign_ops(module, options)
     outline = outline_of(module)
     try:
         with context(), ir.Location.unknown():
             module = expand(module, outline, sites)
             calls = Calls(module, sites)
-            guarding = Guarding(calls, options, entry, eager)
+            guarding = Guarding(calls, options, entry, eager, prints=_PRINTS.search(outline) is not None)
             for name, function in functions(module).items():
                 if has_body(function):
                     _keep_inside(function, name == entry)
                     guard_function(guarding, function)
+            held = {
+                name: found.contents for name, found in guarding.globals.items() if found.contents is not None
+            }
+            for name in held:
+                guarding.symbols[name].erase()
             hot = guarding.hot | _lower_arithmetic(calls, outline)
-            _lower_to_llvm(module, outline)
+            _lower_to_llvm(module)
             _refuse_leftovers(module)
-            if guarding.hot:
-                _shield_cold_functions(module, hot)
+            shield_cold_functions(module, hot if guarding.hot else set())
     except ir.MLIRError as error:
         note = next(iter(diagnostics_of(error)), None)
         why = f"{note.message} at {note.location}" if note else str(error)
         raise Unsupported(f"the module cannot be compiled: {why}") from None
-    return Lowered(
-        module,
-        bool(guarding.hot),
-        guarding.has_reversible_loops,
-        opaque="llvm." in outline.replace("llvm.emit_c_interface", ""),
-    )
+    opaque = "llvm." in outline.replace("llvm.emit_c_interface", "")
+    return Lowered(module, bool(guarding.hot), guarding.has_reversible_loops, opaque, tuple(held.values()))
 
 
 def _keep_inside(function: Op, is_entry: bool) -> None:
@@ -89,13 +108,19 @@ def _keep_inside(function: Op, is_entry: bool) -> None:
         function.attributes["llvm.linkage"] = b.attribute("#llvm.linkage<internal>")
 
 
-def _refuse_foreign_ops(module: Module, options: JitOptions) -> None:
-    for op in list(children(module.body)):
+def _strip(module: Module) -> None:
+    """Drop what is not code, and the attributes that may describe another machine."""
+    for name in list(module.operation.attributes):
+        del module.operation.attributes[name]
+    for op in reversed(list(children(module.body))):
         if op.name not in ("func.func", "memref.global") and not op.name.startswith("llvm."):
             op.erase()
+
+
+def _refuse_foreign_ops(module: Module, options: JitOptions) -> None:
     for op in walk(module.operation):
         name = op.name
-        if name.partition(".")[0] not in _DIALECTS and name not in (*options.alloc_ops, *options.free_ops):
+        if not _DIALECTS.match(name) and name not in (*options.alloc_ops, *options.free_ops):
             raise Unsupported(f"{describe(op)} cannot be compiled")
 
 
@@ -116,6 +141,7 @@ def _lower_arithmetic(calls: Calls, outline: str) -> set[str]:
         schedule: Any = _vector_schedule()
         sequence = schedule.body.operations[0]
         _mlirTransformInterpreter.apply_named_sequence(module.operation, sequence, schedule.operation)
+        split_fused_products(module)
     if "fastmath" in outline:
         drop_fast_math(module)
     has_small_floats = _SMALL_FLOATS.search(outline) is not None
@@ -124,23 +150,15 @@ def _lower_arithmetic(calls: Calls, outline: str) -> set[str]:
     return set()
 
 
-def _lower_to_llvm(module: Module, outline: str) -> None:
-    passes = ["expand-strided-metadata", "lower-affine"]
-    if re.search(r"memref\.(?:reshape|atomic_rmw)", outline):
-        passes.insert(0, "memref-expand")
-    if re.search(r"ceildiv|floordiv|scaling_", outline):
-        passes.append("arith-expand")
-    if "math.ipowi" in outline:
-        passes.append("convert-math-to-funcs")
-    if "math.clampf" in outline:
-        passes.append("math-expand-ops{ops=clampf}")
-    passes += ["convert-scf-to-cf", "convert-math-to-llvm{approximate-log1p=false}"]
-    if re.search(r"math\.|complex\.|linalg\.", outline):
-        passes.append("convert-math-to-libm")
-    if "vector" in outline:
-        passes.append("convert-vector-to-llvm{force-32bit-vector-indices=false}")
-    passes += ["convert-to-llvm", "reconcile-unrealized-casts", "canonicalize{region-simplify=disabled}"]
-    run_passes(module, ",".join(passes))
+def _lower_to_llvm(module: Module) -> None:
+    """Setting a pass up costs more than running it on a small module, so only the needed ones run."""
+    module.operation.verify()
+    present = " ".join({op.name for op in walk(module.operation)})
+    passes = [name for name, needed in _PASSES if re.search(needed, present)]
+    manager = PassManager.parse(f"builtin.module({','.join(passes)})")
+    manager.enable_verifier(False)
+    manager.run(module.operation)
+    module.operation.verify()
 
 
 def _refuse_leftovers(module: Module) -> None:
@@ -150,7 +168,11 @@ def _refuse_leftovers(module: Module) -> None:
         raise Unsupported(f"{describe(culprit)} cannot be compiled")
 
 
-def _shield_cold_functions(module: Module, hot: set[str]) -> None:
+def shield_cold_functions(module: Module, hot: set[str]) -> None:
+    """Even at level 0, LLVM's back end optimises any function that lacks these marks."""
     for op in children(module.body):
         if op.name == "llvm.func" and has_body(op) and symbol_name(op) not in hot:
+            for contrary in ("always_inline", "minsize", "optsize"):
+                if contrary in op.attributes:
+                    del op.attributes[contrary]
             op.attributes["optimize_none"] = op.attributes["no_inline"] = ir.UnitAttr.get()

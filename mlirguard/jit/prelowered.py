@@ -8,7 +8,7 @@ from mlirguard.ir.locations import describe
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
 from mlirguard.jit import builder as b
 from mlirguard.jit.calls import Calls
-from mlirguard.jit.lowering import Lowered
+from mlirguard.jit.lowering import Lowered, shield_cold_functions
 from mlirguard.jit.memrefs import fresh_bytes
 from mlirguard.jit.sites import Sites
 from mlirguard.runtime import BufferKind
@@ -46,6 +46,8 @@ def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Site
                 with b.at(op):
                     calls.mark(sites.describe(op, op_name=f"the call of @{callee}" if callee else op.name))
         replace.finish()
+        if not eager:
+            shield_cold_functions(module, set())
     return Lowered(module, optimise=eager, opaque=True)
 
 

@@ -128,7 +128,8 @@ class Program:
 
     def _argument_label(self, position: int) -> str:
         if position >= len(self._convention.source.arguments):
-            return f"the out-parameter for result {self._convention.results.index(('argument', position))}"
+            result = self._convention.results.index(("argument", position))
+            return f"the out-parameter for result {result}"
         name = name_of(b.body_of(self._function).arguments[position]) if self._function is not None else None
         return f"argument {name or position}"
 
@@ -139,9 +140,7 @@ class Program:
                 raise InputError(f"--arg-strides: @{self._entry} has no argument {position}")
             type_ = convention.compiled.arguments[position]
             if not is_memref(type_) or (type_.has_rank and type_.rank != len(strides)):
-                raise InputError(
-                    f"--arg-strides: {len(strides)} strides do not fit argument {position}, a {type_}"
-                )
+                raise InputError(f"--arg-strides: {list(strides)} do not fit argument {position}, a {type_}")
             if type_.has_rank and not layouts.admits(shape := shape_of_memref(type_), strides):
                 findings.append(self._stride_finding(position, strides, shape))
         return [] if Rule.LAYOUT in self._options.ignored else findings

@@ -142,7 +142,7 @@ def _map_results(
 def _readings(
     source: Signature, compiled: Signature, done: int, returned: int, passed: int
 ) -> Iterator[tuple[Origin, ...]]:
-    """Each way to find the results from number `done` on, once so many results and arguments are accounted for."""
+    """Each way to find the results from `done` on, with so many results and arguments already claimed."""
     unclaimed = len(compiled.results) - returned + len(compiled.arguments) - passed
     if done == len(source.results) or unclaimed > len(source.results) - done:
         yield from [()] * (unclaimed == 0)

@@ -15,7 +15,7 @@ from mlirguard.jit.memrefs import stored_bytes
 
 
 def memory_at(address: int, count: int) -> Array:
-    return np.frombuffer((ctypes.c_char * count).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * count).from_address(address)), np.uint8)
 
 
 def view_at(base: int, layout: Layout, dtype: DType) -> Array:

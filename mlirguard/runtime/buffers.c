@@ -76,6 +76,10 @@ static bool is_near(const struct buffer *buffer, const void *address) {
 
 static bool starts_at(const struct buffer *buffer, const void *address) { return buffer->data == address; }
 
+static bool holds(const struct buffer *buffer, const void *address) {
+  return starts_at(buffer, address) || (uintptr_t)address - (uintptr_t)buffer->data < (uintptr_t)buffer->bytes;
+}
+
 static struct buffer *search(bool (*matches)(const struct buffer *, const void *), const void *address) {
   const struct list *lists[] = {&thread.pooled, &unordered, &dead};
   for (int i = 0; i < 3; ++i)
@@ -87,7 +91,7 @@ static struct buffer *search(bool (*matches)(const struct buffer *, const void *
 struct buffer *buffer_near(const void *address) { return search(is_near, address); }
 
 struct buffer *mlirguard_find(void *allocated) {
-  return session.settings.fenced ? search(starts_at, allocated) : as_buffer(allocated);
+  return session.settings.fenced ? search(holds, allocated) : as_buffer(allocated);
 }
 
 /* ---- Allocating ---- */

@@ -29,8 +29,9 @@ static void move_lanes(struct transfer *transfer, position element, int64_t lane
 
 static void move_lane(struct transfer *transfer, position element, int64_t lane, int64_t mask) {
   if (transfer->masked && !mlirguard_scratch[MASK_SLOT][mask]) return;
-  if (transfer->lanes == INDEXED) element += ((const int64_t *)mlirguard_scratch[INDEX_SLOT])[lane];
-  if (transfer->lanes == COMPRESSED) element += transfer->lanes_moved++;
+  position stride = transfer->view.rank ? transfer->view.strides[transfer->view.rank - 1] : 1;
+  if (transfer->lanes == INDEXED) element += stride * ((const int64_t *)mlirguard_scratch[INDEX_SLOT])[lane];
+  if (transfer->lanes == COMPRESSED) element += stride * transfer->lanes_moved++;
   move_lanes(transfer, element, lane, 1);
 }
 

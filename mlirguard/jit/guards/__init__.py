@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from mlirguard.ir.bindings import Op, walk
 from mlirguard.jit import builder as b
-from mlirguard.jit.guards import accesses, control, lifetimes, linalg, vectors
+from mlirguard.jit.guards import accesses, constants, control, lifetimes, linalg, vectors
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.structured import is_structured
 
 __all__ = ["Guarding", "guard_function"]
 
-_GUARDS: dict[str, Guard] = {**accesses.GUARDS, **control.GUARDS, **lifetimes.GUARDS, **vectors.GUARDS}
+_GUARDS: dict[str, Guard] = {
+    **accesses.GUARDS,
+    **constants.GUARDS,
+    **control.GUARDS,
+    **lifetimes.GUARDS,
+    **vectors.GUARDS,
+}
 
 
 def guard_function(guarding: Guarding, function: Op) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.jit import builder as b
 from mlirguard.jit import calls
-from mlirguard.jit.guards import linalg
+from mlirguard.jit.guards import kernels, linalg
 from mlirguard.jit.guards.state import LOOPS, Guard, Guarding
 from mlirguard.jit.memrefs import shape_of_memref
+from mlirguard.jit.structured import is_structured, read_structured
 from mlirguard.runtime import Access, Claim
 
 # Users of a view to which its layout makes no difference.
@@ -24,7 +25,7 @@ def check_element(
             "check_element", guarding.site(op), [access, *calls.view_facts(memref), *indices]
         )
 
-    passes = sound_view(guarding, op, memref, access)
+    passes = _sound_view(guarding, op, memref, access)
     if passes is None:
         check()
         return
@@ -34,10 +35,8 @@ def check_element(
     b.branch(passes, lambda: None, check)
 
 
-def sound_view(guarding: Guarding, op: Op, memref: Value, access: Access) -> Value | None:
+def _sound_view(guarding: Guarding, op: Op, memref: Value, access: Access) -> Value | None:
     """In optimised code: whether all of the view may be accessed, asked once before the loops around `op`."""
-    if not guarding.is_hot:
-        return None
     home = (
         memref.owner.owner.operation
         if isinstance(memref, ir.BlockArgument)
@@ -45,7 +44,7 @@ def sound_view(guarding: Guarding, op: Op, memref: Value, access: Access) -> Val
     )
     outermost, parent = None, op.parent
     while parent != home and parent not in guarding.around_frees:
-        if parent.name in LOOPS:
+        if (guarding.is_hot and parent.name in LOOPS) or _is_long(guarding, parent):
             outermost = parent
         parent = parent.parent
     if outermost is None:
@@ -57,6 +56,10 @@ def sound_view(guarding: Guarding, op: Op, memref: Value, access: Access) -> Val
             answer = guarding.calls.checked("view_is_sound", guarding.site(op), facts)
             guarding.sound_views[key] = b.value("arith.trunci", [answer], b.type_("i1"))
     return guarding.sound_views[key]
+
+
+def _is_long(guarding: Guarding, op: Op) -> bool:
+    return is_structured(op) and kernels.is_worth_optimising(read_structured(op), guarding.eager)
 
 
 def _element(position: int, access: Access) -> Guard:

@@ -31,11 +31,7 @@ def _assert(guarding: Guarding, op: Op) -> None:
 
 
 def _filled(like: Value, number: int) -> Value:
-    element = element_type(like.type)
-    attribute = ir.Attribute.parse(f"{number} : {element}")
-    if isinstance(like.type, ir.VectorType):
-        attribute = ir.DenseElementsAttr.get_splat(like.type, attribute)
-    return b.value("arith.constant", (), like.type, value=attribute)
+    return b.filled(like.type, b.attribute(f"{number} : {element_type(like.type)}"))
 
 
 def _division(guarding: Guarding, op: Op) -> None:
@@ -46,7 +42,7 @@ def _division(guarding: Guarding, op: Op) -> None:
         known = source.attributes["value"]
         if isinstance(known, ir.IntegerAttr) and known.value > 0:
             return
-    if not b.is_used(op.result) or op.parent.name == "vector.mask":
+    if not b.is_used(op.result):
         return
     _trap_if(guarding, op, b.compare("eq", divisor, _filled(divisor, 0)), f"{op.name} divides by zero")
     if op.name.rstrip("i").endswith("s"):
@@ -98,10 +94,14 @@ def _parallel(guarding: Guarding, op: Op) -> None:
             guarding.calls.plain("enter_iteration")
         with last:
             guarding.calls.checked("leave_iteration", guarding.site(op))
-    if op in guarding.around_allocas:
-        with first:
+    _frame_each_iteration(guarding, op)
+
+
+def _frame_each_iteration(guarding: Guarding, op: Op) -> None:
+    if op in guarding.around_allocas and not any(is_memref(result.type) for result in op.results):
+        with ir.InsertionPoint.at_block_begin(b.body_of(op)):
             mark = guarding.calls.plain("enter_frame")
-        with last:
+        with ir.InsertionPoint(b.terminator(b.body_of(op))):
             guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
 
 
@@ -131,6 +131,7 @@ GUARDS: dict[str, Guard] = {
     "llvm.load": _unguarded,
     "llvm.store": _unguarded,
     "vector.print": _print,
+    "scf.for": _frame_each_iteration,
     "scf.parallel": _parallel,
     **{f"arith.{name}i": _division for name in _DIVISIONS},
     **{f"index.{name}": _division for name in _DIVISIONS},

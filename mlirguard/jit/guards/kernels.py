@@ -11,6 +11,7 @@ from mlirguard.jit.structured import Structured, write_loops
 _WORTH_OPTIMISING = 6_000_000
 _PURE_DIALECTS = ("arith.", "math.", "complex.", "index.", "linalg.index", "affine.apply")
 _SMALL_FLOAT_COST = 8
+_CHECK_COST = 30
 
 
 def is_worth_optimising(structured: Structured, eager: bool) -> bool:
@@ -18,11 +19,14 @@ def is_worth_optimising(structured: Structured, eager: bool) -> bool:
     if iterations is None:
         return eager
     addressing = sum(2 * len(operand.rows or ()) + 2 for operand in structured.operands)
-    arithmetic = sum(
-        _SMALL_FLOAT_COST if any(str(value.type) == "bf16" for value in [*op.operands, *op.results]) else 1
-        for op in structured.body
-    )
+    arithmetic = sum(map(_cost, structured.body))
     return iterations * (addressing + 2 * arithmetic) > _WORTH_OPTIMISING
+
+
+def _cost(op: Op) -> int:
+    if op.name in ("memref.load", "memref.store"):
+        return _CHECK_COST
+    return _SMALL_FLOAT_COST if any(str(value.type) == "bf16" for value in [*op.operands, *op.results]) else 1
 
 
 def write_kernel_call(guarding: Guarding, structured: Structured, may_reorder: Value) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 from mlirguard.errors import Unsupported
@@ -110,25 +109,6 @@ def user_guard(guarding: Guarding, op: Op) -> Guard | None:
     return _user_free if names.isdisjoint(options.alloc_ops) else _user_alloc
 
 
-def _get_global(guarding: Guarding, op: Op) -> None:
-    name, type_ = op.attributes["name"].value, op.result.type
-    if name not in guarding.global_sites:
-        definition = guarding.symbols[name]
-        if "initial_value" not in definition.attributes:
-            raise Unsupported(f"the global @{name} is defined outside the module")
-        is_constant = "constant" in definition.attributes
-        label = (
-            "a constant"
-            if name.startswith("__constant")
-            else f"the {'constant' if is_constant else 'global'} @{name}"
-        )
-        facts = [math.prod(type_.shape) * stored_bytes(type_.element_type), is_constant, 0]
-        guarding.global_sites[name] = guarding.calls.sites.add(guarding.site(definition, buffer=label), facts)
-    plain = op.clone().result
-    record = guarding.calls.plain("global", [calls.word(guarding.global_sites[name]), calls.data_of(plain)])
-    guarding.replace(op, [calls.with_record(plain, record)])
-
-
 def _function(guarding: Guarding, op: Op) -> None:
     if op not in guarding.around_allocas:
         return
@@ -154,7 +134,6 @@ GUARDS: dict[str, Guard] = {
     "bufferization.clone": _clone,
     "memref.dealloc": _dealloc,
     "bufferization.dealloc": _conditional_dealloc,
-    "memref.get_global": _get_global,
     "func.func": _function,
     "memref.alloca_scope": _alloca_scope,
 }

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.ir.bindings import Op, Value
 from mlirguard.ir.symbols import symbol_name, symbols
+from mlirguard.ir.types import Array
 from mlirguard.jit.builder import Replacements
 from mlirguard.jit.calls import Calls
 from mlirguard.jit.records import JitOptions
@@ -18,19 +19,25 @@ _FREES = frozenset({"memref.dealloc", "bufferization.dealloc", "memref.realloc"}
 _ALLOCATIONS = frozenset({"memref.alloc", "bufferization.clone"})
 
 
+class Global(NamedTuple):
+    site: int
+    contents: Array | None
+
+
 class Guarding:
-    def __init__(self, calls: Calls, options: JitOptions, entry: str, eager: bool) -> None:
+    def __init__(self, calls: Calls, options: JitOptions, entry: str, eager: bool, prints: bool) -> None:
         self.calls = calls
         self.options = options
         self.entry = entry
         # The code has proved slow: optimise whatever might be the cause.
         self.eager = eager
+        self._prints = prints
         self.symbols = symbols(calls.module)
         self.replace = Replacements()
         # Functions that LLVM is to optimise.
         self.hot: set[str] = set()
         self.kernels: dict[str, str] = {}
-        self.global_sites: dict[str, int] = {}
+        self.globals: dict[str, Global] = {}
         self.has_reversible_loops = False
         # Of the function in hand:
         self.is_hot = False
@@ -53,15 +60,12 @@ class Guarding:
         self.around_frees = around(*_FREES, *CALLS, *self.options.free_ops)
         self.around_allocations = around(*_ALLOCATIONS, *self.options.alloc_ops)
         self.around_allocas = around("memref.alloca")
-        self.around_prints = around("vector.print", *CALLS) if self._may_print() else around("vector.print")
+        self.around_prints = around("vector.print", "llvm.call", *CALLS) if self._prints else set()
         self.sound_views = {}
         repeats = len(function.regions[0].blocks) > 1 or not LOOPS.isdisjoint(names)
         self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)
         if self.is_hot:
             self.hot.add(symbol_name(function))
-
-    def _may_print(self) -> bool:
-        return any(name.startswith(("print", "rtclock")) for name in self.symbols)
 
     def site(self, op: Op, **details: Any) -> Site:
         return self.calls.sites.describe(op, **details)
