@@ -67,9 +67,9 @@ class _Layout:
     def __init__(self, space: Space, product: Product, reduced: Sequence[int]) -> None:
         left, right = space.varying(product.lhs), space.varying(product.rhs)
         kept = [loop for loop, size in enumerate(space.sizes) if size > 1 and loop not in reduced]
-        self.batch = [loop for loop in kept if (loop in left) == (loop in right)]
+        self.batch = [loop for loop in kept if loop in left and loop in right]
         self.rows = [loop for loop in kept if loop in left and loop not in right]
-        self.columns = [loop for loop in kept if loop in right and loop not in left]
+        self.columns = [loop for loop in kept if loop not in left]
         self.depth = list(reduced)
         self.lhs = (self.batch, self.rows, self.depth)
         self.rhs = (self.batch, self.depth, self.columns)

@@ -80,14 +80,18 @@ def _find(op: Node, name: str) -> Function | None:
     if name.startswith("printMemrefShape") and kinds in (["memref"], ["tensor"]):
         return lambda value: op.machine.printer.write(op, _heading(value) + "\n")
     if name == "printFlops" and kinds == ["scalar"]:
-        # It writes a rate to standard error, which is no part of the result.
-        return lambda _: None
+        return functools.partial(_print_flops, op)
     return None
 
 
 def print_number(op: Node, value: Datum, type_: ValueType, as_unsigned: bool = False) -> None:
     op.machine.printer.record(op, value, type_)
     op.machine.printer.write(op, words(unsigned(data_of(value), type_.width) if as_unsigned else value)[0])
+
+
+def _print_flops(op: Node, rate: Datum) -> None:
+    print_number(op, rate, op.operand_types[0])
+    op.machine.printer.write(op, " flops\n")
 
 
 def _heading(value: Datum) -> str:

@@ -52,6 +52,8 @@ class Machine:
         self.indices: Sequence[Datum] = ()
         self.in_lanes = False
         self.active: Datum = None
+        # The shape of the lanes, while they are iterations of scalar loops.
+        self.loop_lanes: tuple[int, ...] = ()
         # The mask of the vector.mask that is being executed.
         self.vector_mask: Datum = None
         # By the slot of its block argument, each result of the scf.forall ops that are being executed.

@@ -12,6 +12,7 @@ from mlirguard.reference.values import slab_shape, slabs
 
 # Sums that are carried along together, few enough to stay in the cache.
 _LANES = 1 << 15
+_FEW = 1 << 10
 _EXACT_IN_F64 = 1 << 53
 
 
@@ -111,8 +112,8 @@ class _InOrder:
     def _add_sparse(self, total: Array, lhs: Array, rhs: Array) -> bool:
         """Take only the terms that can be nonzero, by rows or by columns. False if that saves little."""
         # A zero times an infinity or a NaN is a NaN.
-        by_row = (lhs != 0) | ~np.isfinite(rhs).all(axis=2)[:, None, :]
-        by_column = (rhs != 0) | ~np.isfinite(lhs).all(axis=1)[:, :, None]
+        by_row = (lhs != 0) | ~np.isfinite(rhs).all(axis=2, keepdims=True).transpose(0, 2, 1)
+        by_column = (rhs != 0) | ~np.isfinite(lhs).all(axis=1, keepdims=True).transpose(0, 2, 1)
         row_steps, column_steps = by_row.sum(axis=2).max(), by_column.sum(axis=1).max()
         if min(row_steps, column_steps) > 0.7 * lhs.shape[2]:
             return False
@@ -151,9 +152,27 @@ class _Sums:
         self._round(np.add(self._sums, self._product, out=self._sums))
 
     def _round(self, values: Array) -> None:
-        if self._narrow is not None:
+        if self._narrow is None:
+            return
+        if self._narrow.dtype == np.float16 and values.size > _FEW:
+            _round_to_f16(values)
+        else:
             self._narrow[...] = values
             values[...] = self._narrow
+
+
+def _round_to_f16(values: Array) -> None:
+    """In place, on f32. NumPy's own conversions take several times as long."""
+    binade = (values.view(np.uint32) & 0x7F800000).view(F32)
+    # Adding this pushes out just the bits that f16 lacks.
+    shifter = np.clip(binade, 2.0**-14, 2.0**16, out=binade)
+    shifter *= 1.5 * 2**13
+    result = values + shifter
+    result -= shifter
+    # What is too large for f16 overflows on the way up.
+    result *= 2.0**112
+    result *= 2.0**-112
+    np.copysign(result, values, out=values)
 
 
 def terms_of(lhs: Array, rhs: Array, source: DType) -> Terms:

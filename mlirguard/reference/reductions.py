@@ -57,6 +57,12 @@ def find_accumulation(op: Node, output: int, yielded: int) -> Accumulation | Non
 
 def accumulate(space: Space, accumulation: Accumulation, reduced: Sequence[int]) -> Datum:
     op, combiner, term = space.op, accumulation.combiner, accumulation.term
+    # Benchmarks multiply by splats: along a loop that changes nothing, one result stands for all.
+    varying = space.varying(term).union(reduced)
+    changes = compact(space.view(accumulation.output)).shape
+    space = space.narrowed(
+        [size if loop in varying else changes[loop] for loop, size in enumerate(space.sizes)]
+    )
     sizes = space.sizes
     kept = [loop for loop in range(len(sizes)) if loop not in reduced]
     shape = [1 if loop in reduced else size for loop, size in enumerate(sizes)]

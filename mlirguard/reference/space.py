@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -42,7 +43,8 @@ def over_space(array: Array, affine_map: AffineMap, sizes: Sequence[int]) -> Arr
     array = np.asarray(array)
     if affine_map.plain == list(range(len(sizes))):
         return array
-    shape, strides, corner = [1] * len(sizes), [0] * len(sizes), []
+    shape, strides = [1] * len(sizes), [0] * len(sizes)
+    corner: list[Datum] = []
     for form, stride in zip(affine_map.linear, array.strides, strict=True):
         assert form is not None
         corner.append(slice(form.constant, None))
@@ -102,6 +104,15 @@ class Space:
         if not views:
             return list(range(len(self.sizes), 0, -1))
         return [abs(stride) for stride in max(views, key=lambda view: compact(view).size).strides]
+
+    def narrowed(self, sizes: list[int]) -> Space:
+        """The same space with some loops cut to their first iteration."""
+        if sizes == self.sizes:
+            return self
+        narrow = copy.copy(self)
+        key = tuple(slice(size) for size in sizes)
+        narrow.sizes, narrow._views = sizes, {position: view[key] for position, view in self._views.items()}
+        return narrow
 
     def _observed(self, operand: Datum, view: Datum) -> Datum:
         # An op that only copies may move fresh memory, as memref.copy may.

@@ -19,6 +19,7 @@ from mlirguard.reference.lanes import SLAB, Cone, fits_lanes
 from mlirguard.reference.machine import checked_indices, checked_shape, fail
 from mlirguard.reference.program import Node
 from mlirguard.reference.reductions import Accumulation, accumulate, find_accumulation, step_through
+from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.space import Space, over_space
 from mlirguard.reference.values import (
     FRESH,
@@ -122,15 +123,10 @@ def _reduced_loops(affine_map: AffineMap, sizes: Sequence[int]) -> tuple[int, ..
     for form in affine_map.linear:
         if form is None:
             return None
-        terms = sorted((abs(factor), loop) for loop, factor in form.terms.items() if sizes[loop] > 1)
-        mentioned.update(loop for _, loop in terms)
-        reach = 0
-        for factor, loop in terms:
-            if factor <= reach:
-                break
-            reach += factor * (sizes[loop] - 1)
-        else:
-            distinct.update(loop for _, loop in terms)
+        loops = [loop for loop in form.terms if sizes[loop] > 1]
+        mentioned.update(loops)
+        if is_injective([form.terms[loop] for loop in loops], [sizes[loop] for loop in loops]):
+            distinct.update(loops)
     if distinct != mentioned:
         return None
     return tuple(loop for loop, size in enumerate(sizes) if size > 1 and loop not in mentioned)
@@ -153,7 +149,7 @@ def _may_interfere(plan: _Plan, space: Space, reduces: bool) -> bool:
             is_same = space.maps[position] is space.maps[i] and _placement(other) == _placement(output)
             if (reduces or not is_same or position in plan.outputs) and _overlap(other, output):
                 return True
-        if any(stride == 0 and size > 1 for stride, size in zip(output.strides, output.shape, strict=True)):
+        if not is_injective(output.strides, output.shape):
             return True
     return False
 
@@ -164,7 +160,7 @@ def _placement(memref: MemRef) -> object:
 
 def _overlap(first: MemRef, second: MemRef) -> bool:
     try:
-        return bool(np.shares_memory(first.array, second.array, max_work=_OVERLAP_EFFORT))
+        return bool(np.shares_memory(first.array, second.array, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 

@@ -20,7 +20,7 @@ from mlirguard.reference.program import Node
 from mlirguard.reference.registry import F, Function, executes
 from mlirguard.reference.rounding import jittered, rounded
 from mlirguard.reference.value_types import ValueType, decode_type
-from mlirguard.reference.values import Datum, Partial, converted, data_of, poisoned
+from mlirguard.reference.values import ZERO_SIGN, Datum, Partial, converted, data_of, mask_of, poisoned
 
 
 def evaluates(*names: str, elementwise: bool = False) -> Callable[[F], F]:
@@ -81,34 +81,49 @@ def _run_elementwise(op: Node, function: Function, operands: Sequence[Datum]) ->
 
 
 def _run_op(op: Node, function: Function, operands: Sequence[Datum]) -> Datum:
+    """Undefined elements are tried with two fillings: what comes out differently is undefined too."""
     machine, title = op.machine, f"the function for {op}"
-    values = []
-    for operand, type_ in zip(operands, op.operand_types, strict=True):
-        if type(operand) is MemRef:
-            operand.require_live(op)
-        values.append(converted(operand.peek() if type(operand) is MemRef else operand, machine.held(type_)))
     memrefs = [index for index, operand in enumerate(operands) if type(operand) is MemRef]
-    passed = [np.array(data_of(x)) if i in memrefs else _read_only(data_of(x)) for i, x in enumerate(values)]
+    values = list(operands)
     for index in memrefs:
-        if type(values[index]) is Partial and passed[index].dtype.kind not in "biu":
-            # Whatever is computed from these, or leaves them alone, stays a NaN and so stays undefined.
-            passed[index][values[index].mask != 0] = np.nan
-    returned = _returned(title, function, [op, *passed], len(op.result_types))
-    # Which results depend on which elements is not known.
-    is_tainted = np.bool_(any(type(x) is Partial for i, x in enumerate(values) if i not in memrefs))
-    for index in memrefs:
-        before, after = data_of(values[index]), passed[index]
-        changed = (before != after) & ((before == before) | (after == after))
-        if type(values[index]) is Partial:
-            changed = np.where(values[index].mask != 0, after == after, changed)
+        operands[index].require_live(op)
+        values[index] = operands[index].peek()
+    values = [converted(x, machine.held(type_)) for x, type_ in zip(values, op.operand_types, strict=True)]
+
+    def attempt(filling: int) -> list[Datum]:
+        filled = [_filled(x, filling) for x in values]
+        passed = [np.array(x) if i in memrefs else _read_only(x) for i, x in enumerate(filled)]
+        returned = _returned(title, function, [op, *passed], len(op.result_types))
+        results = [
+            _result(title, x, t, machine.held(t)) for x, t in zip(returned, op.result_types, strict=True)
+        ]
+        return results + [passed[index] for index in memrefs]
+
+    outcomes = attempt(0)
+    if Partial in map(type, values):
+        outcomes = [poisoned(a, _differs(a, b)) for a, b in zip(outcomes, attempt(1), strict=True)]
+    for index, after in zip(memrefs, outcomes[len(op.result_types) :], strict=True):
+        before = values[index]
+        was_open, is_open = mask_of(before) != 0, mask_of(after) != 0
+        changed = (was_open != is_open) | (~was_open & _differs(data_of(before), data_of(after)))
         if changed.any():
-            operands[index].write(op, changed, poisoned(after[changed], is_tainted))
-    results = []
-    for value, type_ in zip(returned, op.result_types, strict=True):
-        result = _moved(_result(title, value, type_, machine.held(type_)), type_, machine.random)
-        result = poisoned(result, is_tainted)
-        results.append(holding(op, type_, result, "heap") if type_.kind == "memref" else result)
-    return as_result(results)
+            operands[index].write(
+                op, changed, _moved(after[changed], op.operand_types[index], machine.random)
+            )
+    results = [_moved(x, type_, machine.random) for x, type_ in zip(outcomes, op.result_types, strict=False)]
+    pairs = zip(results, op.result_types, strict=True)
+    return as_result([holding(op, type_, x, "heap") if type_.kind == "memref" else x for x, type_ in pairs])
+
+
+def _filled(value: Datum, filling: int) -> Datum:
+    if type(value) is not Partial:
+        return value
+    other = np.nan if filling and value.dtype.kind not in "biu" else filling
+    return np.where(value.mask > ZERO_SIGN, np.array(other).astype(value.dtype), value.data)[()]
+
+
+def _differs(a: Datum, b: Datum) -> Datum:
+    return (a != b) & ((a == a) | (b == b)) if a.shape == b.shape else np.True_
 
 
 def _read_only(value: Datum) -> Datum:
@@ -153,4 +168,6 @@ def _moved(value: Datum, type_: ValueType, random: Any) -> Datum:
     """How the user's function rounds is not known, so any float that is not whole may move."""
     if random is None or value.dtype.kind in "biu":
         return value
+    if type(value) is Partial:
+        return Partial(_moved(value.data, type_, random), value.mask)
     return jittered(value, value != np.rint(value), type_.dtype, random)

@@ -66,7 +66,8 @@ class ValueType:
         try:
             strides, offset = self.mlir.get_strides_and_offset()
         except RuntimeError:
-            raise Unsupported(f"the layout of {self.mlir} is not strided") from None
+            # A tiled layout, say. No view can be taken of one, so nothing can tell it from the default.
+            return None
         return offset, list(strides)
 
     def admits(self, shape: tuple[int, ...]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -206,11 +205,12 @@ def slab_shape(sizes: Sequence[int], budget: int) -> list[int]:
 
 def slabs(sizes: Sequence[int], shape: Sequence[int]) -> Iterator[Key]:
     """Blocks of `shape` that cover `sizes`, in row-major order."""
-    cuts = [
-        [slice(start, min(start + step, size)) for start in range(0, size, step)]
-        for size, step in zip(sizes, shape, strict=True)
-    ]
-    return itertools.product(*cuts)
+    if not sizes:
+        yield ()
+        return
+    for outer in slabs(sizes[:-1], shape[:-1]):
+        for start in range(0, sizes[-1], shape[-1]):
+            yield (*outer, slice(start, min(start + shape[-1], sizes[-1])))
 
 
 def extent(key: Key) -> tuple[int, ...]:

@@ -12,8 +12,9 @@ from mlirguard.reference.affine_maps import AffineMap, decode_set
 from mlirguard.reference.attributes import DYNAMIC
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
-from mlirguard.reference.dialects.scf import loop_ranges
+from mlirguard.reference.dialects.scf import iterate, loop_ranges
 from mlirguard.reference.folding import ATOMIC_KINDS, combiner, identity
+from mlirguard.reference.loops import run_in_lanes
 from mlirguard.reference.machine import defined, fail, integers, require
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
@@ -57,11 +58,8 @@ def extreme(op: Node, *operands: Datum) -> Datum:
 def for_loop(op: Node, *operands: Datum) -> Datum:
     lower, upper, initial = op.segments(operands)
     start, stop = max(_numbers(op, "lowerBoundMap", lower)), min(_numbers(op, "upperBoundMap", upper))
-    carried, run = list(initial), op.body.run
-    for position in map(np.int64, range(start, stop, op.attribute("step"))):
-        carried.insert(0, position)
-        carried = run(carried)
-    return as_result(carried)
+    numbers = range(start, stop, op.attribute("step"))
+    return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
 
 
 def _condition(op: Node) -> tuple[AffineMap, list[bool]]:
@@ -90,7 +88,8 @@ def parallel(op: Node, *operands: Datum) -> Datum:
         zip((ATOMIC_KINDS[kind] for kind in op.attribute("reductions")), op.result_types, strict=True)
     )
     totals = [identity(op, name, type_) for name, type_ in kinds]
-    for point in points(loop_ranges(op, lower, upper, op.attribute("steps"))):
+    ranges = loop_ranges(op, lower, upper, op.attribute("steps"))
+    for point in () if run_in_lanes(op, ranges) else points(ranges):
         for position, value in enumerate(op.body.run(list(point))):
             totals[position] = combiner(op, *kinds[position])(totals[position], value)
     return as_result(totals)

@@ -7,7 +7,7 @@ import operator
 import numpy as np
 
 from mlirguard.ir.types import DType
-from mlirguard.reference.attributes import constant_value
+from mlirguard.reference.attributes import named_constant
 from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
 from mlirguard.reference.integers import signed_min, unsigned, wrapped
 from mlirguard.reference.machine import checked_shape, integer, require
@@ -32,7 +32,7 @@ _FLOAT_PREDICATES: tuple[Function, ...] = (
 
 def _constant(op: Node) -> Datum:
     checked_shape(op, op.type.sizes, op.type.dtype)
-    return constant_value(op.mlir.attributes["value"], op.mlir)
+    return named_constant(op.mlir, "value", op.type)
 
 
 @prepares(
@@ -329,7 +329,7 @@ def cmpf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
 def flush_denormals(op: Node, x: Datum) -> Datum:
     value = widest(x)
     is_denormal = abs(value) < float(float_info(op.type.dtype).smallest_normal)
-    return np.where(is_denormal, np.copysign(0, value), value).astype(x.dtype)[()]
+    return np.where(is_denormal, np.copysign(0, value), value).astype(op.dtype)[()]
 
 
 # Conversions

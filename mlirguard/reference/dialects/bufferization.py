@@ -7,7 +7,7 @@ import numpy as np
 from mlirguard.errors import Unsupported
 from mlirguard.reference import buffers
 from mlirguard.reference.access import is_only_read
-from mlirguard.reference.attributes import constant_value
+from mlirguard.reference.attributes import named_constant
 from mlirguard.reference.buffers import MemRef
 from mlirguard.reference.control import as_result
 from mlirguard.reference.integers import wrapped
@@ -91,7 +91,7 @@ def _initial_value(op: Node) -> Datum:
     if name not in known:
         symbol = op.machine.symbols[name]
         if "value" in symbol.attributes:
-            known[name] = constant_value(symbol.attributes["value"], symbol)
+            known[name] = named_constant(symbol, "value", op.type)
         else:
             known[name] = undefined([size or 0 for size in op.type.shape], op.type.dtype)
     return known[name]

@@ -115,4 +115,6 @@ def function(op: Node, *operands: Datum) -> Datum:
     if op.name in _CUT:
         z = operands[0] if op.name != "complex.atan2" else operands[0] ** 2 + operands[1] ** 2
         is_regular = is_regular & ~((z.imag == 0) & np.signbit(z.imag) & (z.real < 0))
+    if op.name == "complex.pow":
+        is_regular = is_regular & (operands[0] != 0)
     return poisoned(result, ~is_regular)

@@ -14,7 +14,7 @@ from mlirguard.reference.folding import combiner, fold, identity
 from mlirguard.reference.machine import checked_shape, fail, merged, require_same_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import Canvas, Datum, reshaped, spread, transposed
+from mlirguard.reference.values import Canvas, Datum, rearranged, reshaped, spread, transposed
 
 terminators("linalg.yield")
 
@@ -54,20 +54,25 @@ def _deliver(op: Node, value: Datum, output: Datum) -> Datum:
     return value
 
 
+def softmax_along(op: Node, value: Datum, axis: int) -> Datum:
+    """As MLIR decomposes it: exp(x - max(x)), over its sum."""
+    if 0 in value.shape:
+        return value
+    type_ = op.operand_types[0]
+    x = rearranged(lambda array: np.moveaxis(array, axis, 0), value)
+    op.machine.note_sum(x.shape[0])
+    largest = fold(op, "arith.maximumf", type_, identity(op, "arith.maximumf", type_), x)
+    exp = op.function("math.exp", (type_.element,), type_.element)
+    powers = exp(combiner(op, "arith.subf", type_)(x, largest))
+    total = fold(op, "arith.addf", type_, identity(op, "arith.addf", type_), powers)
+    return rearranged(
+        lambda array: np.moveaxis(array, 0, axis), combiner(op, "arith.divf", type_)(powers, total)
+    )
+
+
 @executes("linalg.softmax")
 def softmax(op: Node, source: Datum, output: Datum) -> Datum:
-    """As MLIR decomposes it: exp(x - max(x)), over its sum."""
-    axis, type_ = op.attribute("dimension"), op.operand_types[0]
-    order = [axis, *(other for other in range(len(source.shape)) if other != axis)]
-    x = transposed(buffers.read(op, source, ...), order)
-    if 0 not in x.shape:
-        op.machine.note_sum(x.shape[0])
-        largest = fold(op, "arith.maxnumf", type_, identity(op, "arith.maxnumf", type_), x)
-        exp = op.function("math.exp", (type_.element,), type_.element)
-        powers = exp(combiner(op, "arith.subf", type_)(x, largest))
-        total = fold(op, "arith.addf", type_, identity(op, "arith.addf", type_), powers)
-        x = combiner(op, "arith.divf", type_)(powers, total)
-    return _deliver(op, transposed(x, np.argsort(order).tolist()), output)
+    return _deliver(op, softmax_along(op, buffers.read(op, source, ...), op.attribute("dimension")), output)
 
 
 class _Packing:

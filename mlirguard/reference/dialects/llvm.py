@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import ir
-from mlirguard.reference.attributes import constant_value
+from mlirguard.reference.attributes import named_constant, python_value
 from mlirguard.reference.dialects.cf import poison, require_static
 from mlirguard.reference.integers import wrapped
 from mlirguard.reference.machine import integer
@@ -20,12 +20,13 @@ _DYNAMIC_INDEX = -(1 << 31)
 
 
 def _string(op: Node) -> bytes:
-    attributes = op.machine.symbols[op.attribute("global_name")].attributes
+    symbol = op.machine.symbols[op.attribute("global_name")]
+    attributes = symbol.attributes
     value = attributes["value"] if "value" in attributes else None  # noqa: SIM401 (it has no `get`)
     if isinstance(value, ir.StringAttr):
         return bytes(value.value_bytes)
     if isinstance(value, ir.DenseIntElementsAttr) and str(value.type.element_type) == "i8":
-        return bytes(constant_value(value, op.mlir).tobytes())
+        return bytes(python_value(value, symbol).tobytes())
     raise Unsupported(f"the reference cannot run {op}, which is not the address of a string")
 
 
@@ -47,7 +48,7 @@ def getelementptr(op: Node, base: Datum, *dynamic: Datum) -> Datum:
 
 
 def _constant(op: Node) -> Datum:
-    value = constant_value(op.mlir.attributes["value"], op.mlir)
+    value = named_constant(op.mlir, "value", op.type)
     return wrapped(value, op.type) if op.type.dtype.kind in "biu" else value.astype(op.type.dtype)
 
 

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.errors import Unsupported
-from mlirguard.ir.bindings import ir
 from mlirguard.reference import buffers
-from mlirguard.reference.attributes import DYNAMIC, constant_value
+from mlirguard.reference.attributes import DYNAMIC, named_constant
 from mlirguard.reference.buffers import MemRef, row_major
 from mlirguard.reference.control import as_result
 from mlirguard.reference.folding import ATOMIC_KINDS, combiner
@@ -27,14 +26,16 @@ from mlirguard.reference.machine import (
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
 from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
-from mlirguard.reference.values import OPEN, Datum, Partial
+from mlirguard.reference.values import OPEN, Datum, Partial, poisoned, spread
 
 terminators("memref.alloca_scope.return", "memref.atomic_yield")
 
-_ADDRESS_USERS = frozenset({"arith.cmpi", "index.cmp", "memref.store"})
+# Lowered deallocation stores addresses, for a helper function to compare.
+_COMPARERS = frozenset({"arith.cmpi", "index.cmp", "memref.store"})
+_SHOWERS = frozenset({"func.return", "vector.print"})
 
 
-@executes("memref.alloc", "memref.alloca", check=lambda op: op.type.layout)
+@executes("memref.alloc", "memref.alloca")
 def alloc(op: Node, *operands: Datum) -> MemRef:
     dynamic, symbols = op.segments(operands)
     if symbols:
@@ -72,8 +73,7 @@ def _initial_value(op: Node) -> Datum:
         if "initial_value" not in symbol.attributes:
             raise Unsupported(f"the global @{name} is defined outside the module")
         checked_shape(op, op.type.sizes, op.type.dtype)
-        value = symbol.attributes["initial_value"]
-        known[name] = None if isinstance(value, ir.UnitAttr) else constant_value(value, symbol)
+        known[name] = named_constant(symbol, "initial_value", op.type)
     return known[name]
 
 
@@ -117,13 +117,25 @@ def load(op: Node) -> Function:
 
 @prepares("memref.store")
 def store(op: Node) -> Function:
+    machine = op.machine
+
     def checked(value: Datum, memref: MemRef, *indices: Datum) -> None:
-        memref.write(op, checked_indices(op, memref.shape, indices), value)
+        key = checked_indices(op, memref.shape, indices)
+        if machine.active is not None:
+            active, *lanes = np.broadcast_arrays(machine.active, *key)
+            key, value = tuple(index[active] for index in lanes), spread(value, active.shape)[active]
+        memref.write(op, key, value)
 
     def quick(value: Datum, memref: MemRef, *indices: Datum) -> None:
         buffer = memref.buffer
         try:
-            if not (buffer.freed or buffer.read_only or type(value) is Partial or min(indices) < 0):
+            if not (
+                machine.in_lanes
+                or buffer.freed
+                or buffer.read_only
+                or type(value) is Partial
+                or min(indices) < 0
+            ):
                 memref.array[indices] = value
                 if buffer.mask is not None:
                     memref.mask[indices] = 0  # type: ignore[index]
@@ -180,7 +192,7 @@ def same(op: Node, *memrefs: MemRef) -> Datum:
     return as_result(memrefs)
 
 
-@executes("memref.cast", check=lambda op: op.type.layout)
+@executes("memref.cast")
 def cast(op: Node, memref: MemRef) -> MemRef:
     if not op.type.admits(memref.shape):
         fail(op, "invalid-cast", f"casts sizes {list(memref.shape)} to {op.type.mlir}")
@@ -287,12 +299,22 @@ def extract_strided_metadata(op: Node, source: MemRef) -> Datum:
     return base, *map(np.int64, (source.offset, *source.shape, *source.strides))
 
 
-@executes("memref.extract_aligned_pointer_as_index")
+def _is_compared(op: Node) -> bool:
+    """Whether the address that `op` gives is only compared, or else only shown. Raises if it is neither."""
+    users, pending = set(), [op.mlir.results[0]]
+    while pending:
+        for use in pending.pop().uses:
+            user = use.owner.operation
+            if user.name in ("arith.index_cast", "arith.index_castui"):
+                pending.append(user.results[0])
+            else:
+                users.add(user.name)
+    if not (users <= _COMPARERS or users <= _SHOWERS):
+        raise Unsupported(f"the reference cannot compute with the address from {op}")
+    return users <= _COMPARERS
+
+
+@executes("memref.extract_aligned_pointer_as_index", check=lambda op: op.cached(_is_compared))
 def aligned_pointer(op: Node, source: MemRef) -> Datum:
-    """An address can be compared with another. For anything else its value is left open."""
     address = np.int64(source.buffer.address + source.start)
-    return address if op.cached(_is_only_compared) else Partial(np.asarray(address), np.asarray(OPEN))
-
-
-def _is_only_compared(op: Node) -> bool:
-    return all(use.owner.operation.name in _ADDRESS_USERS for use in op.mlir.results[0].uses)
+    return poisoned(address, np.bool_(not op.cached(_is_compared)))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from mlirguard.reference.buffers import end_scope
 from mlirguard.reference.control import as_result, conditional, run_region
 from mlirguard.reference.integers import signed, unsigned, wrapped
+from mlirguard.reference.loops import run_in_lanes
 from mlirguard.reference.machine import defined, fail, integer, integers, merged
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes, terminators
@@ -24,26 +25,26 @@ def loop_ranges(op: Node, lower: Sequence[int], upper: Sequence[int], steps: Seq
     return [range(*bounds) for bounds in zip(lower, upper, steps, strict=True)]
 
 
+def iterate(op: Node, positions: Iterable[Datum], initial: Sequence[Datum]) -> Datum:
+    """Run the body of a counted loop once for each position."""
+    carried, run = list(initial), op.body.run
+    for position in positions:
+        carried.insert(0, position)
+        carried = run(carried)
+    return as_result(carried)
+
+
 @executes("scf.for", lanes=True)
 def for_loop(op: Node, lower: Datum, upper: Datum, step: Datum, *initial: Datum) -> Datum:
-    type_ = op.operand_types[0]
-    bounds: Sequence[Datum] = (lower, upper, step)
-    index: Datum = type_.dtype.type
-    if op.attribute("unsignedCmp") or type_.is_narrow_integer:
-        bounds = [signed(defined(op, bound, "a bound")) for bound in bounds]
-        if op.attribute("unsignedCmp"):
-            bounds = [unsigned(bound, type_.width) for bound in bounds]
-
-        def index(number: int) -> Datum:
-            return wrapped(np.uint64(number % (1 << 64)), type_)
-
-    start, stop, stride = integers(op, bounds, "a bound")
-    carried, run = list(initial), op.body.run
-    if start < stop:
-        for position in map(index, *loop_ranges(op, [start], [stop], [stride])):
-            carried.insert(0, position)
-            carried = run(carried)
-    return as_result(carried)
+    type_, is_unsigned = op.operand_types[0], op.attribute("unsignedCmp")
+    bounds = [signed(defined(op, bound, "a bound")) for bound in (lower, upper, step)]
+    start, stop, stride = integers(op, [unsigned(x, type_.width) for x in bounds] if is_unsigned else bounds)
+    if start >= stop:
+        return as_result(initial)
+    (numbers,) = loop_ranges(op, [start], [stop], [stride])
+    if is_unsigned or type_.width != 64:
+        return iterate(op, (wrapped(np.uint64(number % (1 << 64)), type_) for number in numbers), initial)
+    return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
 
 
 @executes("scf.while", lanes=True)
@@ -73,7 +74,8 @@ def parallel(op: Node, *operands: Datum) -> Datum:
     *bounds, initial = op.segments(operands)
     totals, reduce = list(initial), op.body.terminator
     assert reduce is not None
-    for point in points(loop_ranges(op, *(integers(op, group, "a bound") for group in bounds))):
+    ranges = loop_ranges(op, *(integers(op, group, "a bound") for group in bounds))
+    for point in () if run_in_lanes(op, ranges) else points(ranges):
         height = len(op.machine.stack)
         for position, value in enumerate(op.body.run(list(point))):
             (totals[position],) = reduce.regions[position][0].run([totals[position], value])
@@ -92,7 +94,8 @@ def forall(op: Node, *operands: Datum) -> Datum:
         Canvas.copy_of(x, machine.held(type_)) for x, type_ in zip(outputs, op.result_types, strict=True)
     ]
     machine.shared_outputs.update(zip(op.body.arguments[len(bounds[0]) :], canvases, strict=True))
-    for point in points(loop_ranges(op, *bounds)):
+    ranges = loop_ranges(op, *bounds)
+    for point in () if run_in_lanes(op, ranges) else points(ranges):
         height = len(machine.stack)
         op.body.run([*point, *outputs])
         end_scope(machine, height)

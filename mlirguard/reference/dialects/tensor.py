@@ -14,6 +14,7 @@ from mlirguard.reference.machine import (
     checked_shape,
     defined,
     fail,
+    integers,
     merged,
     require,
     require_same_shape,
@@ -146,13 +147,14 @@ def concat(op: Node, *tensors: Datum) -> Datum:
 def pad(op: Node, *operands: Datum) -> Datum:
     (source,), low, high = op.segments(operands)
     before, after = merged(op, op.attribute("static_low"), low), merged(op, op.attribute("static_high"), high)
-    if min((*before, *after), default=0) < 0:
+    # Front ends crop with a negative constant.
+    if min(integers(op, [*low, *high]), default=0) < 0:
         fail(op, "negative-size", f"is given the padding {before} and {after}")
-    shape = checked_shape(
-        op, [sum(sizes) for sizes in zip(before, source.shape, after, strict=True)], op.dtype
-    )
-    result = Canvas.copy_of(tabulate(op, _as_result_type(op, shape)), op.dtype)
-    result[slice_key(before, source.shape, [1] * len(shape))] = source
+    sizes = [sum(parts) for parts in zip(before, source.shape, after, strict=True)]
+    shape = checked_shape(op, _as_result_type(op, sizes), op.dtype)
+    result = Canvas.copy_of(tabulate(op, shape), op.dtype)
+    kept = source[tuple(slice(max(-a, 0), max(n - a, 0)) for a, n in zip(before, shape, strict=True))]
+    result[slice_key([max(a, 0) for a in before], kept.shape, [1] * len(shape))] = kept
     return result.value()
 
 

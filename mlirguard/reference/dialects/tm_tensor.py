@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.errors import Unsupported
-from mlirguard.reference import buffers
+from mlirguard.reference import buffers, matmul
 from mlirguard.reference.buffers import MemRef
 from mlirguard.reference.control import as_result
+from mlirguard.reference.dialects.linalg import softmax_along
+from mlirguard.reference.folding import combiner
 from mlirguard.reference.lanes import fits_lanes, whole_body
 from mlirguard.reference.machine import checked_indices, defined, require_same_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.rounding import jittered_sum
 from mlirguard.reference.values import (
     Canvas,
     Datum,
@@ -87,12 +90,53 @@ def scatter(op: Node, updates: Datum, indices: Datum, original: Datum) -> Datum:
     if data_of(values).size:
         flat, addresses = rearranged(np.ravel, values), np.ravel_multi_index(lanes, original.shape)
         order = np.argsort(addresses, kind="stable")
-        rounds = np.arange(order.size) - np.searchsorted(addresses[order], addresses[order])
+        ascending = np.sort(addresses)
+        rounds = np.arange(order.size) - np.searchsorted(ascending, ascending)
         by_round = order[np.argsort(rounds, kind="stable")]
         for now in np.split(by_round, np.cumsum(np.bincount(rounds))[:-1]):
             place = tuple(index[now] for index in lanes)
             result[place] = _apply(op, flat[now], result[place])
     return _deliver(op, [result.value()], [original])
+
+
+def _product(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+    """A matrix product over the last two dimensions."""
+    require_same_shape(op, (*lhs.shape[:-2], lhs.shape[-1]), rhs.shape[:-1])
+    machine, type_ = op.machine, op.operand_types[0]
+    start = np.zeros((*lhs.shape[:-1], rhs.shape[-1]), machine.held(type_))
+    if 0 in lhs.shape or 0 in rhs.shape:
+        return start
+    machine.note_sum(lhs.shape[-1])
+    a, b, zeros = (data_of(x).reshape(-1, *x.shape[-2:]) for x in (lhs, rhs, start))
+    total = matmul.accumulator(zeros, start.dtype, machine.in_order)
+    total.add(a, b)
+    result = total.result()
+    if machine.random is not None:
+        result = jittered_sum(result, zeros, matmul.terms_of(a, b, type_.dtype), type_.dtype, machine.random)
+    is_open = mask_of(lhs).any(axis=-1, keepdims=True) | mask_of(rhs).any(axis=-2, keepdims=True)
+    return poisoned(result.reshape(start.shape), is_open)
+
+
+def _require_plain_attention(op: Node) -> None:
+    if any(op.attribute(name) for name in ("scale", "is_causal")):
+        raise Unsupported(f"the reference cannot run {op} with its own scale or causal mask")
+
+
+@executes("tm_tensor.attention", check=_require_plain_attention)
+def attention(op: Node, *operands: Datum) -> Datum:
+    """softmax(query key^T / sqrt(depth) + mask) value. A row that is wholly masked gives zeros."""
+    query, key, value, *mask = (buffers.read(op, operand, ...) for operand in operands[:-1])
+    type_ = op.operand_types[0]
+    zero, lowest, scale = np.array([0, -np.inf, query.shape[-1] ** 0.5]).astype(op.machine.held(type_))
+    weights = _product(op, query, rearranged(lambda x: x.swapaxes(-1, -2), key))
+    weights = combiner(op, "arith.divf", type_)(weights, scale)
+    for bias in mask:
+        require_same_shape(op, bias.shape, weights.shape)
+        term = chosen(bias, zero, lowest) if bias.dtype.kind == "b" else bias
+        weights = combiner(op, "arith.addf", type_)(weights, term)
+    is_masked = (data_of(weights) == lowest).all(axis=-1, keepdims=True)
+    weights = chosen(is_masked, zero, softmax_along(op, weights, weights.ndim - 1))
+    return _deliver(op, [_product(op, weights, value)], operands[-1:])
 
 
 @executes("tm_tensor.sort")
