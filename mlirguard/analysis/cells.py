@@ -8,11 +8,11 @@ from collections.abc import Hashable, Sequence
 
 from mlirguard.analysis import ownership
 from mlirguard.analysis.conditions import TRUE, Condition
-from mlirguard.analysis.machine import UNTRACKED, Machine
+from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.memory import REST, UNKNOWN_CONTENTS, Contents
 from mlirguard.analysis.program import Kind, Node
 from mlirguard.analysis.scalars import limits
-from mlirguard.analysis.values import Buffer, Cases, Storage, Symbol, constant, gather
+from mlirguard.analysis.values import UNTRACKED, Buffer, Cases, Storage, Symbol, constant, gather
 
 # The largest memref of buffers in which an unknown index is tried at every position.
 _MOST_POSITIONS = 32
@@ -23,8 +23,14 @@ def load(machine: Machine, node: Node, memref: int, indices: Sequence[Cases]) ->
     logic, result = machine.logic, node.results[0]
     of_buffers = machine.program.kinds[result] is Kind.REFERENCE
     positions = _positions(machine, memref, indices, of_buffers)
+    containers = _containers(machine, memref)
+    if positions and len(positions) == len(containers) == 1 and _is_visible(machine, containers[0][0]):
+        contents = machine.memory.read(containers[0][0], positions[0][0])
+        if Contents.INITIAL not in contents and Contents.UNKNOWN not in contents:
+            machine.set_cases(result, contents)
+            return
     found = []
-    for container, named in _containers(machine, memref):
+    for container, named in containers:
         if positions is None or not _is_visible(machine, container):
             if of_buffers and machine.detached and container is not UNTRACKED:
                 machine.give_up(node, "loads a buffer inside a recursive call")

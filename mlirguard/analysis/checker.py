@@ -92,7 +92,7 @@ def _word(program: Program, outcome: Outcome, report: StaticReport) -> None:
     faults = [
         f for f in outcome.faults if f.rule is not Rule.READ_ONLY_WRITE or f.certainty is Certainty.CERTAIN
     ]
-    doubts = [fault for fault in faults if fault.certainty is Certainty.DOUBTFUL]
+    doubts = [fault for fault in faults if fault.certainty is Certainty.DOUBTFUL and outcome.finished]
     shown = [fault for fault in faults if fault.certainty is not Certainty.DOUBTFUL]
     report.findings += wording.findings(group_faults(shown, outcome.judge))
     gaps = list(outcome.log.gaps.items())
@@ -102,7 +102,7 @@ def _word(program: Program, outcome: Outcome, report: StaticReport) -> None:
     found = {finding.rule for finding in report.findings}
     groups = group_faults([fault for fault in doubts if fault.rule not in found], outcome.judge)
     report.reasons += [wording.doubt(group[0]) for group in groups[:_MOST_REASONS]]
-    if not outcome.finished:
+    if not outcome.finished and not report.findings:
         report.reasons.append(
             f"@{program.entries[0].name} has too many states for the static check's work budget"
         )

@@ -11,7 +11,7 @@ from mlirguard.analysis.values import Buffer, Logic
 from mlirguard.results import Rule
 
 # The same fault comes up once an iteration or a call. A few suffice to find one that is certain.
-_MOST_REPEATS = 12
+_MOST_REPEATS = 32
 
 
 @dataclass(slots=True)
@@ -46,6 +46,10 @@ class Log:
         self._repeats[key] = self._repeats.get(key, 0) + 1
         if self._repeats[key] <= _MOST_REPEATS:
             self.faults.append(fault)
+
+    def is_complete(self, fault: Fault) -> bool:
+        """Whether every repeat of this fault was kept."""
+        return self._repeats[fault.rule, fault.node, fault.buffer.value] <= _MOST_REPEATS
 
     def add_gap(self, node: Node, reason: str) -> None:
         self.gaps.setdefault(node, reason)

@@ -82,7 +82,7 @@ def integer_of(attribute: Attribute, width: int) -> int | None:
 
 def predicate_of(attribute: Attribute) -> str:
     if isinstance(attribute, ir.IntegerAttr):
-        return PREDICATES[attribute.value]
+        return PREDICATES[int(attribute.value)]
     return next(word for word in re.findall(r"\w+", str(attribute)) if word in PREDICATES)
 
 

@@ -34,7 +34,7 @@ class Loop:
     blocks: Sequence[Block]
     iteration: Iteration
     # The values that an edge to each target binds.
-    slots: Callable[[Hashable], Sequence[int]]
+    slots: Callable[[Any], Sequence[int]]
     trips: int | None = None
     # What to assume of some carried values, by position, once iterations are no longer told apart.
     generalized: dict[int, Range | None] = field(default_factory=dict)
@@ -100,11 +100,12 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
         )
     frontier = dict(reached)
     turn: int | str = done
+    certainty = Certainty.CERTAIN
     while frontier:
         recorder = Recorder(machine, loop.node)
         starts = restore(machine, loop.node, frontier, loop.slots, Freedom.DATA)
         frontier = {}
-        with machine.entering(loop.node, turn, machine.when, Certainty(turn != done)):
+        with machine.entering(loop.node, turn, machine.when, certainty):
             again, leaving = _iterate(loop, starts)
             # What only these snapshots show, a leak, may lie on an edge that the trip count rules out.
             with machine.entering(loop.node, "", TRUE, Certainty.POSSIBLE):
@@ -121,6 +122,7 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
                         _add(machine, ends, snapshot, when)
         recorder.undo()
         turn = "a later iteration"
+        certainty = max(certainty, Certainty.DOUBTFUL if recorder.approximated() else Certainty.POSSIBLE)
     return conclude(machine, loop.node, ends, loop.slots, logic.any_of(edge.when for edge in entries))
 
 
@@ -213,6 +215,9 @@ def run_counted(
             machine.when = when
             values = body(values)
             return [Edge(_HEAD, when, [None, *values])], [Edge(_DONE, when, values)]
+        for symbol, _ in index:
+            if symbol and symbol.value == counter.value:
+                symbol.bounds = tuple(bound for bound, _ in counter.upper if bound)
         machine.when = when = logic.both(when, continues(index))
         values = body(values) if when else values
         following = scalars.add(index, counter.step, width, counter.value)

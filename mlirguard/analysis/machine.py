@@ -19,13 +19,10 @@ from mlirguard.analysis.paths import Certainty, Step
 from mlirguard.analysis.program import CALLS, Block, Function, Kind, Node, Program
 from mlirguard.analysis.relevance import Relevance
 from mlirguard.analysis.scalars import Scalars, flag_cases
-from mlirguard.analysis.values import Buffer, Cases, Logic, Storage, Value, constant, merge
+from mlirguard.analysis.values import UNTRACKED, Buffer, Cases, Logic, Value, constant, merge
 from mlirguard.results import Rule
 
 Transfer: TypeAlias = Callable[["Machine", Node], None]
-
-# A tensor of its own, a null pointer, or a buffer of which nothing is known. It is never freed.
-UNTRACKED = Buffer(Storage.UNTRACKED, -1, None, 0)
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,7 @@ class Setting:
     displaced: Callable[[int], bool]
     heap_sites: dict[Node, str]
     ignored: frozenset[Rule]
+    work_after_fault: int
     log: Log = field(default_factory=Log)
     globals: dict[str, Buffer] = field(default_factory=dict)
     # Values that name buffers which need not be freed here: lost from sight, or handed on as tensors.
@@ -102,7 +100,7 @@ class Machine:
         elif found is None and self.matters(value):
             # Only a path that has already stopped leaves a value undefined.
             return FALSE if self.program.kinds[value] is Kind.FLAG else {}
-        return found  # type: ignore[no-any-return]
+        return found
 
     def flag(self, value: int) -> Condition:
         found = self.get(value)
@@ -186,6 +184,11 @@ class Machine:
                 fault.path = self.path
                 fault.certainty = max(self.certainty, self.path.certainty) if self.path else self.certainty
                 self.setting.log.add(fault)
+                if not self.detached:
+                    # The proof has failed. What is left only adds to the report, and is worth less work.
+                    self.logic.budget = min(
+                        self.logic.budget, self.logic.work + self.setting.work_after_fault
+                    )
 
     def give_up(self, node: Node, reason: str, buffers: Sequence[Buffer] = ()) -> None:
         """Note what cannot be followed. The `buffers` may be freed out of sight, so they raise no alarm."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sized
 from dataclasses import dataclass
 from enum import Enum
 
@@ -92,7 +92,14 @@ class Memory:
         return [(key, when) for cases in cells for key, when in cases.items() if isinstance(key, Buffer)]
 
     def checkpoint(self) -> Checkpoint:
-        lists = (self._logic.meanings, self.owned, self.pool, self.stack, self._frees, self._writes)
+        lists: tuple[Sized, ...] = (
+            self._logic.meanings,
+            self.owned,
+            self.pool,
+            self.stack,
+            self._frees,
+            self._writes,
+        )
         mark = Checkpoint(self._scalars.tick(), self._floor, *map(len, lists))
         self._floor = mark.pool
         return mark
@@ -119,7 +126,8 @@ class Memory:
 
     def undo(self, mark: Checkpoint) -> None:
         while len(self._frees) > mark.frees:
-            buffer, buffer.live = self._frees.pop()
+            buffer, live = self._frees.pop()
+            buffer.live = live
             buffer.frees = buffer.frees[:-1]
         while len(self._writes) > mark.writes:
             buffer, key, cases = self._writes.pop()

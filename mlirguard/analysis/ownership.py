@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 from mlirguard.analysis import effects
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition
 from mlirguard.analysis.faults import Fault
-from mlirguard.analysis.machine import UNTRACKED, Machine
+from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.memory import REST, UNKNOWN_CONTENTS
 from mlirguard.analysis.program import Node
-from mlirguard.analysis.values import Buffer, Cases, Storage
+from mlirguard.analysis.values import UNTRACKED, Buffer, Cases, Storage
 from mlirguard.results import Rule
 
 FREEABLE = (Storage.POOL, Storage.HEAP, Storage.EXTERNAL)
@@ -114,17 +115,19 @@ def _check_order(machine: Machine, node: Node, operand: int, buffer: Buffer, whe
         machine.report(Fault(Rule.LIFO_ORDER, node, buffer, when, operand, parallel_loop=machine.parallel[0]))
         return
     logic = machine.logic
-    faults: list[Fault] = []
+    # By site. The last found of a site takes the fewest iterations, and so makes the simplest example.
+    blockers: dict[int, list[tuple[Buffer, Condition]]] = {}
+    room = _MOST_BLOCKERS
     for newer in reversed(machine.memory.pool):
-        if newer is buffer or not when or len(faults) == _MOST_BLOCKERS:
+        if newer is buffer or not when or not room:
             break
         logic.spend(1)
         if (covered := logic.both(when, newer.live)) and newer.value not in machine.setting.excused:
-            faults.append(Fault(Rule.LIFO_ORDER, node, buffer, covered, operand, blocker=newer))
+            blockers.setdefault(newer.value, []).insert(0, (newer, covered))
             when = logic.unless(when, covered)
-    # The oldest blocker comes from the fewest iterations, and so makes the simplest example.
-    for fault in reversed(faults):
-        machine.report(fault)
+            room -= 1
+    for newer, covered in itertools.chain.from_iterable(blockers.values()):
+        machine.report(Fault(Rule.LIFO_ORDER, node, buffer, covered, operand, blocker=newer))
 
 
 def _freed_by(machine: Machine, buffer: Buffer, when: Condition) -> Node | None:

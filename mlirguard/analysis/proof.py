@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mlirguard.analysis import dialects, effects, ownership
+from mlirguard.analysis import dialects, effects, integers, ownership
 from mlirguard.analysis.conditions import TRUE, Conditions, OutOfBudget
 from mlirguard.analysis.faults import Fault, Log
 from mlirguard.analysis.flow import Flow
@@ -21,7 +21,9 @@ from mlirguard.analysis.values import Buffer, Freedom, Storage, Value
 from mlirguard.analysis.witnesses import Judge
 from mlirguard.results import Rule
 
-_PRECISIONS = (Precision(exact_trips=0), Precision(exact_trips=4), Precision(exact_trips=24))
+_FEW_TRIPS = 4
+_MANY_TRIPS = 24
+_MOST_TRIPS = 300
 # Steps of work: ops run, and nodes of conditions made. A million take a few seconds.
 _BUDGET = 4_000_000
 _BUDGET_PER_OP = 100
@@ -54,23 +56,39 @@ class Outcome:
     def settled(self) -> bool:
         return all(fault.certainty is Certainty.CERTAIN for fault in self.faults)
 
+    @property
+    def convicts(self) -> bool:
+        return any(fault.certainty is Certainty.CERTAIN for fault in self.faults)
+
 
 def prove(flow: Flow, rules: Rules) -> Outcome:
     budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
-    rough, exact, longer = (functools.partial(_attempt, flow, rules, precision) for precision in _PRECISIONS)
-    best = rough(budget)
-    if best.finished and best.settled and not best.log.gaps:
-        return best
-    if best.finished and (better := exact(budget)).finished:
-        if not better.settled and not any(fault.certainty is Certainty.CERTAIN for fault in better.faults):
-            best = longer(budget // 4)
-            return best if best.finished else better
-        return better
+    rough = _attempt(flow, rules, Precision(exact_trips=0), budget)
+    if rough.finished and rough.settled and not rough.log.gaps:
+        return rough
+    # Where the rough run did not finish, this one may still meet a fault before it gives up too.
+    exact = _attempt(flow, rules, Precision(_FEW_TRIPS), budget if rough.finished else budget // 10)
+    if exact.finished and not exact.settled and not exact.convicts:
+        longer = _attempt(flow, rules, Precision(_trips_worth_following(flow.program)), budget // 4)
+        return longer if longer.finished or longer.convicts else exact
+    if exact.finished or exact.convicts:
+        return exact
     # The rough run passes over conditions that may well rule these out.
-    for fault in best.faults:
+    for fault in rough.faults:
         if fault.certainty is Certainty.POSSIBLE:
             fault.certainty = Certainty.DOUBTFUL
-    return best
+    return rough
+
+
+def _trips_worth_following(program: Program) -> int:
+    """Enough to pass the constants that the program compares with."""
+    trips = _MANY_TRIPS
+    for node in program.nodes:
+        for maker in (program.owners[value] for value in node.operands) if node.name == "arith.cmpi" else ():
+            if maker is not None and maker.name == "arith.constant":
+                number = integers.integer_of(maker.attribute("value"), 64) or 0
+                trips = max(trips, number + _FEW_TRIPS) if number < _MOST_TRIPS else trips
+    return trips
 
 
 def _attempt(flow: Flow, rules: Rules, precision: Precision, budget: int) -> Outcome:
@@ -86,13 +104,14 @@ def _attempt(flow: Flow, rules: Rules, precision: Precision, budget: int) -> Out
         lambda value: value in flow.displaced,
         rules.heap_sites,
         rules.ignored,
+        _BUDGET // 10 + _BUDGET_PER_OP * len(program.nodes),
         globals=_globals(program, scalars),
     )
     outcome = Outcome(setting.log, Judge(program, scalars))
     with contextlib.suppress(OutOfBudget, RecursionError):
         _run_entry(Machine(setting), rules)
         outcome.finished = True
-    scalars.logic.budget += budget // 4
+    scalars.logic.budget = scalars.logic.work + budget // 4
     try:
         for fault in outcome.log.faults:
             if outcome.judge.weigh(fault, outcome.log):

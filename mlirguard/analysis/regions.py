@@ -93,7 +93,7 @@ class _Walk:
         arriving: dict[Hashable, list[Edge]] = defaultdict(list)
         for edge in entries:
             arriving[edge.target].append(edge)
-        leaving = []
+        leaving: list[Edge] = []
         for item in order:
             if isinstance(item, _Cycle):
                 edges = [edge for block in item.blocks for edge in arriving.pop(block, ())]

@@ -9,9 +9,24 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition
-from mlirguard.analysis.values import Buffer, Cases, Freedom, Logic, Storage, Symbol, Term, gather
+from mlirguard.analysis.values import (
+    UNTRACKED,
+    Addresses,
+    Buffer,
+    Cases,
+    Freedom,
+    Logic,
+    Merged,
+    Storage,
+    Symbol,
+    Term,
+    gather,
+)
 
+# No size or trip count is larger.
+LARGEST_COUNT = 1 << 48
 _MOST_COMBINATIONS = 256
+_MOST_UNKNOWNS = 10
 _GIVEN_STORAGE = {Storage.ARGUMENT, Storage.BORROWED, Storage.GLOBAL, Storage.CONSTANT}
 
 
@@ -34,6 +49,7 @@ class Scalars:
         self.logic = logic
         self._clock = 0
         self._derived: dict[Hashable, Symbol] = {}
+        self._sameness: dict[tuple[int, int], tuple[Condition, Cases, Cases]] = {}
         self._relations: dict[Hashable, Condition] = {}
 
     def tick(self) -> int:
@@ -90,13 +106,32 @@ class Scalars:
         return self.logic.either(from_start, self.at_most(symbol, end - (1 << width)))
 
     def equal(self, first: Cases, second: Cases, width: int) -> Condition:
-        return self.compare(first, second, lambda a, b: self._equal(a, b, width))
+        if isinstance(first, Addresses) and isinstance(second, Addresses):
+            return self.same_buffer(first.buffers, second.buffers)
+        if _too_varied(first, second):
+            return self.unknown_flag(None, Freedom.OUTCOME)
+        return self._compare(first, second, lambda a, b: self._equal(a, b, width))
 
     def less(self, first: Cases, second: Cases, width: int, signed: bool = True) -> Condition:
-        return self.compare(first, second, lambda a, b: self._less(a, b, width, signed))
+        if _too_varied(first, second):
+            return self.unknown_flag(None, Freedom.OUTCOME)
+        return self._compare(first, second, lambda a, b: self._less(a, b, width, signed))
 
-    def same_address(self, first: Buffer, second: Buffer) -> Condition:
-        if Storage.UNTRACKED in (first.storage, second.storage):
+    def same_buffer(self, first: Cases, second: Cases) -> Condition:
+        """When two references have the same address."""
+        if isinstance(second, Merged) and not (isinstance(first, Merged) and first.serial > second.serial):
+            first, second = second, first
+        if not isinstance(first, Merged) or UNTRACKED in first or UNTRACKED in second:
+            return self._compare(first, second, self._same_address)
+        key = (id(first), id(second))
+        if key not in self._sameness:
+            parts = (self.logic.both(when, self.same_buffer(part, second)) for when, part in first.parts)
+            # The entry keeps both alive, so that their ids stay theirs.
+            self._sameness[key] = (TRUE if first is second else self.logic.any_of(parts), first, second)
+        return self._sameness[key][0]
+
+    def _same_address(self, first: Buffer, second: Buffer) -> Condition:
+        if UNTRACKED in (first, second):
             return self.unknown_flag()
         if first is second:
             return TRUE
@@ -109,18 +144,25 @@ class Scalars:
             possible = self.logic.any_of(when for time, when, _ in first.frees if time < second.born)
         else:
             possible = FALSE
-        return possible and self.logic.both(possible, self.relation((first, second), second.born))
+        return possible and self.logic.both(possible, self._relation((first, second), second.born))
 
     def address(self, buffer: Buffer) -> Symbol:
         if buffer.address is None:
             buffer.address = Symbol(buffer.born, *limits(64), address_of=buffer, points_into=buffer)
         return buffer.address
 
-    def relation(self, key: Hashable, born: int, value: int | None = None) -> Condition:
+    def _relation(
+        self, key: Hashable, born: int, value: int | None = None, freedom: Freedom = Freedom.DATA
+    ) -> Condition:
         """An unknown fact, the same whenever it is asked under this key."""
         if key not in self._relations:
-            self._relations[key] = self.at_most(Symbol(born, -1, 0, value=value), -1)
+            self._relations[key] = self.at_most(Symbol(born, -1, 0, freedom, value), -1)
         return self._relations[key]
+
+    def _relate(self, key: Hashable, older: Symbol, newer: Symbol) -> Condition:
+        # How a counter stood to the other number in earlier iterations is forgotten, except for its bound.
+        forgetful = (newer.counts and older not in newer.bounds) or older.counts
+        return self._relation(key, newer.born, newer.value, Freedom.OUTCOME if forgetful else Freedom.DATA)
 
     def add(self, first: Cases, second: Cases, width: int, result: int | None = None) -> Cases:
         def fold(a: Term, b: Term) -> Term | None:
@@ -168,7 +210,7 @@ class Scalars:
             self._derived[key] = Symbol(born, low, high, value=result, points_into=pointed)
         return self._derived[key]
 
-    def compare(self, first: Cases, second: Cases, test: Callable[[Any, Any], Condition]) -> Condition:
+    def _compare(self, first: Cases, second: Cases, test: Callable[[Any, Any], Condition]) -> Condition:
         """When `test` holds between the cases that the two values are in."""
         logic = self.logic
         logic.spend(len(first) * len(second) // 4)
@@ -185,12 +227,12 @@ class Scalars:
         if b[0] is None:
             return self.within(a, b[1], b[1], width)
         if a[0].address_of and b[0].address_of and a[1] == b[1]:
-            return self.same_address(a[0].address_of, b[0].address_of)
+            return self._same_address(a[0].address_of, b[0].address_of)
         if a[0] is b[0]:
             return int(a[1] == b[1])
         if _order(a[0]) > _order(b[0]):
             return self._equal(b, a, width)
-        return self.relation((a[0], b[0], wrap(b[1] - a[1], width), width), b[0].born, b[0].value)
+        return self._relate((a[0], b[0], wrap(b[1] - a[1], width), width), a[0], b[0])
 
     def _less(self, a: Term, b: Term, width: int, signed: bool) -> Condition:
         least, most = limits(width) if signed else (0, (1 << width) - 1)
@@ -202,9 +244,16 @@ class Scalars:
             gap = (b[1] - a[1]) % (1 << width)
             return self.within(a, least, most - gap, width) if gap else FALSE
         swapped = _order(a[0]) > _order(b[0])
-        newer = a[0] if swapped else b[0]
-        ordered = self.relation(((b, a) if swapped else (a, b), signed, width), newer.born, newer.value)
+        older, newer = (b[0], a[0]) if swapped else (a[0], b[0])
+        ordered = self._relate(((b, a) if swapped else (a, b), signed, width), older, newer)
         return self.logic.unless(ordered ^ swapped, self._equal(a, b, width))
+
+
+def _too_varied(first: Cases, second: Cases) -> bool:
+    """A choice among many unknowns, each tested on its own, makes a condition of exponential size."""
+    if len(first) + len(second) <= _MOST_UNKNOWNS:
+        return False
+    return len({one for one, _ in (*first, *second) if one and not one.address_of}) > _MOST_UNKNOWNS
 
 
 def _order(symbol: Symbol) -> tuple[int, int]:

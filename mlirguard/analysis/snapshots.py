@@ -95,6 +95,10 @@ class Recorder:
         self._machine.memory.undo(self._mark)
         self._machine.stops.truncate(self._stops)
 
+    def approximated(self) -> bool:
+        """Whether a snapshot of this stretch may be a state that only an approximation leads to."""
+        return any(one.freedom is Freedom.OUTCOME for one in self._logic.meanings[self._mark.variables :])
+
     def take(
         self, edge: Edge, slots: Sequence[int], unchanged: Callable[[int, Value], bool]
     ) -> list[tuple[Snapshot, Condition]]:
@@ -267,7 +271,7 @@ class Recorder:
 
 
 def _buffer_of(entry: Any) -> Buffer | None:
-    return entry if isinstance(entry, Buffer) else entry[0].address_of  # type: ignore[no-any-return]
+    return entry if isinstance(entry, Buffer) else entry[0].address_of
 
 
 def restore(
@@ -284,6 +288,8 @@ def restore(
         later.append(logic.either(later[-1], when))
     edges = []
     taken = FALSE
+    # The states exclude each other, so they can share their unknowns. That keeps conditions small.
+    symbols: dict[tuple[int, Range], Symbol] = {}
     for snapshot, when in snapshots.items():
         later.pop()
         when = logic.unless(when, taken)
@@ -292,12 +298,17 @@ def restore(
             when = logic.both(when, logic.either(later[-1] ^ 1, machine.scalars.unknown_flag(None, freedom)))
         taken = logic.either(taken, when)
         if when:
-            edges.append(_restore_one(machine, node, snapshot, when, slots(snapshot.target)))
+            edges.append(_restore_one(machine, node, snapshot, when, slots(snapshot.target), symbols))
     return edges
 
 
 def _restore_one(
-    machine: Machine, node: Node, snapshot: Snapshot, when: Condition, slots: Sequence[int]
+    machine: Machine,
+    node: Node,
+    snapshot: Snapshot,
+    when: Condition,
+    slots: Sequence[int],
+    symbols: dict[tuple[int, Range], Symbol],
 ) -> Edge:
     memory, last_frees = machine.memory, machine.setting.last_frees
     machine.logic.spend(
@@ -322,13 +333,11 @@ def _restore_one(
             return dict(entry.cases)
         if isinstance(entry, Range):
             assert slot is not None
-            symbol = machine.scalars.symbol(machine.program.widths[slot], slot, freedom=Freedom.DATA)
-            symbol.low, symbol.high, symbol.counts = (
-                max(entry.low, symbol.low),
-                min(entry.high, symbol.high),
-                True,
-            )
-            entry = (symbol, 0)
+            if (slot, entry) not in symbols:
+                symbols[slot, entry] = Symbol(
+                    machine.scalars.tick(), entry.low, entry.high, value=slot, counts=True
+                )
+            entry = (symbols[slot, entry], 0)
         elif isinstance(entry, Nth):
             buffer = buffers[entry.position]
             entry = buffer if entry.offset is None else (machine.scalars.address(buffer), entry.offset)

@@ -11,6 +11,8 @@ from mlirguard.analysis.conditions import FALSE, TRUE, Condition, Conditions
 from mlirguard.analysis.paths import Step
 from mlirguard.analysis.program import Node
 
+_MOST_CASES_COMPARED_IN_PAIRS = 4
+
 
 class Freedom(IntEnum):
     """How far an unknown is known to take every value that the analysis gives it."""
@@ -45,6 +47,8 @@ class Symbol:
     sign_tested: bool = False
     # Whether it stands for the values that a loop carries.
     counts: bool = False
+    # If it is a generalized induction variable: the unknowns in its loop's upper bound.
+    bounds: tuple[Symbol, ...] = ()
 
 
 class Storage(Enum):
@@ -83,6 +87,9 @@ class Buffer:
     leaked: bool = False
 
 
+# A tensor of its own, a null pointer, or a buffer of which nothing is known. It is never freed.
+UNTRACKED = Buffer(Storage.UNTRACKED, -1, None, 0)
+
 # A symbol plus a constant, or a constant alone.
 Term: TypeAlias = tuple[Symbol | None, int]
 # Terms or buffers, each with the condition under which the value is that one. The conditions are disjoint.
@@ -90,6 +97,27 @@ Cases: TypeAlias = dict[Any, Condition]
 # None where the value does not matter.
 Value: TypeAlias = Condition | Cases | None
 Logic: TypeAlias = Conditions[Symbol]
+
+
+class Merged(dict[Any, Condition]):
+    """Cases that remember what they were merged from. Two long chains then compare link by link."""
+
+    __slots__ = ("parts", "serial")
+
+    def __init__(self, cases: Cases, parts: list[tuple[Condition, Cases]], serial: int) -> None:
+        super().__init__(cases)
+        self.parts = parts
+        self.serial = serial
+
+
+class Addresses(dict[Any, Condition]):
+    """The cases of the address of `buffers`."""
+
+    __slots__ = ("buffers",)
+
+    def __init__(self, cases: Cases, buffers: Cases) -> None:
+        super().__init__(cases)
+        self.buffers = buffers
 
 
 def constant(number: int) -> Cases:
@@ -115,6 +143,8 @@ def merge_cases(logic: Logic, options: list[tuple[Condition, Cases]]) -> Cases:
     logic.spend(sum(len(cases) for _, cases in options))
     pairs = ((key, logic.both(when, inner)) for when, cases in options for key, inner in cases.items())
     merged = gather(logic, pairs)
+    if len(merged) > _MOST_CASES_COMPARED_IN_PAIRS:
+        return Merged(merged, options, logic.work)
     return dict.fromkeys(merged, TRUE) if len(merged) == 1 else merged
 
 

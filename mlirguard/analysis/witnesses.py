@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from mlirguard.analysis.conditions import Condition
+import functools
+import operator
+
 from mlirguard.analysis.faults import Fault, Log
 from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Program
-from mlirguard.analysis.scalars import Scalars
+from mlirguard.analysis.scalars import LARGEST_COUNT, Scalars, limits
 from mlirguard.analysis.values import Freedom, Symbol
 from mlirguard.ir.bindings import ir
 from mlirguard.ir.locations import name_of
 
-_LARGEST_COUNT = 1 << 48
 _MOST_ARGUMENTS_SHOWN = 6
 
 
@@ -22,17 +23,21 @@ class Judge:
         self.logic = logic = scalars.logic
         self._for_some_unknown = logic.eliminator(lambda symbol: symbol.freedom is not Freedom.INPUT)
         self._for_some_outcome = logic.eliminator(lambda symbol: symbol.freedom is Freedom.OUTCOME)
-        self._counts: list[tuple[Symbol, Condition]] | None = None
 
     def weigh(self, fault: Fault, log: Log) -> bool:
         """Set the fault's certainty, and narrow its condition to match. False if it is not worth keeping."""
         logic = self.logic
         possible = logic.both(fault.when, fault.running)
-        for symbol, is_count in self._count_arguments():
-            possible = logic.both(possible, is_count)
-            if not possible:
+        counts = [symbol for symbol in dict.fromkeys(logic.support(possible)) if self._is_count(symbol)]
+        for symbol in counts:
+            possible = logic.both(possible, self._scalars.within((symbol, 0), 0, LARGEST_COUNT, 64))
+            if not possible and log.is_complete(fault):
                 log.assumptions[f"{self._name(symbol)} is a size or a count: from 0 to 2^48"] = None
                 return False
+        if not possible:
+            # Later repeats of this fault were not kept, and may need no such arguments.
+            fault.certainty = Certainty.DOUBTFUL
+            return True
         avoided = logic.unless(fault.running, fault.when)
         if sure := logic.unless(self._for_some_unknown(possible), self._for_some_unknown(avoided)):
             fault.when = sure
@@ -42,55 +47,35 @@ class Judge:
             fault.when, fault.certainty = possible, Certainty.DOUBTFUL
         return True
 
-    def _count_arguments(self) -> list[tuple[Symbol, Condition]]:
-        """Index arguments whose sign the program never tests."""
-        if self._counts is None:
-            inputs = dict.fromkeys(
-                symbol for symbol in self.logic.meanings if symbol.freedom is Freedom.INPUT
-            )
-            self._counts = [
-                (symbol, self._scalars.within((symbol, 0), 0, _LARGEST_COUNT, 64))
-                for symbol in inputs
-                if symbol.axis is not None or (self._is_index(symbol) and not symbol.sign_tested)
-            ]
-        return self._counts
-
-    def _is_index(self, symbol: Symbol) -> bool:
-        return symbol.value is not None and isinstance(self._program.type_of(symbol.value), ir.IndexType)
+    def _is_count(self, symbol: Symbol) -> bool:
+        """A size, or an index argument that the program never expects to be negative."""
+        if symbol.freedom is not Freedom.INPUT or symbol.value is None:
+            return False
+        is_index = isinstance(self._program.type_of(symbol.value), ir.IndexType)
+        return symbol.axis is not None or (is_index and not symbol.sign_tested)
 
     def arguments_for(self, fault: Fault) -> list[str]:
         """Such as `%flag is true` and `%n is 2`: the smallest values that lead to the fault."""
         logic, when = self.logic, fault.when
-        found = []
+        found: list[str] = []
         for symbol in dict.fromkeys(logic.support(when)):
-            if symbol.freedom is not Freedom.INPUT:
+            is_flag = (symbol.low, symbol.high) == limits(1)
+            # Where the path rests on what is not modelled, any number named here would be a guess.
+            if symbol.freedom is not Freedom.INPUT or not (is_flag or fault.certainty is Certainty.CERTAIN):
                 continue
-            parts = [part for part in self._scalars.intervals(symbol) if part[0] <= _LARGEST_COUNT]
-            parts.sort(key=lambda part: (part[1] < 0, abs(part[0])))
-            narrowed = [(low, high, logic.both(when, within)) for low, high, within in parts]
-            forget = logic.eliminator(lambda other: other is symbol)  # noqa: B023 (used at once)
-            matters = (
-                len(
-                    {
-                        forget(both)
-                        for _, high, both in narrowed
-                        if high >= 0 or symbol.high == 0 or symbol.sign_tested
-                    }
-                )
-                > 1
-            )
-            low, high, when = next((part for part in narrowed if part[2]), (0, 0, when))
-            if matters:
-                number = high if high < 0 else max(low, 0)
-                shown = str(bool(number)).lower() if symbol.high == 0 else number
-                found.append(f"{self._name(symbol)} is {shown}")
             if len(found) == _MOST_ARGUMENTS_SHOWN:
-                return [*found, "so on"] if self._depends_on_more(when, symbol) else found
+                return [*found, "so on"]
+            parts = self._scalars.intervals(symbol)
+            if self._is_count(symbol):
+                parts = [part for part in parts if part[1] >= 0 and part[0] <= LARGEST_COUNT]
+            options = [(min(max(low, 0), high), logic.both(when, within)) for low, high, within in parts]
+            forget = logic.eliminator(functools.partial(operator.is_, symbol))
+            if len({forget(narrowed) for _, narrowed in options}) > 1:
+                number, when = min(
+                    (one for one in options if one[1]), key=lambda one: (one[0] < 0, abs(one[0]))
+                )
+                found.append(f"{self._name(symbol)} is {str(bool(number)).lower() if is_flag else number}")
         return found
-
-    def _depends_on_more(self, when: Condition, last: Symbol) -> bool:
-        symbols = [symbol for symbol in self.logic.support(when) if symbol.freedom is Freedom.INPUT]
-        return symbols[-1] is not last
 
     def unmodelled_value(self, fault: Fault) -> int | None:
         """A value that the fault depends on, and whose behaviour is not modelled."""

@@ -7,8 +7,8 @@ from mlirguard.analysis.conditions import FALSE, Condition
 from mlirguard.analysis.dialects.table import no_rule, transfer
 from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.program import Kind, Node
-from mlirguard.analysis.scalars import limits, wrap
-from mlirguard.analysis.values import Cases, Term, constant, merge, merge_cases
+from mlirguard.analysis.scalars import LARGEST_COUNT, limits, wrap
+from mlirguard.analysis.values import Cases, Term, as_constant, constant, merge, merge_cases
 
 _SIGN_EXTENDING = (
     "arith.extsi",
@@ -136,15 +136,27 @@ def compare_integers(machine: Machine, node: Node) -> None:
     predicate = integers.predicate_of(node.attribute("pred" if node.name == "index.cmp" else "predicate"))
     first, second = map(machine.cases, node.operands)
     width = machine.program.widths[node.operands[0]]
+    _note_sign_test(machine, node, predicate)
     if predicate in ("eq", "ne"):
         machine.values[node.results[0]] = machine.scalars.equal(first, second, width) ^ (predicate == "ne")
         return
     signed, order = predicate[0] == "s", predicate[1:]
-    for symbol, _ in (*first, *second) if signed else ():
-        if symbol:
-            symbol.sign_tested = True
     first, second = (second, first) if order in ("gt", "le") else (first, second)
     machine.values[node.results[0]] = machine.scalars.less(first, second, width, signed) ^ order.endswith("e")
+
+
+def _note_sign_test(machine: Machine, node: Node, predicate: str) -> None:
+    """A comparison with a literal that tells apart numbers which are no counts shows that it expects them."""
+    sides = ((node.operands, ("slt", "sge")), (node.operands[::-1], ("sgt", "sle")))
+    for (tested, literal), below_zero in sides:
+        maker = machine.program.owners[literal]
+        number = (
+            as_constant(machine.cases(literal)) if maker and maker.name in integers.CONSTANT_OPS else None
+        )
+        if number is not None and not (1 if predicate in below_zero else 0) <= number < LARGEST_COUNT:
+            for symbol, offset in machine.cases(tested):
+                if symbol and (number or not offset):
+                    symbol.sign_tested = True
 
 
 @transfer("arith.cmpf")

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from mlirguard.analysis import cells, ownership
-from mlirguard.analysis.conditions import FALSE, Condition
+from mlirguard.analysis.conditions import FALSE
 from mlirguard.analysis.dialects.table import plain_access, transfer
 from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.program import Node
-from mlirguard.analysis.values import Cases
 
 transfer(
     "bufferization.alloc_tensor", "bufferization.dealloc_tensor", "bufferization.materialize_in_destination"
@@ -31,17 +30,13 @@ def dealloc(machine: Machine, node: Node) -> None:
     conditions = []
     for position, (memref, flag) in enumerate(zip(memrefs, flags, strict=True)):
         cases, condition = machine.cases(memref), machine.flag(flag)
-        kept = [_same(machine, cases, machine.cases(other)) for other in retained]
+        kept = [machine.scalars.same_buffer(cases, machine.cases(other)) for other in retained]
         owned = [
             logic.either(before, logic.both(same, condition))
             for before, same in zip(owned, kept, strict=True)
         ]
-        listed = (_same(machine, cases, machine.cases(other)) for other in memrefs[:position])
+        listed = (machine.scalars.same_buffer(cases, machine.cases(other)) for other in memrefs[:position])
         conditions.append(condition and logic.unless(condition, logic.any_of([*kept, *listed])))
     for memref, condition in zip(memrefs, conditions, strict=True):
         ownership.free(machine, node, memref, condition)
     machine.bind(node.results, owned)
-
-
-def _same(machine: Machine, first: Cases, second: Cases) -> Condition:
-    return machine.scalars.compare(first, second, machine.scalars.same_address)

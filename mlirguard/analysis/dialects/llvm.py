@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from mlirguard.analysis import ownership
 from mlirguard.analysis.dialects.table import no_rule, transfer
-from mlirguard.analysis.machine import UNTRACKED, Machine
+from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.program import Kind, Node
-from mlirguard.analysis.values import Cases, gather
+from mlirguard.analysis.values import UNTRACKED, Cases, gather
 
 
 def pointees(machine: Machine, address: int) -> Cases:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from mlirguard.analysis import cells, effects, ownership
 from mlirguard.analysis.conditions import TRUE
 from mlirguard.analysis.dialects.table import plain_access, transfer
-from mlirguard.analysis.machine import UNTRACKED, Machine
+from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.program import Node
 from mlirguard.analysis.regions import run_region
 from mlirguard.analysis.scalars import limits
 from mlirguard.analysis.values import (
+    UNTRACKED,
+    Addresses,
     Buffer,
     Cases,
     Freedom,
@@ -17,7 +19,6 @@ from mlirguard.analysis.values import (
     Symbol,
     as_constant,
     constant,
-    gather,
     merge_cases,
 )
 
@@ -147,10 +148,10 @@ def address(machine: Machine, node: Node) -> None:
         )
 
     if machine.matters(result):
-        cases = machine.cases(node.operands[0]).items()
-        machine.set_cases(
-            result, gather(machine.logic, (((symbol(buffer), 0), when) for buffer, when in cases))
-        )
+        buffers = machine.cases(node.operands[0])
+        cases = {(symbol(buffer), 0): when for buffer, when in buffers.items()}
+        aligned = node.name != "llvm.ptrtoint" and UNTRACKED not in buffers
+        machine.set_cases(result, Addresses(cases, buffers) if aligned else cases)
 
 
 @transfer("memref.distinct_objects")

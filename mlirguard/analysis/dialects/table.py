@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from mlirguard.analysis import effects, ownership
 from mlirguard.analysis.loops import run_repeatedly
-from mlirguard.analysis.machine import UNTRACKED, Machine, Transfer
+from mlirguard.analysis.machine import Machine, Transfer
 from mlirguard.analysis.program import CALLS, Block, Node, nested
 from mlirguard.analysis.regions import run_region
+from mlirguard.analysis.values import UNTRACKED
 
 _RULES: dict[str, Transfer] = {}
 
@@ -51,18 +52,34 @@ def view(machine: Machine, node: Node) -> None:
 def plain_access(machine: Machine, node: Node) -> None:
     """An op that only uses its operands, and runs its regions any number of times."""
     program = machine.program
-    if not all(map(program.is_tensor, program.references(node.results))):
+    results = program.references(node.results)
+    if not all(map(program.is_tensor, results)):
         no_rule(machine, node)
         return
     ownership.access(machine, node)
     for region in node.regions:
-        if region:
+        if _has_effects(machine, region):
             run_repeatedly(machine, node, functools.partial(run_unbound, machine, region))
     machine.forget(node.results)
     # If the op is bufferized in place, its result is the operand's buffer, which the caller may come to own.
-    for operand, _ in effects.tensor_destinations(program, node) if program.references(node.results) else ():
+    for operand, _ in effects.tensor_destinations(program, node) if results else ():
         buffers = ownership.buffers_behind(machine, [operand])
         machine.setting.excused.update(one.value for one in buffers if one.site in machine.setting.heap_sites)
+
+
+def _has_effects(machine: Machine, region: list[Block]) -> bool:
+    """Most regions of such ops compute on scalars alone, and need not be run."""
+    if not region:
+        return False
+    key = ("has effects", region[0])
+    if key not in machine.setting.cache:
+        machine.setting.cache[key] = any(
+            node.name in CALLS
+            or node.name == "cf.assert"
+            or machine.program.references([*node.operands, *node.results])
+            for node in nested(region)
+        )
+    return bool(machine.setting.cache[key])
 
 
 def run_unbound(machine: Machine, region: list[Block]) -> None:
