@@ -53,6 +53,8 @@ def short_diff(before: Module, after: Module, finding: Finding) -> str:
 
 def _lines(module: Module) -> list[str]:
     text = module.operation.get_asm(large_elements_limit=16, large_resource_limit=64, assume_verified=True)
+    # A resource gets a new suffix each time that it is loaded.
+    text = re.sub(r"dense_resource<[^>]*>", "dense_resource<...>", text).partition("\n{-#")[0]
     return [line if len(line) <= _WIDEST_LINE else line[:_WIDEST_LINE] + " ..." for line in text.splitlines()]
 
 

@@ -50,6 +50,7 @@ class Execution:
         # The run that each finding came from, by the finding's position in the result.
         self.evidence: dict[int, Attempt] = {}
         self.last: tuple[Attempt, Run] | None = None
+        self._form: Form | None = None
         self._runs = 0
         self._variations: list[str] = []
         self._stopped = False
@@ -74,10 +75,10 @@ class Execution:
                 return
 
     def check(self, form: Form) -> None:
-        oracle = self.oracle
+        self._form, oracle = form, self.oracle
         try:
             with self._watch.step("lowering"):
-                program = build_program(form, self._entry, oracle.signature, self._options)
+                program = build_program(form, self._entry, oracle.source, self._options)
         except Unsupported as gap:
             self._gap(Stage.EXECUTE, str(gap))
             return
@@ -110,6 +111,8 @@ class Execution:
                 return
             self._result.input_kinds += [kind for kind in trial.kinds if kind not in self._result.input_kinds]
             self._try_trial(program, comparator, Attempt(trial.arguments, trial, refill=refill))
+            if not self.oracle.chooses_inputs and not self._stopped:
+                self._try_other_fill(program, comparator, Attempt(trial.arguments, trial, refill=True))
             del trial
             refill = not refill
 
@@ -133,6 +136,16 @@ class Execution:
         for variation in program.variations:
             if not self._stopped:
                 self._try_variation(program, comparator, replace(attempt, variation=variation), run)
+
+    def _try_other_fill(self, program: Program, comparator: Comparator, attempt: Attempt) -> None:
+        """Code can hide one fill of fresh memory. Trials take turns with two; a lone trial needs both."""
+        assert self.last is not None and attempt.trial is not None
+        first = self.last[1]
+        run = self._run(program, attempt)
+        if not self._stopped and not _same_bits(run.outputs, first.outputs):
+            with self._watch.step("comparison"):
+                wrong = comparator.compare(attempt.trial, run.outputs)
+            self._add(self._explained(program, attempt, run, wrong) if wrong else [], attempt)
 
     def _try_variation(self, program: Program, comparator: Comparator, attempt: Attempt, plain: Run) -> None:
         variation, trial = attempt.variation, attempt.trial
@@ -169,16 +182,27 @@ class Execution:
             )
 
     def _explained(self, program: Program, attempt: Attempt, run: Run, wrong: list[Finding]) -> list[Finding]:
-        assert attempt.trial is not None
-        if Rule.UNINITIALIZED_READ in self._options.ignore or not self._depends_on_fresh_memory(
-            program, attempt, run, defined_only=True
-        ):
+        if self._depends_on_fresh_memory(program, attempt, run, defined_only=True):
+            rule, prefix = Rule.UNINITIALIZED_READ, "an output depends on memory that nothing wrote"
+        elif self._options.arg_strides and self._is_right_when_contiguous(attempt):
+            strides = "; ".join(f"{list(each)}" for each in self._options.arg_strides.values())
+            rule, prefix = (
+                Rule.LAYOUT,
+                f"the result is right for contiguous data, but not for strides {strides}",
+            )
+        else:
             return wrong
-        prefix = "an output depends on memory that nothing wrote: "
-        return [
-            replace(finding, rule=Rule.UNINITIALIZED_READ, message=prefix + finding.message)
-            for finding in wrong
-        ]
+        if rule in self._options.ignore:
+            return wrong
+        return [replace(finding, rule=rule, message=f"{prefix}: {finding.message}") for finding in wrong]
+
+    def _is_right_when_contiguous(self, attempt: Attempt) -> bool:
+        assert self._form is not None and attempt.trial is not None
+        plain = replace(self._options, arg_strides={})
+        with self._watch.step("run"):
+            program = build_program(self._form, self._entry, self.oracle.source, plain)
+            outputs = attempt.run(program, self._watch.remaining()).outputs
+        return bool(outputs) and not self.oracle.new_comparator().compare(attempt.trial, outputs)
 
     def _depends_on_fresh_memory(
         self, program: Program, attempt: Attempt, run: Run, defined_only: bool = False

@@ -19,13 +19,13 @@ class Oracle:
     """Nothing is computed until it is asked for; Unsupported then says that the source cannot be."""
 
     def __init__(self, source: Module, entry: str, options: Options) -> None:
-        self._source, self._entry, self._options = source, entry, options
+        self.source, self._entry, self._options = source, entry, options
         self.function = functions(source)[entry]
         self.signature = signature(self.function)
         count = len(self.signature.arguments)
         for position in (*options.shape, *options.range, *options.arg_strides):
             if not 0 <= position < count:
-                raise InputError(f"there is no argument {position}: @{entry} has {count}, counted from 0")
+                raise InputError(f"no argument {position}: @{entry} has {count}, counted from 0")
         numerics.refuse_huge_tensors(source, entry, options.max_tensor_bytes)
         self.given = _arrays(options.inputs, self.signature.arguments, "argument")
         self.expected = _arrays(options.expect, self.signature.results, "result")
@@ -34,19 +34,23 @@ class Oracle:
         self._generation = numerics.InputOptions(
             options.seed, options.shape, options.range, options.max_tensor_bytes
         )
-        tolerance = numerics.Tolerance(options.rtol, options.atol, options.exact)
-        self.new_comparator = functools.partial(numerics.Comparator, source, entry, self.evaluate, tolerance)
+
+    def new_comparator(self) -> numerics.Comparator:
+        tolerance = numerics.Tolerance(self._options.rtol, self._options.atol, self._options.exact)
+        # The interpreter may not know every op, and expected outputs can be compared without it.
+        evaluator = self.evaluator if self._options.reference else self.evaluate
+        return numerics.Comparator(self.source, self._entry, evaluator, tolerance)
 
     @property
     def chooses_inputs(self) -> bool:
-        """False if the inputs are the user's, or there are none, so that no fault is ours for picking them."""
+        """False if the inputs are the user's or there are none; then no fault is due to our choice."""
         return self.given is None and bool(self.signature.arguments)
 
     @functools.cached_property
     def evaluator(self) -> Evaluator:
         if self._options.reference:
             return reference.user_reference(plugins.load_function(self._options.reference), self.signature)
-        return reference.Reference(self._source, self._entry, max_bytes=self._options.max_tensor_bytes)
+        return reference.Reference(self.source, self._entry, max_bytes=self._options.max_tensor_bytes)
 
     def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
         return self.evaluator(arguments, arithmetic)
@@ -55,13 +59,13 @@ class Oracle:
         if self.given is not None:
             yield numerics.given_trial(self.given, self.evaluator)
         else:
-            yield from numerics.generate_trials(self._source, self._entry, self.evaluator, self._generation)
+            yield from numerics.generate_trials(self.source, self._entry, self.evaluator, self._generation)
 
     def any_arguments(self) -> list[Array]:
         """Inputs that the reference has not vouched for."""
         if self.given is not None:
             return self.given
-        return numerics.generate_arguments(self._source, self._entry, self._generation)
+        return numerics.generate_arguments(self.source, self._entry, self._generation)
 
 
 def _arrays(given: str | Sequence[Any] | None, types: Sequence[Type], what: str) -> list[Array] | None:

@@ -9,7 +9,7 @@ from mlirguard.errors import Unsupported
 from mlirguard.ir import modules
 from mlirguard.ir.bindings import Module, clone, context, ir, run_passes, walk
 from mlirguard.ir.parsing import diagnostics_of
-from mlirguard.ir.symbols import HEAP_MARK, Signature, functions
+from mlirguard.ir.symbols import HEAP_MARK, functions, signature
 from mlirguard.jit import JitOptions, Program
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.results import Rule
@@ -18,7 +18,7 @@ _BUFFERIZE = "bufferize-function-boundaries allow-return-allocs-from-loops"
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
 
 
-def build_program(form: Form, entry: str, source: Signature, options: Options) -> Program:
+def build_program(form: Form, entry: str, source: Module, options: Options) -> Program:
     ignored = options.ignore
     module = None
     if entry in functions(form.buffers.module):
@@ -40,7 +40,10 @@ def build_program(form: Form, entry: str, source: Signature, options: Options) -
         free_fn=options.free_fn,
         arg_strides=options.arg_strides,
     )
-    return Program(module, entry, source, jit_options, form.lowered.module if form.lowered else None)
+    lowered = form.lowered.module if form.lowered else None
+    return Program(
+        module, entry, signature(functions(source)[entry]), jit_options, lowered, source_module=source
+    )
 
 
 def _bufferized_to_run(module: Module) -> Module:

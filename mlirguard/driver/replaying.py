@@ -77,7 +77,7 @@ def _compiled(
     harmless = {Rule.LEAK, Rule.LIFO_ORDER} - {finding.rule}
     pool = options.pool if finding.rule == Rule.LIFO_ORDER else Pool.NONE
     program = build_program(
-        form, entry, oracle.signature, replace(options, pool=pool, ignore=options.ignore | harmless)
+        form, entry, oracle.source, replace(options, pool=pool, ignore=options.ignore | harmless)
     )
     if attempt.variation is not None:
         same = [variation for variation in program.variations if variation.label == attempt.variation.label]

@@ -75,7 +75,7 @@ def read_pieces(name: str, options: Options, data: bytes | None = None) -> list[
     if not chunks:
         raise InputError(f"{name}: is empty" if not text.strip() else f"{name}: holds nothing but comments")
     require_shallow(text, name, options.max_nesting)
-    if len(chunks) == 1 or not options.split_input_file:
+    if len(chunks) == 1 or not options.split_input_file or mlir_text.lean_on_each_other(chunks):
         return [Piece(name, text)]
     return [Piece(name, chunk.text, text, chunk.first_line) for chunk in chunks]
 

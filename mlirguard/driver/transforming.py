@@ -74,7 +74,7 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
             return [_failed(product, _fault_finding(compilation.fault))]
         assert compilation.form is not None
         with watch.step("run"):
-            program = build_program(compilation.form, entry, oracle.signature, options)
+            program = build_program(compilation.form, entry, oracle.source, options)
             run = Attempt(arguments, trial).run(program, watch.remaining())
         if faults := [f for f in (*program.findings, *run.findings) if f.rule not in options.ignore]:
             return [_failed(product, *faults)]

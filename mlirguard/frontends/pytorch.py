@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import linecache
 import os
 import re
 import warnings
@@ -71,12 +72,18 @@ def _imported(model: Any, args: tuple[Any, ...], dynamic_shapes: Any) -> str:
     from torch_mlir import fx, ir
     from torch_mlir.dialects import torch as torch_dialect
     from torch_mlir.extras.fx_decomp_util import get_decomposition_table
-    from torch_mlir.extras.fx_importer import FxImporter
+    from torch_mlir.extras.fx_importer import ContextCache, FxImporter
+
+    class OwnLines(ContextCache):  # type: ignore[misc]
+        __slots__ = ()
+
+        def get_node_location(self, node: Any) -> Any:
+            return _python_line(node, context)
 
     context = ir.Context()
     torch_dialect.register_dialect(context)
     importer = FxImporter(context=context)
-    importer._cc.get_node_location = lambda node: _python_line(node, context)
+    importer._cc.__class__ = OwnLines
     decompositions = {**get_decomposition_table(), torch.ops.aten.isfinite.default: _isfinite}
     try:
         program = torch.export.export(model, args, dynamic_shapes=dynamic_shapes, strict=False)
@@ -105,7 +112,8 @@ def _python_line(node: Any, context: Any) -> Any:
         if own := [frame for frame in frames if not frame[0].startswith(inside) and frame[0] != __file__]:
             file, line = own[-1]
             shown = os.path.relpath(file) if file.startswith(os.getcwd() + os.sep) else file
-            return ir.Location.file(shown, int(line), 1, context)
+            code = linecache.getline(file, int(line))
+            return ir.Location.file(shown, int(line), len(code) - len(code.lstrip()) + 1, context)
     return None
 
 

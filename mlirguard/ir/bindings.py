@@ -66,7 +66,24 @@ def from_bytes(data: bytes) -> Module:
 
 
 def clone(module: Module) -> Module:
-    return from_bytes(to_bytes(module))
+    """Not by way of bytecode, which would load each `dense_resource` again under a new name."""
+    return as_module(module.operation)
+
+
+def as_module(op: Op) -> Module:
+    """A copy of a `builtin.module` op, nested or not."""
+    body = op.regions[0].blocks[0]
+    if any(len(child.results) for child in children(body)):
+        # Top-level ops that use each other's values can only be copied together.
+        buffer = io.BytesIO()
+        op.write_bytecode(buffer)
+        return from_bytes(buffer.getvalue())
+    copy = ir.Module.create(op.location)
+    for name in op.attributes:
+        copy.operation.attributes[name] = op.attributes[name]
+    for child in children(body):
+        copy.body.append(child.clone(ip=False))
+    return copy
 
 
 def walk(root: Op) -> list[Op]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from mlirguard.ir.bindings import Module, Op, children, clone, context, ir, run_passes, walk
+from mlirguard.ir.bindings import Module, Op, as_module, children, clone, context, ir, run_passes, walk
 from mlirguard.ir.symbols import functions, has_body, is_public, signature, symbols
 from mlirguard.ir.types import is_tensor
 
@@ -101,17 +101,14 @@ def drop_schedules(module: Module) -> bool:
 
 def flatten(module: Module) -> list[Module]:
     """Each nested module that defines functions as a module of its own, with the outer schedules."""
-    nested = [i for i, op in enumerate(children(module.body)) if _is_nested_module(op)]
-    if not nested:
+    ops = list(children(module.body))
+    if not any(map(_is_nested_module, ops)):
         return [module]
     parts = []
-    for index in nested:
-        ops = list(children(module.body))
-        part = ir.Module.create(ops[index].location)
-        for name in ops[index].attributes:
-            part.operation.attributes[name] = ops[index].attributes[name]
-        for op in [*children(ops[index].regions[0].blocks[0]), *filter(is_schedule, ops)]:
-            part.body.append(op.clone(ip=False))
+    for nested in filter(_is_nested_module, ops):
+        part = as_module(nested)
+        for schedule in filter(is_schedule, ops):
+            part.body.append(schedule.clone(ip=False))
         if "transform.with_named_sequence" in module.operation.attributes:
             part.operation.attributes["transform.with_named_sequence"] = ir.UnitAttr.get(context())
         parts += flatten(part)

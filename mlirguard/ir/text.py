@@ -11,6 +11,8 @@ _STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
 # mlir-opt's marker, and the banners of --mlir-print-ir-after-all.
 _SEPARATOR = re.compile(r"^[ \t]*// -----(?:[ \t]*|//.*)$", re.MULTILINE)
 _BRACKET = re.compile(r"->|[<>]=|[][{}()<>]")
+_DEFINITION = re.compile(r"^\s*([#!][\w.$]+)\s*=|\.(?:func|global)\b[^@\n]*(@[\w.$]+)", re.MULTILINE)
+_USE = re.compile(r"[#!@][\w.$]+")
 _LOCATION = re.compile(r"(?:^#[\w.$]+\s*=\s*|(?<![\w.@%#!$^-]))loc\(", re.MULTILINE)
 
 
@@ -44,6 +46,19 @@ def split(text: str) -> list[Chunk]:
             chunks.append(Chunk("\n" * line + part, line + 1))
         line += part.count("\n")
     return chunks
+
+
+def lean_on_each_other(chunks: list[Chunk]) -> bool:
+    """Whether the `// -----` lines only decorate one module: nothing is defined twice, and a part
+    is unbalanced, or uses an alias or a symbol that only another defines."""
+    codes = [masked(chunk.text) for chunk in chunks]
+    defined = [{a or b for a, b in _DEFINITION.findall(code)} for code in codes]
+    everything = set().union(*defined)
+    if len(everything) < sum(map(len, defined)):
+        return False
+    depths = [code.count("{") - code.count("}") for code in codes]
+    borrowed = (set(_USE.findall(code)) & everything - own for code, own in zip(codes, defined, strict=True))
+    return (any(depths) and not sum(depths)) or any(borrowed)
 
 
 def nesting_depth(text: str) -> int:

@@ -57,7 +57,8 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
     for element in elements:
         worker.report_progress((False, element))
         steps.append(find_pass(element.name) or _manager(element))
-    module = start.copy()
+    # This process is a fork, so the module is its own to change.
+    module = start.module
     said = PassRun(notes=list(start.notes), metrics=dict(start.metrics))
     for element, step in zip(elements, steps, strict=True):
         worker.report_progress((True, element))
@@ -98,6 +99,9 @@ def _run_python(element: Element, function: PythonPass, module: Module, said: Pa
     except InputError:
         raise
     except Exception as error:
+        if function.__module__.startswith("mlirguard."):
+            # A fault of ours says nothing about the user's module or pipeline.
+            raise worker.InternalError(worker.describe_bug(error)) from None
         return PassFault(element, Rule.PASS_FAILED, "reported failure", (Note(worker.describe_bug(error)),))
     said.metrics.update(run.metrics)
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, field
 
-from mlirguard.ir.bindings import Module, from_bytes, to_bytes
+from mlirguard.ir.bindings import Module, clone, from_bytes, to_bytes
 from mlirguard.ir.modules import Contents, contents
 from mlirguard.pipeline.syntax import Element
 from mlirguard.results import Finding, Note, Rule, Stage
@@ -29,7 +29,7 @@ class Snapshot:
     @functools.cached_property
     def module(self) -> Module:
         """To read only: for one to change, use `copy`."""
-        return self.copy()
+        return from_bytes(self.bytecode)
 
     @functools.cached_property
     def contents(self) -> Contents:
@@ -39,7 +39,7 @@ class Snapshot:
         return Snapshot(to_bytes(module), None, self.notes, self.metrics)
 
     def copy(self) -> Module:
-        return from_bytes(self.bytecode)
+        return clone(self.module)
 
 
 @dataclass

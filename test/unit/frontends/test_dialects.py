@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from product_support import check
+
+T, V = "tensor<2x3xf32>", "!torch.vtensor<[2,3],f32>"
+BODIES = {
+    "tosa": (T, f"%e = tosa.exp %a : ({T}) -> {T}\n%r = tosa.sub %e, %b : ({T}, {T}) -> {T}"),
+    "stablehlo": (T, f"%e = stablehlo.exponential %a : {T}\n%r = stablehlo.subtract %e, %b : {T}"),
+    "torch": (
+        V,
+        f"%e = torch.aten.exp %a : {V} -> {V}\n%one = torch.constant.int 1\n%r = torch.aten.sub.Tensor %e, %b, %one : {V}, {V}, !torch.int -> {V}",
+    ),
+}
+A, B = np.linspace(-1, 1, 12, dtype=np.float32).reshape(2, 2, 3)
+
+
+def module(dialect):
+    type_, body = BODIES[dialect]
+    return f"func.func @main(%a: {type_}, %b: {type_}) -> {type_} {{\n{body}\nreturn %r : {type_}\n}}"
+
+
+@pytest.mark.parametrize("dialect", BODIES)
+def test_a_front_end_dialect_is_lowered_and_says_so(dialect):
+    result = check(module(dialect), inputs=[A, B], expect=[np.exp(A) - B])
+    assert result.verdict == "pass"
+    assert f"lowered the {dialect} dialect to linalg with the built-in passes" in result.notes
+    assert check(module(dialect), inputs=[A, B], expect=[np.exp(A) + B]).verdict == "fail"
+
+
+def test_a_pipeline_that_lowers_the_dialect_gets_it_as_written():
+    (finding,) = check(
+        module("tosa"),
+        pipeline="func.func(tosa-to-linalg), drop-equivalent-buffer-results, one-shot-bufferize{bufferize-function-boundaries}",
+    ).findings
+    assert (finding.rule, finding.pass_name, finding.location.line) == ("leak", "one-shot-bufferize", 2)
+
+
+def test_tm_tensor_is_bufferized():
+    text = """
+    func.func @main(%x: tensor<5xf32>) -> tensor<5xf32> {
+      %out = arith.constant dense<0.0> : tensor<5xf32>
+      %total = arith.constant dense<0.0> : tensor<f32>
+      %r:2 = tm_tensor.scan dimension(0) inclusive(true) ins(%x : tensor<5xf32>) outs(%out, %total : tensor<5xf32>, tensor<f32>) {
+      ^bb0(%a: f32, %b: f32):
+        %sum = arith.addf %a, %b : f32
+        tm_tensor.yield %sum : f32
+      } -> tensor<5xf32>, tensor<f32>
+      return %r#0 : tensor<5xf32>
+    }"""
+    x = np.arange(5, dtype=np.float32)
+    assert check(text, inputs=[x], expect=[np.cumsum(x)]).verdict == "pass"

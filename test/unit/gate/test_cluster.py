@@ -1,0 +1,51 @@
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from product_support import CHAIN, PROGRAM, write
+
+# Fails if it runs among the gate's own files, which a real cluster would not have.
+ELSEWHERE = """\
+import os
+import mlirguard
+
+@mlirguard.python_pass("elsewhere")
+def elsewhere(module, run):
+    assert not os.path.exists("mlirguard.toml")
+"""
+
+
+def test_a_gate_on_a_cluster_survives_a_killed_worker(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    project = tmp_path / "project"
+    for number in range(6):
+        write(project, f"m{number}.mlir", CHAIN)
+    write(project, "mine.py", ELSEWHERE)
+    write(project, "good.pipeline", "elsewhere, default")
+    write(
+        project,
+        "mlirguard.toml",
+        f'modules = ["*.mlir"]\npipelines = ["good.pipeline", "upstream"]\nload = ["{project}/mine.py"]\n',
+    )
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "local_directory": str(tmp_path),
+    }
+    with distributed.LocalCluster(
+        **settings, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+    ) as cluster:
+        command = [PROGRAM, "gate", "--scheduler", cluster.scheduler_address, "--json", "report.json"]
+        with subprocess.Popen(
+            command, cwd=project, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as gate:
+            assert any(line.startswith("[ 2/12]") for line in gate.stderr)
+            os.kill(cluster.workers[0].pid, signal.SIGKILL)
+            gate.stderr.read()
+    results = json.loads((project / "report.json").read_text())["results"]
+    assert [result["verdict"] for result in results] == ["pass"] * 6 + ["fail"] * 6
+    assert results[-1]["findings"][0]["location"]["file"] == "m5.mlir"

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from product_support import check
+
+from mlirguard.ir.upgrades import upgrade
+
+A = np.arange(6, dtype=np.float32).reshape(2, 3)
+T = "tensor<2x3xf32>"
+EMPTY = f"%e = tensor.empty() : {T}\n"
+ZERO = "%z = arith.constant dense<0.0> : "
+
+# The old body, its result type, and what it means for the argument A.
+OLD = {
+    "tosa.const": (
+        f'%c = "tosa.const"() <{{value = dense<2.0> : {T}}}> : () -> {T}\n%r = tosa.add %a, %c : ({T}, {T}) -> {T}',
+        T,
+        A + 2,
+    ),
+    "to_memref": (
+        "%m = bufferization.to_memref %a : memref<2x3xf32>\n%r = bufferization.to_tensor %m restrict : memref<2x3xf32>",
+        T,
+        A,
+    ),
+    "tensor.pack": (
+        f"%p = tensor.empty() : tensor<1x3x2xf32>\n%r = tensor.pack %a inner_dims_pos = [0] inner_tiles = [2] into %p : {T} -> tensor<1x3x2xf32>",
+        "tensor<1x3x2xf32>",
+        A.T[None],
+    ),
+    "transpose_a": (
+        f"{ZERO}tensor<3x3xf32>\n%r = linalg.matmul_transpose_a ins(%a, %a : {T}, {T}) outs(%z : tensor<3x3xf32>) -> tensor<3x3xf32>",
+        "tensor<3x3xf32>",
+        A.T @ A,
+    ),
+    "transpose_b": (
+        f"{ZERO}tensor<2x2xf32>\n%r = linalg.matmul_transpose_b ins(%a, %a : {T}, {T}) outs(%z : tensor<2x2xf32>) -> tensor<2x2xf32>",
+        "tensor<2x2xf32>",
+        A @ A.T,
+    ),
+    "elemwise_binary": (
+        f"{EMPTY}%s = arith.constant 2 : i32\n%r = linalg.elemwise_binary {{fun = #linalg.binary_fn<max_signed>}}\n"
+        f"ins(%a, %s : {T}, i32) outs(%e : {T}) -> {T}",
+        T,
+        np.maximum(A, 2),
+    ),
+    "elemwise_unary": (
+        f"{EMPTY}%r = linalg.elemwise_unary ins(%a : {T}) outs(%e : {T}) -> {T}",
+        T,
+        np.exp(A),
+    ),
+    "map": (
+        f"{EMPTY}%r = linalg.map ins(%a : {T}) outs(%e : {T}) (%v: f32) {{\n%n = arith.negf %v : f32\nlinalg.yield %n : f32\n}}",
+        T,
+        -A,
+    ),
+    "vector elements": (
+        f"%c = arith.constant 1 : index\n%i = arith.constant 2 : i32\n%s = tensor.extract %a[%c, %c] : {T}\n%v = vector.splat %s : vector<4xf32>\n"
+        "%w = vector.insertelement %s, %v[%c : index] : vector<4xf32>\n%r = vector.extractelement %w[%i : i32] : vector<4xf32>",
+        "f32",
+        A[1, 1],
+    ),
+}
+
+
+def module(body, result):
+    return f"func.func @f(%a: {T}) -> {result} {{\n{body}\nreturn %r : {result}\n}}\n"
+
+
+@pytest.mark.parametrize("name", OLD)
+def test_old_syntax_keeps_its_meaning_and_is_noted(name):
+    body, result, expected = OLD[name]
+    checked = check(module(body, result), inputs=[A], expect=[expected])
+    assert checked.verdict == "pass", checked
+    assert any(note.startswith("upgraded older syntax") for note in checked.notes)
+
+
+def test_a_type_alias_is_seen_through():
+    text = "!m = memref<4x?xcomplex<f32>, strided<[?, 1]>>\n%t = bufferization.to_tensor %m restrict : !m\n"
+    assert upgrade(text)[0].endswith(": !m to tensor<4x?xcomplex<f32>>\n")
+
+
+def test_comments_strings_and_names_are_left_alone():
+    text = (
+        '// tensor.pack linalg.matmul_transpose_a\n%tensor.pack = "x.y"() {a = "a tensor.pack"} : () -> i1\n'
+    )
+    assert upgrade(text) == (text, [])
+
+
+WORDS = sorted(
+    {word for body, _, _ in OLD.values() for word in body.split(" ")} | {*'\n"<>(){}', "//", "!m", "!m ="}
+)
+mutations = st.tuples(
+    st.sampled_from(sorted(OLD)),
+    st.lists(st.tuples(st.integers(0, 60), st.sampled_from(["", *WORDS])), max_size=4),
+)
+
+
+@given(mutations)
+def test_upgrading_damaged_text_keeps_its_lines(mutation):
+    words = OLD[mutation[0]][0].split(" ")
+    for position, word in mutation[1]:
+        words[position % len(words)] = word
+    text = " ".join(words)
+    assert upgrade(text)[0].count("\n") == text.count("\n")
