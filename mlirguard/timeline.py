@@ -131,9 +131,11 @@ class Timeline:
     def from_json(cls, data: dict[str, Any]) -> Timeline:
         def lifetime(fields: dict[str, Any]) -> Lifetime:
             used, location = fields["used"], fields["location"]
-            return Lifetime(
-                **fields | {"used": used and tuple(used), "location": location and Location(**location)}
-            )
+            typed: dict[str, Any] = {
+                "used": used and tuple(used),
+                "location": location and Location(**location),
+            }
+            return Lifetime(**fields | typed)
 
         regions = tuple(Region(**fields) for fields in data["regions"])
         return cls(data["entry"], data["steps"], tuple(map(lifetime, data["buffers"])), regions)

@@ -26,7 +26,7 @@ from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.symbols import HEAP_MARK, functions
 from mlirguard.timeline import Lifetime, Region, Timeline
 
-_MOST_STEPS = 500_000
+_MOST_EVENTS = 300_000
 _DEEPEST_CALL = 100
 _NO_ACCESS = VIEWS | {"memref.dim", "memref.rank", "memref.extract_aligned_pointer_as_index"}
 _BRANCHES = frozenset({"scf.if", "scf.index_switch", "affine.if"})
@@ -97,6 +97,7 @@ class _Tracer:
         self.regions: list[Region] = []
         self._flows = flows
         self._events = {name: _events(flow) for name, flow in flows.items()}
+        self._events_seen = 0
         self._calls: list[str] = []
         self._loops: list[_Open] = []
 
@@ -106,6 +107,9 @@ class _Tracer:
         known: _Buffers = defaultdict(list, zip(flow.arguments, arguments, strict=False))
         around: list[_Open] = []
         self._calls.append(name)
+        self._events_seen += len(self._events[name])
+        if self._events_seen > _MOST_EVENTS:
+            raise Unsupported(f"the timeline has more than {_MOST_EVENTS:,} steps")
         for op, (parents, origins) in self._events[name].items():
             self._enter(around, parents)
             if op.name == "func.call" and self._follows(callee_name(op)):
@@ -163,8 +167,6 @@ class _Tracer:
                 buffer.replaces = step
 
     def _next_step(self) -> int:
-        if self.steps >= _MOST_STEPS:
-            raise Unsupported(f"the timeline has more than {_MOST_STEPS:,} steps")
         self.steps += 1
         return self.steps - 1
 

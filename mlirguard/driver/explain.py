@@ -38,14 +38,14 @@ def explain(watch: Watch, job: Job) -> list[Result]:
         product.pipeline = compiling.chosen_pipeline(source, options)
         compiled = compiling.compile_source(source, product.pipeline, options, watch.remaining())
         names = [step.element.name for step in compiled.steps]
-        before = after = compiled.fault or (compiled.form and compiled.form.buffers)
-        assert before is not None and after is not None
-        if compiled.form and _REPAIR in names:
-            before = runner.run(compiled.start, compiled.steps[: names.index(_REPAIR)], watch.remaining())
-        elif compiled.form:
-            after = runner.run(
-                compiled.form.buffers, runner.steps_of(syntax.parse(_REPAIR)), watch.remaining()
-            )
+        output = compiled.fault if compiled.form is None else compiled.form.buffers
+        assert output is not None
+        before = after = output
+        if not isinstance(output, PassFault):
+            if _REPAIR in names:
+                before = runner.run(compiled.start, compiled.steps[: names.index(_REPAIR)], watch.remaining())
+            else:
+                after = runner.run(output, runner.steps_of(syntax.parse(_REPAIR)), watch.remaining())
     suffix = "" if _REPAIR in names else f" (if {_REPAIR} were added)"
     for title, snapshot in (("before repair", before), (f"after repair{suffix}", after)):
         if isinstance(snapshot, PassFault):

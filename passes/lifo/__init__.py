@@ -6,8 +6,9 @@ from mlirguard import analysis
 from mlirguard.analysis.lifetimes import timeline
 from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Module, Op, ir
-from mlirguard.ir.buffer_flow import CallGraph
+from mlirguard.ir.buffer_flow import CallGraph, FunctionFlow
 from mlirguard.ir.locations import describe, locate, name_of
+from mlirguard.ir.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.results import Pool, Rule
@@ -19,6 +20,7 @@ from .survey import Survey, is_marked, sources_of_frees
 
 # Faults that are the same after a repair, and so no reason to withhold one.
 _UNAFFECTED = frozenset({Rule.OUT_OF_BOUNDS, Rule.READ_ONLY_WRITE, Rule.UNINITIALIZED_READ})
+_WORK_PER_OP = 40
 
 
 @python_pass("mlirguard-lifo")
@@ -26,12 +28,17 @@ def repair(module: Module, run: PassRun) -> None:
     read_options("mlirguard-lifo", run, {})
     moved = 0
     with module.context, ir.Location.unknown():
-        programs = CallGraph(functions(module)).programs()
+        graph = CallGraph(functions(module))
+        programs = graph.programs()
         for entries in programs:
             try:
-                moved += _repair_program(module, entries, run.notes)
+                moved += _repair_program(module, graph.flows(entries), entries, run.notes)
             except CannotFollow as error:
-                run.notes.append(_left(entries, f"it cannot follow buffers through {describe(error.op)}"))
+                run.notes.append(_left(entries, f"it cannot follow buffers through {error}"))
+            except ir.MLIRError as error:
+                run.notes.append(
+                    _left(entries, f"its repair would be invalid: {diagnostics_of(error)[0].message}")
+                )
     run.metrics["frees_moved"] = moved
     if (bound := _lower_bound(module, [entry for entries in programs for entry in entries])) is not None:
         run.metrics["lower_bound_bytes"] = bound
@@ -48,17 +55,21 @@ def _lower_bound(module: Module, entries: list[str]) -> int | None:
     return lifetimes.lower_bound_bytes if lifetimes.is_static else None
 
 
-def _repair_program(module: Module, entries: list[str], notes: list[str]) -> int:
+def _repair_program(
+    module: Module, flows: dict[str, FunctionFlow], entries: list[str], notes: list[str]
+) -> int:
     """Returns how many frees were moved or replaced."""
-    graph = CallGraph(functions(module))
-    survey = Survey(graph.flows(entries), entries)
+    if not any(flow.sites for flow in flows.values()):
+        return 0
+    survey = Survey(flows, entries)
     if survey.only_order_matters:
         return sum(place(flow, survey.plain) for flow in survey.flows.values())
     for entry in entries:
         if problem := _safety_problem(module, entry):
             notes.append(_left(entries, problem))
             return 0
-    if _suits_a_pool(module, entries, survey) and all(_is_in_order(module, entry) for entry in entries):
+    ops = sum(len(flow.ops) for flow in survey.flows.values())
+    if _suits_a_pool(module, entries, survey) and all(_is_in_order(module, entry, ops) for entry in entries):
         return 0
     public = [name for name, flow in survey.flows.items() if name not in entries and is_public(flow.function)]
     rewritten = rewrite(module, entries, takers=[name for name in public if _safety_problem(module, name)])
@@ -92,8 +103,10 @@ def _suits_a_pool(module: Module, entries: list[str], survey: Survey) -> bool:
     return not any(map(survey.is_freed, on_heap - survey.pinned({}).keys()))
 
 
-def _is_in_order(module: Module, entry: str) -> bool:
-    report = analysis.analyze(module, entry, analysis.StaticOptions(ignored=_UNAFFECTED))
+def _is_in_order(module: Module, entry: str, ops: int) -> bool:
+    """Proving order is quick. Tracing a disorder can take long, and the rewrite has no use for it."""
+    options = analysis.StaticOptions(ignored=_UNAFFECTED, budget=_WORK_PER_OP * (ops + 100))
+    report = analysis.analyze(module, entry, options)
     return not report.findings and not report.reasons
 
 

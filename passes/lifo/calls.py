@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from mlirguard.ir.bindings import Op, Value, ir, walk
 from mlirguard.ir.buffer_flow import callee_name, entry_block, producer
 
@@ -10,9 +12,11 @@ from .hoisting import Slot
 from .sizes import build
 
 
-def calls_of(name: str, functions: list[Op]) -> list[Op]:
-    ops = (op for function in functions for op in walk(function))
-    return [op for op in ops if op.name == "func.call" and callee_name(op) == name]
+def calls_by_callee(functions: list[Op]) -> dict[str, list[Op]]:
+    calls: dict[str, list[Op]] = defaultdict(list)
+    for op in (op for function in functions for op in walk(function) if op.name == "func.call"):
+        calls[callee_name(op)].append(op)
+    return calls
 
 
 def private_twin(function: Op, name: str, calls: list[Op]) -> Op:

@@ -25,10 +25,10 @@ def owner_of(block: Block) -> Op:
 
 
 def _dominates(block: Block, other: Block) -> bool:
-    blocks = list(block.region.blocks)
-    if other not in blocks:
+    first = block.region.blocks[0]
+    if other.region.blocks[0] != first:
         return False
-    reached, pending = {block}, [blocks[0]]
+    reached, pending = {block}, [first]
     while pending:
         if (current := pending.pop()) not in reached:
             reached.add(current)

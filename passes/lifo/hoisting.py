@@ -26,7 +26,7 @@ from mlirguard.ir.buffer_flow import (
 
 from ..building import Builder, attributes_of
 from .dominance import is_available, owner_of
-from .placement import exits, needed_by, terminator
+from .placement import needed_by, terminator
 from .sizes import Limits, Sizes, Term, build
 
 
@@ -52,8 +52,8 @@ class Hoist:
 
 
 class Planner:
-    def __init__(self, flow: FunctionFlow, limits: Limits) -> None:
-        self._flow, self._limits = flow, limits
+    def __init__(self, flow: FunctionFlow, limits: Limits, recursive: bool) -> None:
+        self._flow, self._limits, self._recursive = flow, limits, recursive
         self._position = {op: number for number, op in enumerate(flow.ops)}
         self._incoming = incoming_uses(flow.ops)
 
@@ -62,6 +62,8 @@ class Planner:
         anchor = self._anchor(site)
         if anchor is not None and anchor == site:
             return None
+        if anchor is None and self._recursive:
+            return "a recursive function returns it"
         if site.name != "memref.alloc" or site.attributes["operandSegmentSizes"][1]:
             return "it outlives its block, and has a layout that cannot be allocated in advance"
         found = Sizes(self._flow.ops[0] if anchor is None else anchor, self._incoming, self._limits).for_site(
@@ -75,11 +77,13 @@ class Planner:
 
     def _anchor(self, site: Op) -> Op | None:
         users = set(needed_by(self._flow, site.result))
+        ends = [user for user in users if user == terminator(user.block) and not len(user.successors)]
+        # The regions that it may be yielded or returned from, by their entry blocks.
+        left = {end.block.region.blocks[0] for end in ends}
         op = site
         while op.name != "func.func":
             block = op.block
-            if users.isdisjoint(exits(block)):
-                first = block.region.blocks[0]
+            if (first := block.region.blocks[0]) not in left:
                 leaves = terminator(block) in users or any(ancestor_in(block, user) is None for user in users)
                 return terminator(first) if leaves and block != first else op
             op = op.parent

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from mlirguard.ir.bindings import Block, Op, Value, children
 from mlirguard.ir.buffer_flow import FunctionFlow, Use, ancestor_in, producer, uses_of
 from mlirguard.ir.footprint import byte_size
+from mlirguard.ir.locations import describe
 
 from ..building import Builder
 from .nesting import Demand, nest
@@ -18,11 +20,10 @@ _GUESSED_SIZE = 64
 
 
 class CannotFollow(Exception):
-    """The repair does not know what `op` does with a buffer."""
+    """The repair does not know what an op does with a buffer."""
 
     def __init__(self, op: Op) -> None:
-        super().__init__(op.name)
-        self.op = op
+        super().__init__(describe(op))
 
 
 def lets_escape(use: Use) -> bool:
@@ -43,12 +44,6 @@ def needed_by(flow: FunctionFlow, buffer: Value) -> Iterator[Op]:
             yield use.op
         if name == "memref.extract_aligned_pointer_as_index":
             yield from (user.op for user in uses_of(use.op.result))
-
-
-def exits(block: Block) -> list[Op]:
-    """The terminators that leave the region of `block`."""
-    terminators = (terminator(other) for other in block.region.blocks)
-    return [op for op in terminators if not len(op.successors)]
 
 
 def terminator(block: Block) -> Op:
@@ -130,6 +125,11 @@ class _Plan:
             step = self._step_of.get(ancestor_in(self._block, op), len(self._steps) - 1)
         return step
 
+    @functools.cached_property
+    def _exits(self) -> list[Op]:
+        """The terminators that leave the block's region."""
+        return [op for op in map(terminator, self._block.region.blocks) if not len(op.successors)]
+
     def carry_out(self) -> int:
         if self._wanted == self._present:
             return 0
@@ -143,9 +143,7 @@ class _Plan:
             elif move.step < len(self._steps) and free is not None:
                 free.move_before(self._steps[move.step])
             else:
-                for anchor in (
-                    exits(self._block) if move.step == len(self._steps) else [self._steps[move.step]]
-                ):
+                for anchor in self._exits if move.step == len(self._steps) else [self._steps[move.step]]:
                     Builder(anchor).op("memref.dealloc", [move.site.result])
                 if free is not None:
                     free.erase()

@@ -22,6 +22,7 @@ from .survey import Survey, always_returned, sites_among
 
 # While a rewrite lasts, each site carries its number in the original, and hands it to its stand-ins.
 _NUMBER = "mlirguard.site"
+_COPYING_SITES = ("bufferization.clone", "memref.realloc")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class _Backup:
         self._module = module
         graph = CallGraph(functions(module))
         self._names = set(functions(module))
-        self._copies = {name: graph.functions[name].clone(ip=False) for name in graph.reachable(entries)}
+        # The helper never changes, and other programs of the module share it.
+        changing = [name for name in graph.reachable(entries) if not name.startswith(HELPER)]
+        self._copies = {name: graph.functions[name].clone(ip=False) for name in changing}
 
     def restore(self) -> None:
         for name, function in functions(self._module).items():
@@ -102,7 +105,8 @@ class _Attempt:
             for release in flow.releases
         }
         cloned = {
-            flow: [v for v in frees.conditional_clones(flow) if self._can_clone(flow, v)] for flow in flows
+            flow: [v for v in frees.conditional_clones(flow) if not survey.keeps(flow, v, self._pinned)]
+            for flow in flows
         }
         for flow in flows:
             suspects = list(cloned[flow])
@@ -111,15 +115,8 @@ class _Attempt:
             suspects += self._remove_releases(flow, kept)
             prune(flow.function, suspects)
             for op in walk(flow.function):
-                if (
-                    op.name in ("bufferization.clone", "memref.realloc")
-                    and op not in self._pinned
-                    and _own_free(op) is None
-                ):
+                if op.name in _COPYING_SITES and op not in self._pinned and _own_free(op) is None:
                     frees.as_alloc(op)
-
-    def _can_clone(self, flow: FunctionFlow, value: Value) -> bool:
-        return not any(site in self._pinned for site in sites_among(flow.origins(value)))
 
     def _remove_releases(self, flow: FunctionFlow, kept: Mapping[Op, list[bool]]) -> list[Value]:
         def may_alias(one: Value, other: Value) -> bool:
@@ -139,28 +136,19 @@ class _Attempt:
         """Hoist, callees first. Returns the sites for which that cannot be done, and why."""
         failed: dict[int, str] = {}
         limits = Limits()
+        callers = calls.calls_by_callee([self._graph.functions[name] for name in self._order])
         for name in self._order:
             flow = self._refresh(name)
             if name in self._entries and self._own_results(flow):
                 flow = self._refresh(name)
-            planner, hoists = hoisting.Planner(flow, limits), []
-            for site in flow.sites:
-                if not self._is_managed(site):
-                    continue
-                plan = planner.plan(site)
-                if (
-                    isinstance(plan, hoisting.Hoist)
-                    and plan.anchor is None
-                    and self._graph.is_recursive(name)
-                ):
-                    plan = "a recursive function returns it"
-                if isinstance(plan, str):
+            planner, hoists = hoisting.Planner(flow, limits, self._graph.is_recursive(name)), []
+            for site in filter(self._is_managed, flow.sites):
+                if isinstance(plan := planner.plan(site), str):
                     failed[site.attributes[_NUMBER].value] = plan
                 elif plan is not None:
                     hoists.append(plan)
             if slots := hoisting.carry_out(flow.function, hoists, limits):
-                callers = [self._graph.functions[c] for c in self._order if name in self._graph.callees[c]]
-                calls.pass_slots(flow.function, slots, calls.calls_of(name, callers))
+                calls.pass_slots(flow.function, slots, callers[name])
             limits.learn(name, self._refresh(name))
         return failed
 
@@ -216,5 +204,5 @@ def _split_public_callees(module: Module, entries: list[str]) -> list[str]:
     callers = [flow.function for flow in flows.values()]
     for name in fresh:
         twin = unused_name(f"{name}_into", symbols(module))
-        callers.append(calls.private_twin(graph.functions[name], twin, calls.calls_of(name, callers)))
+        callers.append(calls.private_twin(graph.functions[name], twin, calls.calls_by_callee(callers)[name]))
     return fresh
