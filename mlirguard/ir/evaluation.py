@@ -34,6 +34,8 @@ class Arithmetic:
     # A seed: move each inexact float result by about a unit in the last place of its source type, at
     # random. The spread of such runs shows what a legal rewrite, or another libm, can do to an output.
     jitter: int | None = None
+    # Multiplies every such move.
+    jitter_scale: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -133,12 +133,12 @@ def _sum_tile(space: Space, product: Product, layout: _Layout, start: Datum, key
             if type(factor) is Partial:
                 mask = mask | np.bitwise_or.reduce(compact(factor.mask), axis=axis, keepdims=True)
         total.add(data_of(lhs), data_of(rhs))
-        if machine.random is not None and adder.type.is_float:
+        if machine.jitter is not None and adder.type.is_float:
             summary = matmul.terms_of(data_of(lhs), data_of(rhs), adder.type.dtype)
             terms = summary if terms is None else terms + summary
     result = total.result()
-    if terms is not None:
-        result = jittered_sum(result, first, terms, adder.type.dtype, machine.random)
+    if terms is not None and machine.jitter is not None:
+        result = jittered_sum(result, first, terms, adder.type.dtype, machine.jitter)
     for node in (adder, product.multiplier):
         if node.flags:
             result = with_fastmath(node, result)

@@ -97,7 +97,7 @@ def _require_nearest(op: Node) -> None:
 def _prepare(op: Node, function: Function, traits: Traits) -> Function:
     if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
         function = _on_narrow_integers(op, function)
-    if op.machine.random is not None and (traits.exact or traits.library):
+    if op.machine.jitter is not None and (traits.exact or traits.library):
         function = _with_jitter(function, traits.exact)
     if "nnan" in op.flags or "ninf" in op.flags:
         function = _with_promises(function)
@@ -188,7 +188,8 @@ def _with_promises(function: Function) -> Function:
 
 def _with_jitter(function: Function, exact: Function | None) -> Function:
     def evaluate(op: Node, *operands: Datum) -> Datum:
-        source, random = op.type.dtype, op.machine.random
+        source, jitter = op.type.dtype, op.machine.jitter
+        assert jitter is not None
 
         def move(result: Datum, nearby: Datum = None) -> Datum:
             value = data_of(result)
@@ -203,14 +204,14 @@ def _with_jitter(function: Function, exact: Function | None) -> Function:
                 if op.name == "arith.divf":
                     # It may become a product with the reciprocal, which is exact only for a power of two.
                     moves = moves | (abs(np.frexp(widest(operands[1]))[0]) != 0.5)
-            moved = jittered(value, moves, source, random)[()]
+            moved = jittered(value, moves, source, jitter)[()]
             return Partial(moved, result.mask) if type(result) is Partial else moved
 
         results = function(op, *operands)
         if exact is not None:
             return move(results)
         # A rewrite such as exp2(x * log2(e)) for exp(x) rounds the argument too.
-        shaken = jittered(operands[0], np.True_, op.operand_types[0].dtype, random)
+        shaken = jittered(operands[0], np.True_, op.operand_types[0].dtype, jitter)
         nearby = function(op, shaken, *operands[1:])
         return tuple(map(move, results, nearby)) if type(results) is tuple else move(results, nearby)
 

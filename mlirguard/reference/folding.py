@@ -8,7 +8,7 @@ from mlirguard.reference.elementwise import with_fastmath
 from mlirguard.reference.integers import signed_min, wrapped
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function
-from mlirguard.reference.rounding import F64, Terms, jittered, jittered_sum, lowest_bit, ulp
+from mlirguard.reference.rounding import F64, Jitter, Terms, jittered, jittered_sum, lowest_bit, ulp
 from mlirguard.reference.value_types import ValueType
 from mlirguard.reference.values import (
     DEFINED,
@@ -112,8 +112,8 @@ def _fold_in_order(op: Node, name: str, type_: ValueType, start: Datum, terms: D
         # Unlike `reduce`, `accumulate` never regroups.
         head = np.broadcast_to(first, rest.shape[1:])[None]
         result = ufunc.accumulate(np.concatenate([head, rest]), axis=0)[-1]
-    if machine.random is not None:
-        result = _jitter(op, name, type_, result, first, rest)
+    if machine.jitter is not None:
+        result = _moved(name, type_, result, first, rest, machine.jitter)
     if op.flags:
         result = with_fastmath(op, result)
     if type(start) is Partial or type(terms) is Partial:
@@ -123,13 +123,13 @@ def _fold_in_order(op: Node, name: str, type_: ValueType, start: Datum, terms: D
     return result
 
 
-def _jitter(op: Node, name: str, type_: ValueType, result: Datum, start: Datum, terms: Datum) -> Datum:
-    values, random = terms.astype(F64), op.machine.random
+def _moved(name: str, type_: ValueType, result: Datum, start: Datum, terms: Datum, jitter: Jitter) -> Datum:
+    values = terms.astype(F64)
     if name == "arith.addf":
         summary = Terms(
             values.sum(0), (values * values).sum(0), (values != 0).sum(0), lowest_bit(values).min(0)
         )
-        return jittered_sum(result, start, summary, type_.dtype, random)
+        return jittered_sum(result, start, summary, type_.dtype, jitter)
     # A product is exact if the odd parts of its factors, multiplied, fit the significand.
     odd = (
         np.prod(abs(values) / lowest_bit(values), axis=0)
@@ -137,4 +137,4 @@ def _jitter(op: Node, name: str, type_: ValueType, result: Datum, start: Datum, 
         / lowest_bit(start.astype(F64))
     )
     distance = ulp(result.astype(F64), type_.dtype) * 0.45 * np.sqrt(len(values))
-    return jittered(result, (ulp(odd, type_.dtype) > 1) & (result != 0), type_.dtype, random, distance)
+    return jittered(result, (ulp(odd, type_.dtype) > 1) & (result != 0), type_.dtype, jitter, distance)

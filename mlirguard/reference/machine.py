@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mlirguard.ir.types import DType
 from mlirguard.reference.attributes import DYNAMIC
 from mlirguard.reference.printing import Printer
 from mlirguard.reference.program import FunctionBody, Node
+from mlirguard.reference.rounding import Jitter
 from mlirguard.reference.value_types import ValueType
 from mlirguard.reference.values import Canvas, Datum, Partial
 
@@ -42,9 +43,11 @@ class Machine:
     def reset(self, arithmetic: Arithmetic) -> None:
         self.wide = arithmetic.wide
         self.in_order = arithmetic.order == "written"
-        self.random: Any = None if arithmetic.jitter is None else np.random.default_rng(arithmetic.jitter)
+        self.jitter = (
+            None if arithmetic.jitter is None else Jitter(arithmetic.jitter, arithmetic.jitter_scale)
+        )
         # What a prepared op may depend on.
-        self.mode = self.wide + 2 * (self.random is not None)
+        self.mode = self.wide + 2 * (self.jitter is not None)
         self.frame: list[Datum] = []
         self.depth = 0
         # In the body of a structured op: the loop indices, whether scalars are arrays of lanes, and

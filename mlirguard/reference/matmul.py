@@ -112,8 +112,8 @@ class _InOrder:
     def _add_sparse(self, total: Array, lhs: Array, rhs: Array) -> bool:
         """Take only the terms that can be nonzero, by rows or by columns. False if that saves little."""
         # A zero times an infinity or a NaN is a NaN.
-        by_row = (lhs != 0) | ~np.isfinite(rhs).all(axis=2, keepdims=True).transpose(0, 2, 1)
-        by_column = (rhs != 0) | ~np.isfinite(lhs).all(axis=1, keepdims=True).transpose(0, 2, 1)
+        by_row = (lhs != 0) | np.expand_dims(~np.isfinite(rhs).all(axis=2), 1)
+        by_column = (rhs != 0) | np.expand_dims(~np.isfinite(lhs).all(axis=1), 2)
         row_steps, column_steps = by_row.sum(axis=2).max(), by_column.sum(axis=1).max()
         if min(row_steps, column_steps) > 0.7 * lhs.shape[2]:
             return False

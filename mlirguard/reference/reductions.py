@@ -78,7 +78,7 @@ def accumulate(space: Space, accumulation: Accumulation, reduced: Sequence[int])
     steps = [size if loop in reduced else 1 for loop, size in enumerate(sizes)]
     strides = space.strides(term)
     innermost = min(space.varying(term), key=lambda loop: strides[loop] or math.inf, default=None)
-    if op.machine.random is None and (length <= _SHORT or innermost not in reduced):
+    if op.machine.jitter is None and (length <= _SHORT or innermost not in reduced):
         outer = slab_shape(shape, SLAB)
         inner = slab_shape(steps, SLAB // math.prod(outer))
     else:

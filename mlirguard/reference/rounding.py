@@ -77,7 +77,19 @@ def ulp(x: Datum, dtype: DType) -> Datum:
     return np.ldexp(1.0, exponent - info.nmant)
 
 
-def jittered(x: Datum, moves: Datum, source: DType, random: Any, distance: Datum = 0.0) -> Datum:
+class Jitter:
+    """A seeded source of moves, in units of the distance that one rounding can make."""
+
+    def __init__(self, seed: int, scale: float) -> None:
+        self._random, self._scale = np.random.default_rng(seed), scale
+
+    def draw(self, shape: tuple[int, ...]) -> Datum:
+        spread = self._random.uniform(-0.65, 0.65, shape)
+        # At least 0.55 units, or rounding would undo the move.
+        return (spread + np.copysign(0.55, spread)) * self._scale
+
+
+def jittered(x: Datum, moves: Datum, source: DType, jitter: Jitter, distance: Datum = 0.0) -> Datum:
     """Move `x` where `moves` holds: by a unit in the last place of `source`, or by `distance` if larger."""
     if not moves.any():
         return x
@@ -85,14 +97,12 @@ def jittered(x: Datum, moves: Datum, source: DType, random: Any, distance: Datum
         part = float_info(source).dtype
         distance = np.maximum(distance, ulp(abs(x).astype(F64), part))
         result = np.array(x)
-        result.real = jittered(x.real, moves, part, random, distance)
-        result.imag = jittered(x.imag, moves, part, random, distance)
+        result.real = jittered(x.real, moves, part, jitter, distance)
+        result.imag = jittered(x.imag, moves, part, jitter, distance)
         return result
     value = x.astype(F64)
-    draw = random.uniform(-0.65, 0.65, x.shape)
-    # At least 0.55 units, or rounding would undo the move.
-    moved = value + (draw + np.copysign(0.55, draw)) * np.maximum(ulp(value, source), distance)
-    # No rounding makes a zero nonzero, changes a sign by its own last place, or overflows here.
+    moved = value + jitter.draw(x.shape) * np.maximum(ulp(value, source), distance)
+    # A zero stays one unless it is a sum, and nothing moves past the largest finite value.
     allowed = moves & (abs(moved) <= float(float_info(source).max)) & ((value != 0) | (distance > 0))
     return np.where(allowed, moved.astype(x.dtype), x)
 
@@ -124,7 +134,7 @@ class Terms:
         )
 
 
-def jittered_sum(result: Datum, start: Datum, terms: Terms, source: DType, random: Any) -> Datum:
+def jittered_sum(result: Datum, start: Datum, terms: Terms, source: DType, jitter: Jitter) -> Datum:
     """Move `result`, which is `start` plus `terms`, as another order of rounding to `source` would."""
     start = start.astype(F64)
     total, squares, count = (x.astype(F64) for x in (terms.total, terms.squares, terms.count))
@@ -141,4 +151,4 @@ def jittered_sum(result: Datum, start: Datum, terms: Terms, source: DType, rando
     likeness = total * total / np.maximum(count * squares, 1e-300)
     lost = np.maximum(1 - 2 / np.maximum(count * epsilon, 2), (likeness > 0.99) * count * epsilon / 8)
     distance = 1.5 * deviation + np.minimum(lost, 1) * likeness * abs(total)
-    return jittered(result, ~exact & (count > 0) & np.isfinite(distance), source, random, distance)
+    return jittered(result, ~exact & (count > 0) & np.isfinite(distance), source, jitter, distance)

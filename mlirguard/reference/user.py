@@ -18,7 +18,7 @@ from mlirguard.reference.elementwise import elementwise as enter_elementwise
 from mlirguard.reference.integers import wrapped
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import F, Function, executes
-from mlirguard.reference.rounding import jittered, rounded
+from mlirguard.reference.rounding import Jitter, jittered, rounded
 from mlirguard.reference.value_types import ValueType, decode_type
 from mlirguard.reference.values import ZERO_SIGN, Datum, Partial, converted, data_of, mask_of, poisoned
 
@@ -74,7 +74,7 @@ def _run_elementwise(op: Node, function: Function, operands: Sequence[Datum]) ->
     title = f"the function for {op}"
     returned = _returned(title, function, [op, *map(_read_only, operands)], len(op.result_types))
     results = [
-        _moved(_cast(title, value, type_, op.machine.held(type_)), type_, op.machine.random)
+        _moved(_cast(title, value, type_, op.machine.held(type_)), type_, op.machine.jitter)
         for value, type_ in zip(returned, op.result_types, strict=True)
     ]
     return as_result(tuple(results))
@@ -108,9 +108,9 @@ def _run_op(op: Node, function: Function, operands: Sequence[Datum]) -> Datum:
         changed = (was_open != is_open) | (~was_open & _differs(data_of(before), data_of(after)))
         if changed.any():
             operands[index].write(
-                op, changed, _moved(after[changed], op.operand_types[index], machine.random)
+                op, changed, _moved(after[changed], op.operand_types[index], machine.jitter)
             )
-    results = [_moved(x, type_, machine.random) for x, type_ in zip(outcomes, op.result_types, strict=False)]
+    results = [_moved(x, type_, machine.jitter) for x, type_ in zip(outcomes, op.result_types, strict=False)]
     pairs = zip(results, op.result_types, strict=True)
     return as_result([holding(op, type_, x, "heap") if type_.kind == "memref" else x for x, type_ in pairs])
 
@@ -164,10 +164,10 @@ def _cast(title: str, value: Any, type_: ValueType, dtype: DType) -> Datum:
     return (wrapped(array, type_) if dtype.kind in "iu" else rounded(array, dtype))[()]
 
 
-def _moved(value: Datum, type_: ValueType, random: Any) -> Datum:
+def _moved(value: Datum, type_: ValueType, jitter: Jitter | None) -> Datum:
     """How the user's function rounds is not known, so any float that is not whole may move."""
-    if random is None or value.dtype.kind in "biu":
+    if jitter is None or value.dtype.kind in "biu":
         return value
     if type(value) is Partial:
-        return Partial(_moved(value.data, type_, random), value.mask)
-    return jittered(value, value != np.rint(value), type_.dtype, random)
+        return Partial(_moved(value.data, type_, jitter), value.mask)
+    return jittered(value, value != np.rint(value), type_.dtype, jitter)

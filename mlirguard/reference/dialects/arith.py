@@ -329,7 +329,7 @@ def cmpf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
 def flush_denormals(op: Node, x: Datum) -> Datum:
     value = widest(x)
     is_denormal = abs(value) < float(float_info(op.type.dtype).smallest_normal)
-    return np.where(is_denormal, np.copysign(0, value), value).astype(op.dtype)[()]
+    return (value * ~is_denormal).astype(op.dtype)
 
 
 # Conversions

@@ -101,20 +101,23 @@ _FUNCTIONS: dict[str, Function] = {
     "complex.tan": np.tan,
     "complex.tanh": np.tanh,
 }
-# Those that jump across the real axis, where only the sign of a zero tells the side.
-_CUT = frozenset({"complex.atan2", "complex.pow", "complex.rsqrt", "complex.sqrt"})
+
+
+def _on_branch_cut(name: str, z: Datum, result: Datum) -> Datum:
+    """Where only the sign of a zero, or rounding, tells on which side of a jump the argument `z` is."""
+    if name == "complex.atan2":
+        return abs(result.real) > np.pi - 1e-6
+    below_cut = (z.imag == 0) & np.signbit(z.imag) & (z.real < 0)
+    if name == "complex.pow":
+        return below_cut | (z == 0)
+    return below_cut & (name in ("complex.rsqrt", "complex.sqrt"))
 
 
 @elementwise(*_FUNCTIONS, library=True)
 def function(op: Node, *operands: Datum) -> Datum:
     """MLIR does not say what these give at an infinity, a NaN, a pole or a branch cut."""
     result = rounded(_FUNCTIONS[op.name](*map(widest, operands)), op.dtype)
-    is_regular = np.isfinite(result)
+    is_open = ~np.isfinite(result) | _on_branch_cut(op.name, operands[0], result)
     for operand in operands:
-        is_regular = is_regular & np.isfinite(operand)
-    if op.name in _CUT:
-        z = operands[0] if op.name != "complex.atan2" else operands[0] ** 2 + operands[1] ** 2
-        is_regular = is_regular & ~((z.imag == 0) & np.signbit(z.imag) & (z.real < 0))
-    if op.name == "complex.pow":
-        is_regular = is_regular & (operands[0] != 0)
-    return poisoned(result, ~is_regular)
+        is_open = is_open | ~np.isfinite(operand)
+    return poisoned(result, is_open)

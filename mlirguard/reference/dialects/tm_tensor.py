@@ -111,8 +111,8 @@ def _product(op: Node, lhs: Datum, rhs: Datum) -> Datum:
     total = matmul.accumulator(zeros, start.dtype, machine.in_order)
     total.add(a, b)
     result = total.result()
-    if machine.random is not None:
-        result = jittered_sum(result, zeros, matmul.terms_of(a, b, type_.dtype), type_.dtype, machine.random)
+    if machine.jitter is not None:
+        result = jittered_sum(result, zeros, matmul.terms_of(a, b, type_.dtype), type_.dtype, machine.jitter)
     is_open = mask_of(lhs).any(axis=-1, keepdims=True) | mask_of(rhs).any(axis=-2, keepdims=True)
     return poisoned(result.reshape(start.shape), is_open)
 
