@@ -128,14 +128,19 @@ def nest(sizes: Sequence[Index], body: Callable[[list[Index]], None], outer: Seq
 
 
 def branch(
-    condition: Value, then: Callable[[], object], otherwise: Callable[[], object] | None = None
-) -> None:
-    op = ir.Operation.create("scf.if", [], [condition], regions=2)
+    condition: Value,
+    then: Callable[[], Value | None],
+    otherwise: Callable[[], Value | None] | None = None,
+    result: Type | None = None,
+) -> list[Value]:
+    """With `result`, both functions give a value of that type."""
+    op = ir.Operation.create("scf.if", [] if result is None else [result], [condition], regions=2)
     for region, body in zip(op.regions, (then, otherwise), strict=True):
         if body is not None:
             with ir.InsertionPoint(region.blocks.append()):
-                body()
-                create("scf.yield")
+                given = body()
+                create("scf.yield", [] if result is None else [given])
+    return list(op.results)
 
 
 def body_of(op: Op) -> Block:

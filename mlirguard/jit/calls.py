@@ -108,6 +108,10 @@ def pointer_to(address: int) -> Value:
     return b.value("llvm.inttoptr", [word(address)], b.type_(_POINTER))
 
 
+def address_in(pointer: Value) -> Value:
+    return b.value("llvm.ptrtoint", [pointer], b.type_("i64"))
+
+
 # ---- Descriptors ----
 
 
@@ -175,10 +179,10 @@ def view_facts(memref: Value) -> list[Fact]:
 # ---- Scratch slots. A vector lies in one as a flat array would in a memref. ----
 
 
-def _slot(slot: Slot, offset: int = 0) -> Value:
+def slot(which: Slot, offset: int = 0) -> Value:
     address = runtime.address_of("mlirguard_scratch")
     assert address is not None
-    return pointer_to(address + slot * runtime.SCRATCH_BYTES + offset)
+    return pointer_to(address + which * runtime.SCRATCH_BYTES + offset)
 
 
 def _lanes(type_: Type) -> int:
@@ -198,14 +202,14 @@ def _reshaped(vector: Value, target: Type) -> Value:
     return vector if vector.type == target else b.value("vector.shape_cast", [vector], target)
 
 
-def write_slot(slot: Slot, content: Value) -> None:
+def write_slot(which: Slot, content: Value) -> None:
     element = content.type
     if isinstance(element, ir.VectorType):
         element = element.element_type
         content = _reshaped(content, ir.VectorType.get([_lanes(content.type)], element))
     if isinstance(element, ir.ComplexType):
         for position, part in enumerate(("complex.re", "complex.im")):
-            target = _slot(slot, position * stored_bytes(element.element_type))
+            target = slot(which, position * stored_bytes(element.element_type))
             b.create("llvm.store", [b.value(part, [content], element.element_type), target])
         return
     bits = _integers(content.type, bit_width(element))
@@ -214,16 +218,16 @@ def write_slot(slot: Slot, content: Value) -> None:
     content = b.reinterpret(content, bits)
     if bit_width(element) != 8 * stored_bytes(element):
         content = b.value("arith.extui", [content], _integers(bits, 8 * stored_bytes(element)))
-    b.create("llvm.store", [content, _slot(slot)], alignment=b.attribute("64 : i64"))
+    b.create("llvm.store", [content, slot(which)], alignment=b.attribute("64 : i64"))
 
 
-def read_slot(slot: Slot, type_: Type, offset: int = 0) -> Value:
+def read_slot(which: Slot, type_: Type, offset: int = 0) -> Value:
     """Read a vector, an integer or a float."""
     is_vector = isinstance(type_, ir.VectorType)
     element = type_.element_type if is_vector else type_
     flat = ir.VectorType.get([_lanes(type_)], element) if is_vector else type_
     stored = _integers(flat, 8 * stored_bytes(element))
-    content = b.value("llvm.load", [_slot(slot, offset)], stored, alignment=b.attribute("1 : i64"))
+    content = b.value("llvm.load", [slot(which, offset)], stored, alignment=b.attribute("1 : i64"))
     if bit_width(element) != 8 * stored_bytes(element):
         content = b.value("arith.trunci", [content], _integers(flat, bit_width(element)))
     if isinstance(element, ir.FloatType):

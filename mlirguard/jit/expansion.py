@@ -293,6 +293,9 @@ _EXPANSIONS: dict[str, Callable[[Op], list[Value] | None]] = {
     "complex.bitcast": _complex_bitcast,
     "vector.mask": _masked_access,
     "vector.vscale": lambda op: [b.constant(1)],
+    # MLIR's lowering of these two can trap on a quotient that it does not use.
+    "index.ceildivs": lambda op: [b.binary("arith.ceildivsi", *op.operands)],
+    "index.floordivs": lambda op: [b.binary("arith.floordivsi", *op.operands)],
     "memref.prefetch": lambda op: [],
     # Promises to the optimiser: were one false, it could hide the very fault that we look for.
     "memref.assume_alignment": _same_operands,

@@ -90,7 +90,7 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
                 guarding.symbols[name].erase()
             hot = guarding.hot | _lower_arithmetic(calls, outline)
             _lower_to_llvm(module)
-            _refuse_leftovers(module)
+            refuse_leftovers(module)
             shield_cold_functions(module, hot if guarding.hot else set())
     except ir.MLIRError as error:
         note = next(iter(diagnostics_of(error)), None)
@@ -161,8 +161,8 @@ def _lower_to_llvm(module: Module) -> None:
     module.operation.verify()
 
 
-def _refuse_leftovers(module: Module) -> None:
-    left = [op for op in walk(module.operation)[1:] if not op.name.startswith("llvm.")]
+def refuse_leftovers(module: Module) -> None:
+    left = [op for op in walk(module.operation)[1:] if not op.name.startswith(("llvm.", "omp."))]
     if left:
         culprit = next((op for op in left if not op.name.startswith("builtin.")), left[0])
         raise Unsupported(f"{describe(culprit)} cannot be compiled")

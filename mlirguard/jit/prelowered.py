@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, ir, run_passes, walk
-from mlirguard.ir.locations import describe
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
 from mlirguard.jit import builder as b
 from mlirguard.jit.calls import Calls
-from mlirguard.jit.lowering import Lowered, shield_cold_functions
+from mlirguard.jit.lowering import Lowered, refuse_leftovers, shield_cold_functions
 from mlirguard.jit.memrefs import fresh_bytes
 from mlirguard.jit.sites import Sites
 from mlirguard.runtime import BufferKind
@@ -25,14 +23,13 @@ def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Site
     module = clone(lowered)
     with context(), ir.Location.unknown():
         _keep_only(module, entry)
+        refuse_leftovers(module)
         calls, replace = Calls(module, sites), b.Replacements()
         allocations = _allocations_by_place(memref_form)
         external = {
             symbol_name(op) for op in children(module.body) if op.name == "llvm.func" and not has_body(op)
         }
         for op in walk(module.operation)[1:]:
-            if not op.name.startswith(("llvm.", "omp.")):
-                raise Unsupported(f"{describe(op)} is left in a module of the LLVM dialect")
             callee = op.attributes["callee"].value if "callee" in op.attributes else None
             function = callee.removeprefix(_PREFIX) if callee in external else None
             if function in ("malloc", "alloc", "aligned_alloc"):

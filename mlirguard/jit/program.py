@@ -54,7 +54,7 @@ class Program:
         self._libraries = linking.load_libraries(options)
         self.findings = self._check_given_strides()
         self.variations: list[Variation] = []
-        self._compiled = self._compile(eager=False)
+        self._compiled = self._compile(eager=options.optimise)
 
     def run(
         self,
@@ -148,8 +148,8 @@ class Program:
     def _stride_finding(self, position: int, strides: Sequence[int], shape: Shape) -> Finding:
         assumed = ", ".join("?" if stride is None else str(stride) for stride in shape.strides)
         message = (
-            f"the caller passes {self._argument_label(position)} with strides {list(strides)}, but the compiled "
-            f"signature assumes [{assumed}]: {self._convention.compiled.arguments[position]}"
+            f"the caller passes {self._argument_label(position)} with strides {list(strides)}, "
+            f"but the compiled signature assumes [{assumed}]: {self._convention.compiled.arguments[position]}"
         )
         place = locate(b.body_of(self._function).arguments[position]) if self._function is not None else None
         return Finding(Rule.LAYOUT, Stage.EXECUTE, message, place or locate(self._definition()))

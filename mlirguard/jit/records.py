@@ -26,6 +26,8 @@ class JitOptions:
     # The most bytes that the code may hold at once. None means half of the machine's memory.
     max_bytes: int | None = None
     max_printed_bytes: int = 64 << 20
+    # Optimise loops at once, rather than when a run proves slow.
+    optimise: bool = False
 
 
 @dataclass

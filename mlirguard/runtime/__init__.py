@@ -94,7 +94,7 @@ def _words(names: str) -> list[tuple[str, type[c_int64]]]:
 
 
 class Fault(ctypes.Structure):
-    _fields_ = (*_words("kind site operand origin bytes related"), ("values", c_int64 * (2 + 2 * MAX_RANK)))
+    _fields_ = (*_words("kind site origin bytes related"), ("values", c_int64 * (2 + 2 * MAX_RANK)))
 
 
 class Session(ctypes.Structure):

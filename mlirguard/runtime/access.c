@@ -42,28 +42,27 @@ static bool is_inside(const struct view *view, position first, position last) {
   return byte_of(view, first) >= 0 && byte_of(view, last + 1) <= view->buffer->bytes;
 }
 
-void check_span(const struct view *view, position first, position last, enum access access, int64_t operand) {
+void check_span(const struct view *view, position first, position last, enum access access) {
   struct buffer *buffer = view->buffer;
   if (!buffer) return;
   bool writes = access == WRITE;
   if (!buffer->live)
     raise_fault(
-        (struct fault){.kind = USE_AFTER_FREE, .operand = operand, .related = buffer->freed_at, .values = {writes}},
+        (struct fault){.kind = USE_AFTER_FREE, .related = buffer->freed_at, .values = {writes}},
         buffer);
   if (!is_inside(view, first, last)) {
     int64_t from = byte_of(view, first), bytes = clamp((position)byte_of(view, last + 1) - from);
-    raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .operand = operand, .values = {from, bytes, writes}}, buffer);
+    raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .values = {from, bytes, writes}}, buffer);
   }
-  if (writes && buffer->read_only) raise_fault((struct fault){.kind = READ_ONLY_WRITE, .operand = operand}, buffer);
+  if (writes && buffer->read_only) raise_fault((struct fault){.kind = READ_ONLY_WRITE}, buffer);
   buffer->written |= writes;
 }
 
 void check_index(const struct view *view, int64_t dimension, position index, position element,
-                 enum access access, int64_t operand) {
+                 enum access access) {
   if (index >= 0 && index < view->sizes[dimension]) return;
   int64_t byte = view->buffer ? byte_of(view, element) : 0;
   raise_fault((struct fault){.kind = BAD_INDEX,
-                             .operand = operand,
                              .values = {dimension, clamp(index), view->sizes[dimension], access == WRITE, byte}},
               view->buffer);
 }
@@ -79,8 +78,8 @@ void mlirguard_check_element(int64_t site, ...) {
   position element = view.offset;
   for (int64_t i = 0; i < view.rank; ++i) element += clamp((position)(indices[i] = next_fact(&facts)) * view.strides[i]);
   va_end(dynamic);
-  check_span(&view, element, element, access, 0);
-  for (int64_t i = 0; i < view.rank; ++i) check_index(&view, i, indices[i], element, access, 0);
+  check_span(&view, element, element, access);
+  for (int64_t i = 0; i < view.rank; ++i) check_index(&view, i, indices[i], element, access);
 }
 
 static bool is_empty(const struct view *view) {
@@ -106,7 +105,7 @@ void mlirguard_check_view(int64_t site, ...) {
   if (is_empty(&view)) return;
   position first, last;
   find_ends(&view, &first, &last);
-  check_span(&view, first, last, access, 0);
+  check_span(&view, first, last, access);
 }
 
 int64_t mlirguard_view_is_sound(int64_t site, ...) {

@@ -79,7 +79,8 @@ static void plan_tiles(struct copy *copy) {
 
 void copy_elements(const struct nest *nest, const struct walk *from, const struct walk *to, int64_t element,
                    bool may_reorder) {
-  struct copy copy = {.count = 1, .element = element, .loops = {{1, 0, 0}}};
+  struct copy copy;
+  copy.count = 1, copy.element = element, copy.tiled = false, copy.loops[0] = (struct loop){1, 0, 0};
   for (int64_t i = 0; i < nest->loops; ++i) {
     struct loop loop = {nest->sizes[i], from->steps[i], to->steps[i]}, *last = &copy.loops[copy.count - 1];
     if (loop.size <= 0) return;

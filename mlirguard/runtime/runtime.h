@@ -38,7 +38,7 @@ enum fault_kind {
 };
 
 struct fault {
-  int64_t kind, site, operand;
+  int64_t kind, site;
   int64_t origin, bytes; /* the buffer's site and size */
   int64_t related;
   int64_t values[2 + 2 * MAX_RANK];
@@ -176,9 +176,9 @@ typedef __int128 position;
 void read_view(struct facts *facts, struct view *view);
 void unpack_descriptor(int64_t rank, const int64_t *descriptor, struct view *view);
 /* Check an access whose first and last elements are these. */
-void check_span(const struct view *view, position first, position last, enum access access, int64_t operand);
+void check_span(const struct view *view, position first, position last, enum access access);
 void check_index(const struct view *view, int64_t dimension, position index, position element,
-                 enum access access, int64_t operand);
+                 enum access access);
 
 static inline char *address_of(const struct view *view, position element) {
   return (char *)(view->base + (uintptr_t)element * (uintptr_t)view->element);

@@ -14,7 +14,7 @@ struct operand {
 
 static void extend(position *first, position *last, position reach) { *(reach < 0 ? first : last) += reach; }
 
-static void check_operand(struct facts *facts, const struct nest *nest, int64_t number, struct operand *operand) {
+static void check_operand(struct facts *facts, const struct nest *nest, struct operand *operand) {
   struct view view;
   operand->access = (enum access)next_fact(facts);
   read_view(facts, &view);
@@ -34,10 +34,10 @@ static void check_operand(struct facts *facts, const struct nest *nest, int64_t 
     extend(&first, &last, steps[loop] * (nest->sizes[loop] - 1));
     operand->walk.steps[loop] = (int64_t)(steps[loop] * view.element);
   }
-  check_span(&view, first, last, operand->access, number);
+  check_span(&view, first, last, operand->access);
   for (int64_t d = 0; d < view.rank; ++d) {
-    check_index(&view, d, lowest[d], first, operand->access, number);
-    check_index(&view, d, highest[d], last, operand->access, number);
+    check_index(&view, d, lowest[d], first, operand->access);
+    check_index(&view, d, highest[d], last, operand->access);
   }
   operand->element = view.element;
   operand->walk.start = address_of(&view, start);
@@ -80,7 +80,7 @@ static int64_t run_structured(struct facts *facts) {
   }
   int64_t count = next_fact(facts);
   struct operand operands[count + 1];
-  for (int64_t i = 0; i < count; ++i) check_operand(facts, &nest, i, &operands[i]);
+  for (int64_t i = 0; i < count; ++i) check_operand(facts, &nest, &operands[i]);
   bool reorder = may_reorder(&nest, operands, count);
   in_bulk_work = task != CHECK_ONLY && iterations > BULK_ITERATIONS;
   if (task == FILL) {

@@ -14,40 +14,52 @@ struct transfer {
   struct view view;
   enum access access;
   enum lanes lanes;
-  bool masked, checked;
+  bool masked;
   int64_t rank, lanes_moved;
   struct axis axes[MAX_RANK];
 };
 
-static void move_lanes(struct transfer *transfer, position element, int64_t lane, int64_t count) {
-  const struct view *view = &transfer->view;
-  if (!transfer->checked) check_span(view, element, element + count - 1, transfer->access, 0);
-  char *memory = address_of(view, element), *vector = mlirguard_scratch[DATA_SLOT] + lane * view->element;
-  bool writes = transfer->access == WRITE;
-  memcpy(writes ? memory : vector, writes ? vector : memory, (size_t)(count * view->element));
-}
-
 static void move_lane(struct transfer *transfer, position element, int64_t lane, int64_t mask) {
+  const struct view *view = &transfer->view;
   if (transfer->masked && !mlirguard_scratch[MASK_SLOT][mask]) return;
-  position stride = transfer->view.rank ? transfer->view.strides[transfer->view.rank - 1] : 1;
+  position stride = view->rank ? view->strides[view->rank - 1] : 1;
   if (transfer->lanes == INDEXED) element += stride * ((const int64_t *)mlirguard_scratch[INDEX_SLOT])[lane];
   if (transfer->lanes == COMPRESSED) element += stride * transfer->lanes_moved++;
-  move_lanes(transfer, element, lane, 1);
+  check_span(view, element, element, transfer->access);
+  char *memory = address_of(view, element), *vector = mlirguard_scratch[DATA_SLOT] + lane * view->element;
+  bool writes = transfer->access == WRITE;
+  memcpy(writes ? memory : vector, writes ? vector : memory, (size_t)view->element);
 }
 
-static void move_axis(struct transfer *transfer, int64_t depth, position element, int64_t lane, int64_t mask) {
+static void move_each_lane(struct transfer *transfer, int64_t depth, position element, int64_t lane, int64_t mask) {
   if (depth == transfer->rank) {
     move_lane(transfer, element, lane, mask);
     return;
   }
   const struct axis *axis = &transfer->axes[depth];
-  if (transfer->checked && depth == transfer->rank - 1 && axis->stride == 1) {
-    move_lanes(transfer, element, lane, axis->count);
-    return;
-  }
   for (int64_t i = 0; i < axis->count; ++i)
-    move_axis(transfer, depth + 1, element + (position)i * axis->stride, lane + i * axis->lane_step,
-              mask + i * axis->mask_step);
+    move_each_lane(transfer, depth + 1, element + (position)i * axis->stride, lane + i * axis->lane_step,
+                   mask + i * axis->mask_step);
+}
+
+static void move_all_lanes(const struct transfer *transfer, position start) {
+  const struct view *view = &transfer->view;
+  struct nest nest;
+  struct walk memory, vector;
+  position first = start, last = start;
+  nest.loops = transfer->rank;
+  for (int64_t i = 0; i < transfer->rank; ++i) {
+    const struct axis *axis = &transfer->axes[i];
+    *(axis->stride < 0 ? &first : &last) += (position)axis->stride * (axis->count - 1);
+    nest.sizes[i] = axis->count;
+    memory.steps[i] = (int64_t)((position)axis->stride * view->element);
+    vector.steps[i] = axis->lane_step * view->element;
+  }
+  check_span(view, first, last, transfer->access);
+  memory.start = address_of(view, start);
+  vector.start = mlirguard_scratch[DATA_SLOT];
+  bool writes = transfer->access == WRITE;
+  copy_elements(&nest, writes ? &vector : &memory, writes ? &memory : &vector, view->element, false);
 }
 
 /* False if clipping leaves no lane. */
@@ -85,12 +97,8 @@ void mlirguard_transfer(int64_t site, ...) {
   bool any = read_axes(&facts, &transfer, indices);
   va_end(dynamic);
   if (!any) return;
-  transfer.checked = !transfer.masked && transfer.lanes == IN_PLACE;
-  if (transfer.checked) {
-    position first = start, last = start;
-    for (const struct axis *axis = transfer.axes; axis < transfer.axes + transfer.rank; ++axis)
-      *(axis->stride < 0 ? &first : &last) += (position)axis->stride * (axis->count - 1);
-    check_span(&transfer.view, first, last, transfer.access, 0);
-  }
-  move_axis(&transfer, 0, start, 0, 0);
+  if (transfer.masked || transfer.lanes != IN_PLACE)
+    move_each_lane(&transfer, 0, start, 0, 0);
+  else
+    move_all_lanes(&transfer, start);
 }

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.jit import builder as b
 from mlirguard.jit import calls
-from mlirguard.jit.guards import kernels, linalg
-from mlirguard.jit.guards.state import LOOPS, Guard, Guarding
+from mlirguard.jit.guards import linalg
+from mlirguard.jit.guards.hoisting import surely_inside
+from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import shape_of_memref
-from mlirguard.jit.structured import is_structured, read_structured
 from mlirguard.runtime import Access, Claim
 
 # Users of a view to which its layout makes no difference.
@@ -25,41 +25,11 @@ def check_element(
             "check_element", guarding.site(op), [access, *calls.view_facts(memref), *indices]
         )
 
-    passes = _sound_view(guarding, op, memref, access)
-    if passes is None:
+    inside = surely_inside(guarding, op, memref, access, indices)
+    if inside is None:
         check()
-        return
-    # LLVM proves these comparisons for most loops, and moves what is left out of them.
-    for position, size in zip(indices, b.sizes_of(memref), strict=True):
-        passes = b.binary("arith.andi", passes, b.compare("ult", position, size))
-    b.branch(passes, lambda: None, check)
-
-
-def _sound_view(guarding: Guarding, op: Op, memref: Value, access: Access) -> Value | None:
-    """In optimised code: whether all of the view may be accessed, asked once before the loops around `op`."""
-    home = (
-        memref.owner.owner.operation
-        if isinstance(memref, ir.BlockArgument)
-        else memref.owner.operation.parent
-    )
-    outermost, parent = None, op.parent
-    while parent != home and parent not in guarding.around_frees:
-        if (guarding.is_hot and parent.name in LOOPS) or _is_long(guarding, parent):
-            outermost = parent
-        parent = parent.parent
-    if outermost is None:
-        return None
-    key = (memref, outermost, int(access))
-    if key not in guarding.sound_views:
-        with ir.InsertionPoint(outermost):
-            facts = [access, *calls.view_facts(memref)]
-            answer = guarding.calls.checked("view_is_sound", guarding.site(op), facts)
-            guarding.sound_views[key] = b.value("arith.trunci", [answer], b.type_("i1"))
-    return guarding.sound_views[key]
-
-
-def _is_long(guarding: Guarding, op: Op) -> bool:
-    return is_structured(op) and kernels.is_worth_optimising(read_structured(op), guarding.eager)
+    else:
+        b.branch(inside, lambda: None, check)
 
 
 def _element(position: int, access: Access) -> Guard:

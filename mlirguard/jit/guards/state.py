@@ -41,6 +41,7 @@ class Guarding:
         self.has_reversible_loops = False
         # Of the function in hand:
         self.is_hot = False
+        self.has_branches = False
         self.around_frees: set[Op] = set()
         self.around_allocations: set[Op] = set()
         self.around_allocas: set[Op] = set()
@@ -62,7 +63,8 @@ class Guarding:
         self.around_allocas = around("memref.alloca")
         self.around_prints = around("vector.print", "llvm.call", *CALLS) if self._prints else set()
         self.sound_views = {}
-        repeats = len(function.regions[0].blocks) > 1 or not LOOPS.isdisjoint(names)
+        self.has_branches = len(function.regions[0].blocks) > 1
+        repeats = self.has_branches or not LOOPS.isdisjoint(names)
         self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)
         if self.is_hot:
             self.hot.add(symbol_name(function))

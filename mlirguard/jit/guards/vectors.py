@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,12 @@ from mlirguard.ir.locations import describe
 from mlirguard.jit import builder as b
 from mlirguard.jit import calls
 from mlirguard.jit.guards.accesses import check_element
+from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
-from mlirguard.jit.memrefs import dense_strides, stored_bytes
+from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
 from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
+
+_MOST_ROWS_UNROLLED = 32
 
 
 @dataclass
@@ -62,16 +66,62 @@ def _write_transfer(guarding: Guarding, op: Op, transfer: _Transfer) -> None:
         lanes, sizes = math.prod(element.shape), sizes[: len(sizes) - element.rank]
     if stored_bytes(element) != lanes * stored_bytes(transfer.type.element_type):
         raise Unsupported(f"{describe(op)} changes the size of the elements, which cannot be compiled")
-    if transfer.content is not None:
-        calls.write_slot(Slot.DATA, transfer.content)
-    if transfer.mask is not None:
-        calls.write_slot(Slot.MASK, transfer.mask)
-    facts = [transfer.access, *calls.view_facts(transfer.memref), *transfer.indices]
-    facts += [transfer.lanes, transfer.mask is not None, *_axis_facts(transfer, sizes)]
-    guarding.calls.checked("transfer", guarding.site(op), facts)
-    guarding.replace(
-        op, [calls.read_slot(Slot.DATA, transfer.type)] if transfer.access is Access.READ else []
+    result = transfer.type if transfer.access is Access.READ else None
+
+    def by_the_runtime() -> Value | None:
+        if transfer.content is not None:
+            calls.write_slot(Slot.DATA, transfer.content)
+        if transfer.mask is not None:
+            calls.write_slot(Slot.MASK, transfer.mask)
+        facts = [transfer.access, *calls.view_facts(transfer.memref), *transfer.indices]
+        facts += [transfer.lanes, transfer.mask is not None, *_axis_facts(transfer, sizes)]
+        guarding.calls.checked("transfer", guarding.site(op), facts)
+        return None if result is None else calls.read_slot(Slot.DATA, result)
+
+    inside = None
+    if (extents := _plain_extents(transfer)) is not None:
+        inside = surely_inside(guarding, op, transfer.memref, transfer.access, transfer.indices, extents)
+    if inside is not None and extents is not None:
+        guarding.replace(op, b.branch(inside, lambda: _directly(transfer, extents), by_the_runtime, result))
+    else:
+        read = by_the_runtime()
+        guarding.replace(op, [] if read is None else [read])
+
+
+def _plain_extents(transfer: _Transfer) -> list[int] | None:
+    """If it moves a block of whole rows, perhaps then broadcast along leading axes: that block's sizes."""
+    memref, sizes = transfer.memref.type, list(transfer.type.shape)
+    element = memref.element_type
+    if transfer.mask is not None or not sizes or element != transfer.type.element_type:
+        return None
+    if bit_width(element) != 8 * stored_bytes(element) or shape_of_memref(memref).strides[-1:] != (1,):
+        return None
+    dimensions = list(
+        range(memref.rank - len(sizes), memref.rank) if transfer.dimensions is None else transfer.dimensions
     )
+    count = sum(dimension >= 0 for dimension in dimensions)
+    is_minor = dimensions[len(sizes) - count :] == list(range(memref.rank - count, memref.rank))
+    extents = sizes[len(sizes) - count :]
+    return extents if is_minor and math.prod(extents[:-1]) <= _MOST_ROWS_UNROLLED else None
+
+
+def _directly(transfer: _Transfer, extents: list[int]) -> Value | None:
+    memref, element = transfer.memref, transfer.type.element_type
+    if not extents:
+        return b.value("vector.broadcast", [b.load(memref, transfer.indices)], transfer.type)
+    row_type = ir.VectorType.get(extents[-1:], element)
+    block = b.value("ub.poison", (), ir.VectorType.get(extents, element))
+    for position in itertools.product(*map(range, extents[:-1])):
+        steps = [0] * (len(transfer.indices) - len(extents)) + [*position, 0]
+        place = [b.binary("arith.addi", i, step) for i, step in zip(transfer.indices, steps, strict=True)]
+        within = {"static_position": ir.DenseI64ArrayAttr.get(position)}
+        if transfer.access is Access.WRITE:
+            row = b.value("vector.extract", [transfer.content], row_type, **within)
+            b.create("vector.store", [row, memref, *place])
+        else:
+            row = b.value("vector.load", [memref, *place], row_type)
+            block = b.value("vector.insert", [row, block], block.type, **within)
+    return b.value("vector.broadcast", [block], transfer.type) if transfer.access is Access.READ else None
 
 
 def _with_map(op: Op, transfer: _Transfer) -> _Transfer:

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from jit_support import assert_same_bits, finding, program, random_arguments, values
+from jit_support import assert_same_bits, finding, floats, program, random_arguments, values
 
 from mlirguard.jit import program as program_module
 from mlirguard.jit.guards import kernels
@@ -138,3 +138,89 @@ def test_slow_loops_are_compiled_again_and_stay_guarded(monkeypatch):
     assert (
         finding(slow.run([zeros, np.asarray(1), np.asarray(1001)]), "out-of-bounds").details["offset"] == 4000
     )
+
+
+TILES = """
+func.func @f(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %rows: index, %column: index) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %pad = arith.constant 9.0 : f32
+  scf.for %i = %c0 to %rows step %c2 {
+    %tile = memref.subview %a[%i, %column] [2, 3] [1, 1] : memref<?x?xf32> to memref<2x3xf32, strided<[?, 1], offset: ?>>
+    %v = vector.transfer_read %tile[%c0, %c0], %pad {in_bounds = [true, true]} : memref<2x3xf32, strided<[?, 1], offset: ?>>, vector<2x3xf32>
+    %row = vector.transfer_read %a[%i, %c2], %pad {in_bounds = [true, false], permutation_map = affine_map<(i, j) -> (0, j)>} : memref<?x?xf32>, vector<2x3xf32>
+    %w = arith.addf %v, %row : vector<2x3xf32>
+    vector.transfer_write %w, %b[%i, %column] : vector<2x3xf32>, memref<?x?xf32>
+  }
+  return
+}"""
+
+
+def test_hoisted_vector_checks_change_nothing():
+    plain, optimised = program(TILES), program(TILES, optimise=True)
+
+    def arguments(columns, rows, column):
+        return [floats(4, columns), -floats(3, 4), np.asarray(rows), np.asarray(column)]
+
+    for inside in (arguments(5, 4, 0), arguments(5, 4, 2), arguments(4, 4, 1), arguments(5, 2, 3)):
+        assert_same_bits(values(optimised.run(inside)), values(plain.run(inside)))
+    for outside in (arguments(5, 4, 3), arguments(5, 6, 0), arguments(5, 2, -1)):
+        assert finding(optimised.run(outside), "out-of-bounds") == finding(
+            plain.run(outside), "out-of-bounds"
+        )
+
+
+FREES_IN_A_LOOP = """
+func.func @f(%trips: index, %free_at: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %a = memref.alloc() : memref<4xindex>
+  scf.for %i = %c0 to %trips step %c1 {
+    memref.store %i, %a[%i] : memref<4xindex>
+    %now = arith.cmpi eq, %i, %free_at : index
+    scf.if %now { memref.dealloc %a : memref<4xindex> }
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize("passes", [None, "convert-scf-to-cf"])
+def test_hoisted_checks_see_a_free_inside_the_loop(passes):
+    loop = program(FREES_IN_A_LOOP, passes, optimise=True)
+    assert values(loop.run([np.asarray(4), np.asarray(3)])) == []
+    finding(loop.run([np.asarray(4), np.asarray(2)]), "use-after-free")
+    finding(loop.run([np.asarray(5), np.asarray(4)]), "out-of-bounds")
+
+
+def test_a_gather_in_an_optimised_kernel_stays_guarded(optimising):
+    gather = program("""func.func @f(%table: memref<4xf32>, %at: memref<3xindex>, %out: memref<3xf32>) {
+      linalg.map ins(%at : memref<3xindex>) outs(%out : memref<3xf32>) (%i: index, %old: f32) {
+        %v = memref.load %table[%i] : memref<4xf32>
+        linalg.yield %v : f32
+      }
+      return }""")
+    assert values(gather.run([floats(4), np.array([3, 0, 2]), floats(3)]))[2].tolist() == [3, 0, 2]
+    assert (
+        finding(gather.run([floats(4), np.array([3, 4, 2]), floats(3)]), "out-of-bounds").location.line == 3
+    )
+
+
+@pytest.mark.parametrize("optimise", [False, True])
+def test_moving_a_bf16_keeps_its_bits(optimise):
+    text = """func.func @f(%a: memref<?xbf16>, %c: i1, %b: memref<?xbf16>) {
+      %c0 = arith.constant 0 : index
+      %n = memref.dim %a, %c0 : memref<?xbf16>
+      affine.for %i = 0 to %n step 4 {
+        %old = affine.vector_load %b[%i] : memref<?xbf16>, vector<4xbf16>
+        %v = affine.vector_load %a[%i] : memref<?xbf16>, vector<4xbf16>
+        %x = vector.extract %v[1] : bf16 from vector<4xbf16>
+        %y = vector.extract %old[1] : bf16 from vector<4xbf16>
+        %z = arith.select %c, %x, %y : bf16
+        %w = vector.insert %z, %v[1] : bf16 into vector<4xbf16>
+        %s = arith.select %c, %w, %old : vector<4xbf16>
+        affine.vector_store %s, %b[%i] : memref<?xbf16>, vector<4xbf16>
+      }
+      return }"""
+    every = np.arange(1 << 16, dtype=np.uint16).view(ml_dtypes.bfloat16)
+    moved = values(program(text, optimise=optimise).run([every, np.asarray(True), np.zeros_like(every)]))[1]
+    assert_same_bits([moved], [every])
