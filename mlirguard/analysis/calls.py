@@ -159,6 +159,10 @@ def _apply(machine: Machine, node: Node, summary: _Summary) -> None:
     arguments = effects.call_arguments(node)
     with machine.entering(node, "", machine.when, Certainty.DOUBTFUL):
         ownership.access(machine, node)
+    if summary.log.gaps:
+        machine.setting.excused.update(
+            buffer.value for buffer in ownership.buffers_behind(machine, arguments)
+        )
     for buffer in machine.setting.globals.values():
         if buffer.storage is Storage.GLOBAL and machine.relevance.follows_contents(buffer.value):
             ownership.scribble(machine, node, {buffer: TRUE})

@@ -23,8 +23,8 @@ from mlirguard.results import Finding, HeapSite, Note, Pool, Rule, Stage
 T = TypeVar("T")
 
 _MOST_REASONS = 10
-_STACK_BYTES = 512 << 20
-_DEEPEST_CALLS = 200_000
+_STACK_BYTES = 256 << 20
+_DEEPEST_CALLS = 100_000
 
 
 @dataclass(frozen=True)

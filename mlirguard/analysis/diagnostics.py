@@ -149,7 +149,7 @@ class Wording:
         if fault.blocker is None:
             return f"{name} {verb} freed in a parallel iteration, whose own pool does not hold it"
         newer = self._name(fault.blocker)
-        if fault.blocker.value == fault.buffer.value:
+        if newer == name:
             newer = f"another {newer}" if newer.startswith("%") else "another from there"
             return f"{name} {verb} freed while {newer}, allocated later, is still live above it"
         return f"{name} {verb} freed while the newer {newer.removeprefix('the ')} is still live above it"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mlirguard.analysis.conditions import TRUE, Condition
 from mlirguard.analysis.paths import Certainty, Step
 from mlirguard.analysis.program import Node
-from mlirguard.analysis.values import Buffer, Logic
+from mlirguard.analysis.values import Buffer, Logic, Symbol
 from mlirguard.results import Rule
 
 # The same fault comes up once an iteration or a call. A few suffice to find one that is certain.
@@ -31,6 +31,8 @@ class Fault:
     # The condition that no assertion has stopped the run.
     running: Condition = TRUE
     certainty: Certainty = Certainty.CERTAIN
+    # Integer arguments that were tried, and found to lead to it.
+    example: dict[Symbol, int] = field(default_factory=dict)
 
 
 @dataclass

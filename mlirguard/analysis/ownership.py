@@ -44,8 +44,18 @@ def use(machine: Machine, node: Node, operand: int, cases: Cases | None = None) 
             if dead:
                 freed_by = _freed_by(machine, buffer, dead)
                 machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, dead, operand, freed_by=freed_by))
-        elif buffer.storage is Storage.CONSTANT and operand in effects.written_operands(node):
+        elif buffer.storage is Storage.CONSTANT and _surely_writes(machine, node, operand):
             machine.report(Fault(Rule.READ_ONLY_WRITE, node, buffer, logic.both(machine.when, when), operand))
+
+
+def _surely_writes(machine: Machine, node: Node, operand: int) -> bool:
+    # Bufferization copies a tensor that wraps a constant before anything writes to it.
+    if operand not in effects.written_operands(node) or "bufferization.to_tensor" in machine.program.op_names:
+        return False
+    if node.name == "vector.transfer_write" and node.segments()[-1]:
+        return False
+    type_ = machine.program.type_of(operand)
+    return machine.program.is_pointer(operand) or not type_.has_rank or 0 not in type_.shape
 
 
 def access(machine: Machine, node: Node) -> None:
@@ -59,6 +69,10 @@ def access(machine: Machine, node: Node) -> None:
         )
         if followed and operand in effects.possibly_written_operands(node):
             scribble(machine, node, machine.cases(operand))
+        elif followed:
+            containers = buffers_behind(machine, [operand])
+            held = [buffer for one in containers for buffer, _ in machine.memory.held_buffers(one)]
+            lose_sight(machine, node, held, "reads a memref that holds buffers")
 
 
 def scribble(machine: Machine, node: Node, containers: Cases) -> None:

@@ -27,6 +27,7 @@ _MOST_TRIPS = 300
 # Steps of work: ops run, and nodes of conditions made. A million take a few seconds.
 _BUDGET = 4_000_000
 _BUDGET_PER_OP = 100
+_REPORT_BUDGET = 30_000
 # At higher precision an integer argument is split into these values and the rest, so that what is
 # computed from it stays exact for them.
 _SMALL_NUMBERS = range(5)
@@ -54,7 +55,9 @@ class Outcome:
 
     @property
     def settled(self) -> bool:
-        return all(fault.certainty is Certainty.CERTAIN for fault in self.faults)
+        """Whether every op that may be at fault certainly is."""
+        sure = {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
+        return all((fault.rule, fault.node) in sure for fault in self.faults)
 
     @property
     def convicts(self) -> bool:
@@ -65,9 +68,13 @@ def prove(flow: Flow, rules: Rules) -> Outcome:
     budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
     rough = _attempt(flow, rules, Precision(exact_trips=0), budget)
     if rough.finished and rough.settled and not rough.log.gaps:
+        rough.faults = [fault for fault in rough.faults if fault.certainty is Certainty.CERTAIN]
         return rough
-    # Where the rough run did not finish, this one may still meet a fault before it gives up too.
-    exact = _attempt(flow, rules, Precision(_FEW_TRIPS), budget if rough.finished else budget // 10)
+    # Unless this run can change the verdict, it is there for a better report, or for a fault met early.
+    decisive = rough.finished and not rough.convicts
+    exact = _attempt(
+        flow, rules, Precision(_FEW_TRIPS), budget if decisive else min(budget, _for_the_report(flow))
+    )
     if exact.finished and not exact.settled and not exact.convicts:
         longer = _attempt(flow, rules, Precision(_trips_worth_following(flow.program)), budget // 4)
         return longer if longer.finished or longer.convicts else exact
@@ -78,6 +85,10 @@ def prove(flow: Flow, rules: Rules) -> Outcome:
         if fault.certainty is Certainty.POSSIBLE:
             fault.certainty = Certainty.DOUBTFUL
     return rough
+
+
+def _for_the_report(flow: Flow) -> int:
+    return _REPORT_BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
 
 
 def _trips_worth_following(program: Program) -> int:

@@ -50,7 +50,7 @@ def run_region(
     else:
         key = ("order", region[0])
         if key not in machine.setting.cache:
-            machine.setting.cache[key] = _order(region, region, {region[0]}, set())
+            machine.setting.cache[key] = _order(_users(region), region, {region[0]}, set())
         outer = machine.when
         leaving = walk.run(machine.setting.cache[key], [Edge(region[0], outer, arguments)], set())
         machine.when = outer
@@ -117,6 +117,9 @@ class _Walk:
             if self._at_exit:
                 self._at_exit(last)
             yielded = last.operands[: len(self._results)]
+            if len(yielded) < len(self._results):
+                machine.give_up(last, "is a terminator with no rule")
+                return [Edge(_EXIT, machine.when, [machine.unknown(value) for value in self._results])]
             return [Edge(_EXIT, machine.when, machine.read(yielded, self._results))]
         edges = []
         for (target, values), condition in zip(
@@ -171,7 +174,7 @@ class _Walk:
 
 
 def _order(
-    region: Sequence[Block], blocks: Sequence[Block], roots: set[Block], cut: set[Block]
+    users: dict[int, set[Block]], blocks: Sequence[Block], roots: set[Block], cut: set[Block]
 ) -> list[Block | _Cycle]:
     """The blocks that `roots` reach, each after those that lead to it. Edges into `cut` do not count."""
     inside = set(blocks) - cut
@@ -182,33 +185,31 @@ def _order(
     components = _components([block for block in blocks if block in roots], successors)
     number = {block: position for position, component in enumerate(components) for block in component}
     entered = roots | {to for block in number for to in successors(block) if number[to] != number[block]}
-    cycles = [members for members in components if len(members) > 1 or members[0] in successors(members[0])]
-    escaping = _escaping(region, cycles) if cycles else {}
     order: list[Block | _Cycle] = []
     for members in components:
-        if members[0] in escaping:
-            heads = entered.intersection(members)
-            order.append(_Cycle(members, heads, _order(region, members, heads, heads), escaping[members[0]]))
-        else:
+        if len(members) == 1 and members[0] not in successors(members[0]):
             order.append(members[0])
+            continue
+        heads, own = entered.intersection(members), set(members)
+        escaping = [
+            value for block in members for value in _defined(block) if not users.get(value, own) <= own
+        ]
+        order.append(_Cycle(members, heads, _order(users, members, heads, heads), escaping))
     return order
 
 
-def _escaping(region: Sequence[Block], cycles: list[list[Block]]) -> dict[Block, list[int]]:
-    """By the first block of each cycle: the values that it defines and other blocks use."""
-    first = {block: members[0] for members in cycles for block in members}
-    homes = {
-        value: home
-        for block, home in first.items()
-        for value in (*block.arguments, *(result for node in block.nodes for result in node.results))
-    }
-    found: dict[Block, set[int]] = {members[0]: set() for members in cycles}
+def _defined(block: Block) -> list[int]:
+    return [*block.arguments, *(result for node in block.nodes for result in node.results)]
+
+
+def _users(region: Sequence[Block]) -> dict[int, set[Block]]:
+    """The blocks of a region that use each value, in their own ops or in nested ones."""
+    users: dict[int, set[Block]] = defaultdict(set)
     for block in region:
         for node in nested([block]):
             for value in node.operands:
-                if value in homes and homes[value] is not first.get(block):
-                    found[homes[value]].add(value)
-    return {block: sorted(values) for block, values in found.items()}
+                users[value].add(block)
+    return users
 
 
 def _components(roots: Sequence[Block], successors: Callable[[Block], list[Block]]) -> list[list[Block]]:

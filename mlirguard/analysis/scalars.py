@@ -14,6 +14,7 @@ from mlirguard.analysis.values import (
     Addresses,
     Buffer,
     Cases,
+    Formula,
     Freedom,
     Logic,
     Merged,
@@ -144,25 +145,32 @@ class Scalars:
             possible = self.logic.any_of(when for time, when, _ in first.frees if time < second.born)
         else:
             possible = FALSE
-        return possible and self.logic.both(possible, self._relation((first, second), second.born))
+        return possible and self.logic.both(
+            possible, self._relation((first, second), Symbol(second.born, -1, 0))
+        )
 
     def address(self, buffer: Buffer) -> Symbol:
         if buffer.address is None:
             buffer.address = Symbol(buffer.born, *limits(64), address_of=buffer, points_into=buffer)
         return buffer.address
 
-    def _relation(
-        self, key: Hashable, born: int, value: int | None = None, freedom: Freedom = Freedom.DATA
-    ) -> Condition:
+    def _relation(self, key: Hashable, fact: Symbol) -> Condition:
         """An unknown fact, the same whenever it is asked under this key."""
         if key not in self._relations:
-            self._relations[key] = self.at_most(Symbol(born, -1, 0, freedom, value), -1)
+            self._relations[key] = self.at_most(fact, -1)
         return self._relations[key]
 
-    def _relate(self, key: Hashable, older: Symbol, newer: Symbol) -> Condition:
+    def _relate(
+        self, key: Hashable, a: Term, b: Term, width: int, test: Callable[[Term, Term], Condition]
+    ) -> Condition:
+        """A comparison of two symbols, the older first."""
+        older, newer = a[0], b[0]
+        assert older is not None and newer is not None
         # How a counter stood to the other number in earlier iterations is forgotten, except for its bound.
         forgetful = (newer.counts and older not in newer.bounds) or older.counts
-        return self._relation(key, newer.born, newer.value, Freedom.OUTCOME if forgetful else Freedom.DATA)
+        fact = Symbol(newer.born, -1, 0, Freedom.OUTCOME if forgetful else Freedom.DATA, newer.value)
+        fact.formula = Formula((a, b), width, lambda x, y: (None, -test(x, y)))
+        return self._relation((key, width), fact)
 
     def add(self, first: Cases, second: Cases, width: int, result: int | None = None) -> Cases:
         def fold(a: Term, b: Term) -> Term | None:
@@ -178,6 +186,7 @@ class Scalars:
         result: int | None,
         fold: Callable[..., Term | None] | None = None,
         bounds: Callable[..., tuple[int, int] | None] | None = None,
+        operand_width: int | None = None,
     ) -> Cases:
         """A pure function. Where `fold` gives no term, equal operands still give the same symbol."""
         count = math.prod(map(len, operands))
@@ -194,7 +203,9 @@ class Scalars:
                 term = fold(*terms) if fold else None
                 if term is None:
                     low, high = (bounds and bounds(*terms)) or limits(width)
-                    term = (self._derive((function, width), terms, low, high, result), 0)
+                    symbol = self._derive((function, width), terms, low, high, result)
+                    symbol.formula = fold and Formula(terms, operand_width or width, fold)
+                    term = (symbol, 0)
                 cases.append((term, when))
         return gather(self.logic, cases)
 
@@ -232,7 +243,9 @@ class Scalars:
             return int(a[1] == b[1])
         if _order(a[0]) > _order(b[0]):
             return self._equal(b, a, width)
-        return self._relate((a[0], b[0], wrap(b[1] - a[1], width), width), a[0], b[0])
+        return self._relate(
+            (a[0], b[0], wrap(b[1] - a[1], width)), a, b, width, lambda x, y: self._equal(x, y, width)
+        )
 
     def _less(self, a: Term, b: Term, width: int, signed: bool) -> Condition:
         least, most = limits(width) if signed else (0, (1 << width) - 1)
@@ -244,8 +257,8 @@ class Scalars:
             gap = (b[1] - a[1]) % (1 << width)
             return self.within(a, least, most - gap, width) if gap else FALSE
         swapped = _order(a[0]) > _order(b[0])
-        older, newer = (b[0], a[0]) if swapped else (a[0], b[0])
-        ordered = self._relate(((b, a) if swapped else (a, b), signed, width), older, newer)
+        pair = (b, a) if swapped else (a, b)
+        ordered = self._relate((pair, signed), *pair, width, lambda x, y: self._less(x, y, width, signed))
         return self.logic.unless(ordered ^ swapped, self._equal(a, b, width))
 
 

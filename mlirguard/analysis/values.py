@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition, Conditions
 from mlirguard.analysis.paths import Step
@@ -49,6 +49,15 @@ class Symbol:
     counts: bool = False
     # If it is a generalized induction variable: the unknowns in its loop's upper bound.
     bounds: tuple[Symbol, ...] = ()
+    formula: Formula | None = None
+
+
+class Formula(NamedTuple):
+    """How a symbol follows from other terms, of this width, once they are constants."""
+
+    operands: tuple[Term, ...]
+    width: int
+    fold: Callable[..., Term | None]
 
 
 class Storage(Enum):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import operator
 
+from mlirguard.analysis.conditions import FALSE, TRUE, Condition
+from mlirguard.analysis.examples import examples
 from mlirguard.analysis.faults import Fault, Log
 from mlirguard.analysis.paths import Certainty
 from mlirguard.analysis.program import Program
@@ -13,6 +15,7 @@ from mlirguard.analysis.values import Freedom, Symbol
 from mlirguard.ir.bindings import ir
 from mlirguard.ir.locations import name_of
 
+_MOST_FAULTS_TRIED = 40
 _MOST_ARGUMENTS_SHOWN = 6
 
 
@@ -20,6 +23,7 @@ class Judge:
     def __init__(self, program: Program, scalars: Scalars) -> None:
         self._program = program
         self._scalars = scalars
+        self._tries_left = _MOST_FAULTS_TRIED
         self.logic = logic = scalars.logic
         self._for_some_unknown = logic.eliminator(lambda symbol: symbol.freedom is not Freedom.INPUT)
         self._for_some_outcome = logic.eliminator(lambda symbol: symbol.freedom is Freedom.OUTCOME)
@@ -39,13 +43,44 @@ class Judge:
             fault.certainty = Certainty.DOUBTFUL
             return True
         avoided = logic.unless(fault.running, fault.when)
-        if sure := logic.unless(self._for_some_unknown(possible), self._for_some_unknown(avoided)):
-            fault.when = sure
-        elif likely := logic.unless(self._for_some_outcome(possible), self._for_some_outcome(avoided)):
-            fault.when, fault.certainty = likely, max(fault.certainty, Certainty.POSSIBLE)
-        else:
-            fault.when, fault.certainty = possible, Certainty.DOUBTFUL
+        fault.when, certainty = self._grade(possible, avoided)
+        if certainty is Certainty.POSSIBLE and fault.certainty < Certainty.DOUBTFUL and self._tries_left:
+            self._tries_left -= 1
+            certainty = self._try_examples(fault, possible, avoided)
+        fault.certainty = max(fault.certainty, certainty)
         return True
+
+    def _grade(self, possible: Condition, avoided: Condition) -> tuple[Condition, Certainty]:
+        """A fault is certain for the inputs on which no value of the other unknowns avoids it."""
+        logic = self.logic
+        if sure := logic.unless(self._for_some_unknown(possible), self._for_some_unknown(avoided)):
+            return sure, Certainty.CERTAIN
+        if likely := logic.unless(self._for_some_outcome(possible), self._for_some_outcome(avoided)):
+            return likely, Certainty.POSSIBLE
+        return possible, Certainty.DOUBTFUL
+
+    def _try_examples(self, fault: Fault, possible: Condition, avoided: Condition) -> Certainty:
+        """Arithmetic on the arguments is not reasoned about, but it can be tried."""
+        logic = self.logic
+        symbols = list(dict.fromkeys([*logic.support(possible), *logic.support(avoided)]))
+        best = Certainty.POSSIBLE
+        for tried, example in enumerate(examples(symbols, self._is_count)):
+            best = best if tried else Certainty.DOUBTFUL
+            fixed = TRUE
+            for symbol in symbols:
+                if (number := example.get(symbol)) is not None:
+                    parts = self._scalars.intervals(symbol)
+                    fixed = logic.both(
+                        fixed, next((when for low, high, when in parts if low <= number <= high), FALSE)
+                    )
+            if here := logic.both(possible, fixed):
+                when, certainty = self._grade(here, logic.both(avoided, fixed))
+                if certainty < best:
+                    inputs = {one: number for one, number in example.items() if one.freedom is Freedom.INPUT}
+                    best, fault.when, fault.example = certainty, when, inputs
+                if best is Certainty.CERTAIN:
+                    break
+        return best
 
     def _is_count(self, symbol: Symbol) -> bool:
         """A size, or an index argument that the program never expects to be negative."""
@@ -57,13 +92,15 @@ class Judge:
     def arguments_for(self, fault: Fault) -> list[str]:
         """Such as `%flag is true` and `%n is 2`: the smallest values that lead to the fault."""
         logic, when = self.logic, fault.when
-        found: list[str] = []
+        found = [f"{self._name(symbol)} is {number}" for symbol, number in fault.example.items()]
         for symbol in dict.fromkeys(logic.support(when)):
             is_flag = (symbol.low, symbol.high) == limits(1)
             # Where the path rests on what is not modelled, any number named here would be a guess.
             if symbol.freedom is not Freedom.INPUT or not (is_flag or fault.certainty is Certainty.CERTAIN):
                 continue
-            if len(found) == _MOST_ARGUMENTS_SHOWN:
+            if symbol in fault.example:
+                continue
+            if len(found) >= _MOST_ARGUMENTS_SHOWN:
                 return [*found, "so on"]
             parts = self._scalars.intervals(symbol)
             if self._is_count(symbol):

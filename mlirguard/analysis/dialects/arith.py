@@ -205,7 +205,7 @@ def change_width(machine: Machine, node: Node) -> None:
         return term if old == new or least <= symbol.low + offset <= symbol.high + offset <= most else None
 
     cases = scalars.apply(
-        ("resize", old), [machine.cases(node.operands[0])], new, result, fold, lambda _: (least, most)
+        ("resize", old), [machine.cases(node.operands[0])], new, result, fold, lambda _: (least, most), old
     )
     if node.name in _ZERO_EXTENDING and new > old:
         negative = scalars.less(cases, constant(0), new)

@@ -9,8 +9,18 @@ from mlirguard.analysis.machine import Machine
 from mlirguard.analysis.program import CALLS, Kind, Node
 from mlirguard.analysis.values import Storage
 
-# The C library's functions that break the assumption about external ones.
-_FREEING = ("free", "realloc", "_mlir_memref_to_llvm_free", "mlirFree", "mlirAlignedFree")
+# The external functions that are known to break the assumption about external functions.
+_ALLOCATOR = (
+    "malloc",
+    "calloc",
+    "aligned_alloc",
+    "posix_memalign",
+    "realloc",
+    "free",
+    "mlirFree",
+    "mlirAlignedFree",
+    "_mlir_memref_to_llvm_free",
+)
 
 
 @transfer(*CALLS)
@@ -28,9 +38,11 @@ def call(machine: Machine, node: Node) -> None:
         )
     elif name in effects.NOT_RETURNING:
         machine.stop(machine.when)
-    elif name in _FREEING:
+    elif name in _ALLOCATOR:
         buffers = ownership.buffers_behind(machine, node.operands)
-        ownership.lose_sight(machine, node, buffers, f"hands a buffer to @{name}")
+        machine.give_up(
+            node, f"calls @{name}, and memory that is managed by pointer is not followed", buffers
+        )
     else:
         _call_external(machine, node, name)
 

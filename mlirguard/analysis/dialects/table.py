@@ -64,7 +64,9 @@ def plain_access(machine: Machine, node: Node) -> None:
     # If the op is bufferized in place, its result is the operand's buffer, which the caller may come to own.
     for operand, _ in effects.tensor_destinations(program, node) if results else ():
         buffers = ownership.buffers_behind(machine, [operand])
-        machine.setting.excused.update(one.value for one in buffers if one.site in machine.setting.heap_sites)
+        if handed_on := [one.value for one in buffers if one.site in machine.setting.heap_sites]:
+            machine.setting.excused.update(handed_on)
+            machine.assume("a heap buffer that a tensor op updates is handed on in that op's result")
 
 
 def _has_effects(machine: Machine, region: list[Block]) -> bool:
