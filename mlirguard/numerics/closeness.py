@@ -47,6 +47,8 @@ class Agreement:
     wrong: Array | None = None
     # An error of this share of a typical value would have been seen.
     resolution: float = 0.0
+    # The resolution comes from rounding noise, and not from a fixed tolerance.
+    is_noisy: bool = False
 
 
 def typical_magnitude(array: Array) -> float:
@@ -107,7 +109,8 @@ def compare_within(got: Array, wanted: Array, undefined: Array | None, allowance
         and unusual > allowance.share * agreement.compared
     ):
         return compare_within(got, wanted, undefined, allowance.usual)
-    agreement.resolution = 0.0 if is_discrete(wanted.dtype) else allowance.relative
+    if not is_discrete(wanted.dtype):
+        agreement.resolution = allowance.relative or allowance.absolute / (typical_magnitude(wanted) or 1.0)
     return agreement
 
 

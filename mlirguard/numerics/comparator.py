@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -40,8 +39,6 @@ class Comparator:
         self._signature, self._traits = signature(scope.function), find_traits(scope)
         self._evaluator, self._tolerance = evaluator, tolerance or Tolerance()
         self._tally = Tally()
-        # Weak, so that a trial's arrays go when the caller drops it.
-        self._ladders: weakref.WeakKeyDictionary[Trial, Ladder] = weakref.WeakKeyDictionary()
 
     def conclusion(self) -> Conclusion:
         return self._tally.conclusion()
@@ -49,9 +46,8 @@ class Comparator:
     def compare(self, trial: Trial, outputs: Sequence[Output]) -> list[Finding]:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
-        if trial not in self._ladders:
-            self._ladders[trial] = Ladder(trial, self._evaluator, self._traits)
-        ladder = self._ladders[trial]
+        ladder = trial.ladder or Ladder(trial.arguments, trial.expected, self._evaluator, self._traits)
+        trial.ladder = ladder
         subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
         findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)
         if (printed := printed_count(outputs)) != (wanted := printed_count(trial.expected.outputs)):

@@ -8,12 +8,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, UndefinedBehaviour
 from mlirguard.ir.types import Array
 from mlirguard.numerics.closeness import Agreement, Allowance, compare_within, tight_allowance
 from mlirguard.numerics.formats import NARROW_BITS
 from mlirguard.numerics.noise import Noise
-from mlirguard.numerics.records import Trial
 from mlirguard.numerics.streams import Subject, line_up, printed_count, subjects_of
 from mlirguard.numerics.traits import Traits
 
@@ -24,19 +23,22 @@ _CHEAP_SECONDS = 1.0
 # In f32, a shorter sum has no bias that jitter would not cover, and the written order can be spared.
 _BIASED_TERMS = 1 << 14
 _HOPELESS_COUNT = 32
+_AMPLIFIED = 4.0
 
 
 class Ladder:
     """Keeps the slower evaluations of a trial, so that a second run on the same inputs reuses them."""
 
-    def __init__(self, trial: Trial, evaluator: Evaluator, traits: Traits) -> None:
-        self._arguments, self._expected = trial.arguments, trial.expected
+    def __init__(
+        self, arguments: list[Array], expected: Evaluation, evaluator: Evaluator, traits: Traits
+    ) -> None:
+        self._arguments, self._expected = arguments, expected
         self._evaluator, self._traits = evaluator, traits
-        self.subjects = subjects_of(trial.expected.outputs)
+        self.subjects = subjects_of(expected.outputs)
         self._noise: dict[int, Noise] = {}
         self._runs = 0
         self._seconds = 0.0
-        # The highest rung that was needed.
+        # The highest rung that the last verdict needed.
         self.rung = 1
 
     @functools.cached_property
@@ -49,12 +51,12 @@ class Ladder:
 
     def judge(self, results: Mapping[int, Array]) -> dict[int, Agreement]:
         """`results` has an array of the right shape for some of the subjects, by position."""
-        longest = self._expected.longest_sum
+        self.rung, longest = 1, self._expected.longest_sum
         verdicts = {n: self._compare(got, self.subjects[n], longest) for n, got in results.items()}
         if not self._traits.rounds:
             return verdicts
         if longest and self._unsettled(verdicts) and self._needs_written():
-            self.rung = max(self.rung, 2)
+            self.rung = 2
             for number in self._unsettled(verdicts):
                 verdicts[number] = self._compare(results[number], self.written[number], 0)
         if unsettled := self._unsettled(verdicts):
@@ -69,7 +71,7 @@ class Ladder:
         modes = [
             Arithmetic(order="written"),
             Arithmetic(wide=True),
-            *(Arithmetic(jitter=n) for n in range(8)),
+            *(Arithmetic(jitter=n, jitter_scale=_AMPLIFIED) for n in range(8)),
         ]
         own = [subject.array.shape for subject in self.subjects if subject.first.kind != "printed"]
         for mode in modes:
@@ -134,7 +136,7 @@ class Ladder:
             self._start_noise([*self._noise, *results])
         allowances = {n: self._allowance(self.subjects[n], self._expected.longest_sum) for n in results}
         before = None
-        for runs in _ROUNDS:
+        for runs in (runs for runs in _ROUNDS if runs >= self._runs):
             self._sample(runs)
             is_cheap = self._seconds < _CHEAP_SECONDS / 2
             if runs == _ROUNDS[0] and self._seconds < _CHEAP_SECONDS / 4:
@@ -142,7 +144,7 @@ class Ladder:
             verdicts = {n: self._noise[n].judge(got, allowances[n]) for n, got in results.items()}
             wrong = sum(int(np.count_nonzero(v.wrong)) for v in verdicts.values() if v.wrong is not None)
             # A result that hangs on a rare tie needs many runs to show it. A real fault does not shrink.
-            is_hopeless = before is not None and wrong >= before and (wrong >= _HOPELESS_COUNT or runs >= 16)
+            is_hopeless = before is not None and wrong >= before and (wrong >= _HOPELESS_COUNT or runs >= 32)
             if not wrong or (is_hopeless and (not is_cheap or runs >= 32)):
                 break
             before = wrong
@@ -155,15 +157,21 @@ class Ladder:
             subject, center = self.subjects[number], wide[number]
             noise = Noise(subject.array, subject.undefined, None if center is None else center.array)
             if self._needs_written():
-                noise.add(self.written[number].array, self.written[number].undefined, is_jittered=False)
+                noise.add_unjittered(self.written[number].array, self.written[number].undefined)
             self._noise[number] = noise
 
     def _sample(self, runs: int) -> None:
         started = time.process_time()
         while self._runs < runs:
             self._runs += 1
-            found = self._evaluate(Arithmetic(jitter=self._runs))
+            # The first runs measure the usual noise. Of the rest, every second one looks for its rare tails.
+            is_amplified = self._runs > _ROUNDS[0] and self._runs % 2 == 0
+            found = self._evaluate(
+                Arithmetic(jitter=self._runs, jitter_scale=_AMPLIFIED if is_amplified else 1.0)
+            )
             for number, noise in self._noise.items():
                 if (other := found[number]) is not None:
-                    noise.add(other.array, other.undefined, is_jittered=True)
+                    (noise.add_amplified if is_amplified else noise.add_jittered)(
+                        other.array, other.undefined
+                    )
         self._seconds += time.process_time() - started

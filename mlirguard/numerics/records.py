@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from mlirguard.ir.evaluation import Evaluation
 from mlirguard.ir.types import Array
 from mlirguard.numerics.limits import DEFAULT_MAX_BYTES
+
+if TYPE_CHECKING:
+    from mlirguard.numerics.ladder import Ladder
 
 EXACT, FRACTIONAL, SPECIAL, GIVEN = "exact", "fractional", "special", "given"
 
@@ -45,6 +49,8 @@ class Trial:
     expected: Evaluation
     # It comes from the user's own function, which cannot say how the source rounds.
     is_foreign: bool = False
+    # The slower evaluations that comparisons have needed, kept for the next one on these arguments.
+    ladder: Ladder | None = field(default=None, repr=False)
 
     @property
     def is_generated(self) -> bool:

@@ -23,6 +23,8 @@ class Tally:
         self._nans = 0
         # For each output, the finest resolution of any run on ordinary values.
         self._resolutions: dict[str, float] = {}
+        # Outputs that met a fixed tolerance. Where that is wide, it is the user's choice.
+        self._settled: set[str] = set()
 
     def add_run(self) -> None:
         self._runs += 1
@@ -36,6 +38,8 @@ class Tally:
             self._telling += agreement.compared - nans
         if agreement.compared > nans or math.isinf(agreement.resolution):
             self._resolutions[name] = min(self._resolutions.get(name, math.inf), agreement.resolution)
+            if not agreement.is_noisy:
+                self._settled.add(name)
 
     def add_shape(self) -> None:
         """An empty result of the user's own inputs: its shape is all there is to check."""
@@ -47,7 +51,7 @@ class Tally:
             f"{_percent(resolution) + ' of' if math.isfinite(resolution) else 'more than'} its size; "
             "give --inputs on which it is well conditioned, or --rtol and --atol"
             for name, resolution in self._resolutions.items()
-            if resolution >= _BLUNT
+            if resolution >= _BLUNT and name not in self._settled
         ]
         if self._nans and not self._telling:
             reasons = ["the generated inputs gave nothing but NaN; give --inputs, or --range"]

@@ -10,7 +10,7 @@ from numerics_support import column, elementwise, matmul, trials_of
 from mlirguard.errors import InputError, Unsupported
 from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
 from mlirguard.ir.parsing import parse
-from mlirguard.numerics import InputOptions, generate_arguments
+from mlirguard.numerics import generate_arguments
 from mlirguard.reference import Reference
 
 ADD = elementwise("%r = arith.addf %x, %y : $T")
@@ -232,7 +232,7 @@ def test_an_assertion_is_met_by_drawing_again():
 
 
 def test_an_assertion_that_no_draw_meets_proves_nothing():
-    with pytest.raises(Unsupported, match="undefined on all .* generated inputs"):
+    with pytest.raises(Unsupported, match=r"undefined on all .* generated inputs"):
         trials_of(guarded("arith.cmpf olt, %x, %x : f32"))
 
 

@@ -127,6 +127,19 @@ def test_a_comparison_may_hang_on_rounding_but_not_on_its_predicate(predicate, v
     assert outcome.verdict == verdict
 
 
+@pytest.mark.parametrize("step", ["math.floor %s", "math.log %s", "arith.divf %one, %s"])
+def test_jumps_and_poles_after_a_long_sum_excuse_rounding_but_no_fault(step):
+    def followed(text):
+        out = "tensor<8x16xbf16>"
+        rest = f"%one = arith.constant dense<1.0> : {out}\n%t = {step.replace('%s', '%r')} : {out}\nreturn %t"
+        return text.replace("return %r", rest)
+
+    a, b = dense(ml_dtypes.bfloat16)
+    inputs = [a, (b.astype(float) / 16).astype(b.dtype)]
+    assert judge(followed(matmul()), followed(matmul(parts=HALVES)), inputs).verdict == "pass"
+    assert judge(followed(matmul()), followed(matmul(parts=HALVES[:1])), inputs).verdict == "fail"
+
+
 def test_a_result_that_is_all_rounding_noise_is_not_passed():
     phase = "%p = arith.mulf %x, %y : $T\n%r = math.sin %p : $T"
     large = np.linspace(1e5, 2e5, 128, dtype=np.float32).reshape(8, 16)
@@ -139,6 +152,8 @@ def test_the_users_tolerance_replaces_the_ladder():
     source, rounded = elementwise("%r = arith.mulf %x, %y : $T"), elementwise(through("bf16"))
     assert judge(source, rounded, tolerance=Tolerance(rtol=1e-2)).verdict == "pass"
     assert judge(source, rounded, tolerance=Tolerance(rtol=1e-4)).verdict == "fail"
+    assert judge(source, rounded, tolerance=Tolerance(rtol=10)).verdict == "pass"
+    assert "any difference" not in judge(source, rounded, tolerance=Tolerance(atol=1e9)).conclusion.summary
 
 
 def test_exact_means_the_bits_of_the_written_order():

@@ -39,7 +39,7 @@ def test_a_given_shape_binds_the_others():
 
 @pytest.mark.parametrize("shape", [(3,), (3, 4, 5), (-1, 2)])
 def test_a_shape_that_does_not_fit_is_refused(shape):
-    with pytest.raises(InputError, match="--shape .* does not fit argument 0"):
+    with pytest.raises(InputError, match=r"--shape .* does not fit argument 0"):
         shapes(PRODUCT, shapes={0: shape})
 
 
