@@ -19,6 +19,8 @@ from mlirguard.reference.value_types import ValueType
 from mlirguard.reference.values import FRESH, OPEN, Datum, Partial, data_of, partial, rearranged, undefined
 
 _PAGE = 4096
+# What a buffer costs the interpreter, beyond its data.
+_BOOKKEEPING_BYTES = 1024
 
 
 class Buffer:
@@ -68,7 +70,7 @@ class MemRef:
             return np.empty(shape, dtype)
         strides = [stride * element for stride in self.strides]
         strides += [stride * unit for stride in row_major(self.vector)] + [1] * len(inner)
-        first = self.start + self.offset * element
+        first = self.start * flat.itemsize // self.buffer.data.itemsize + self.offset * element
         if dtype.hasobject:
             return _object_view(flat, first, shape, strides)
         if first < 0:
@@ -195,11 +197,20 @@ def allocate(op: Node, type_: ValueType, shape: Sequence[int], owner: str, state
     buffer = Buffer(op.machine, np.zeros(checked_shape(op, (count,), dtype), dtype), owner, op)
     buffer.mask = np.full(count, state)
     if owner == "stack":
-        op.machine.stack.append(buffer)
+        _push(op, buffer)
     try:
         return MemRef(buffer, dtype, offset, shape, strides, type_.element_shape)
     except ValueError:
         raise Unsupported(f"{op}: the layout of {type_.mlir} reaches before its buffer") from None
+
+
+def _push(op: Node, buffer: Buffer) -> None:
+    """Stack buffers pile up until their scope ends, so the limit holds for their sum."""
+    stack = op.machine.stack
+    total = (stack[-1][1] if stack else 0) + buffer.data.nbytes + _BOOKKEEPING_BYTES
+    if total > op.machine.max_bytes + _BOOKKEEPING_BYTES:
+        raise Unsupported(f"{op} grows the stack past the limit of {op.machine.max_bytes:,} bytes")
+    stack.append((buffer, total))
 
 
 def holding(op: Node, type_: ValueType, value: Datum, owner: str) -> MemRef:
@@ -252,7 +263,7 @@ def free(op: Node, buffer: Buffer) -> None:
 def end_scope(machine: Machine, height: int) -> None:
     """Release the stack buffers above `height`."""
     while len(machine.stack) > height:
-        machine.stack.pop().freed = True
+        machine.stack.pop()[0].freed = True
 
 
 def read(op: Node, source: Datum, key: Any) -> Datum:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -29,6 +30,7 @@ from mlirguard.results import Location
 
 DEFAULT_MAX_BYTES = 8 << 30
 _PYTHON_FRAMES_A_CALL = 12
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def covered_ops() -> list[str]:
@@ -45,7 +47,7 @@ class Reference:
         if function is None or "function_type" not in function.attributes or not has_body(function):
             raise InputError(f"the module has no function @{entry} with a body")
         machine.wanted.append(entry)
-        with _deep_recursion():
+        with _room():
             while machine.wanted:
                 name = machine.wanted.pop()
                 if name not in machine.functions:
@@ -64,7 +66,7 @@ class Reference:
             raise InputError(f"{self._node.name} takes {len(self._slots)} arguments, not {len(arguments)}")
         self._machine.reset(arithmetic)
         try:
-            with np.errstate(all="ignore"), _deep_recursion():
+            with np.errstate(all="ignore"), _room():
                 return self._evaluate(arguments)
         finally:
             self._machine.reset(Arithmetic())
@@ -133,12 +135,15 @@ def _output(
 
 
 @contextlib.contextmanager
-def _deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
+def _room() -> Iterator[None]:
+    """Let Python recurse as deeply as calls may nest, and not rescan a large program for garbage."""
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, MAX_CALL_DEPTH * _PYTHON_FRAMES_A_CALL))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     except RecursionError:
         raise Unsupported("calls or regions are nested too deeply for the reference") from None
     finally:
         sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)

@@ -115,15 +115,15 @@ def _fits(node: Node) -> bool:
 
 def run_in_lanes(op: Node, ranges: Sequence[range]) -> bool:
     """Run the loop `op`, whose variables take `ranges`, if arrays will do that better. False if not."""
-    machine = op.machine
-    if op.results or (
-        not machine.in_lanes and math.prod(len(steps[:_FEWEST_LANES]) for steps in ranges) < _FEWEST_LANES
-    ):
+    if op.results or not (found := op.cached(_Dependences)).independent:
         return False
-    found, outer = op.cached(_Dependences), machine.loop_lanes
+    machine, outer = op.machine, op.machine.loop_lanes
     budget = SLAB // math.prod(outer)
     # The lanes of a linalg body have a shape that is not known here; nor can such a body store.
-    if not found.independent or budget < 2 or (machine.in_lanes and not outer) or _aliases(op, found):
+    if budget < 2 or (machine.in_lanes and not outer):
+        return False
+    lanes = math.prod([len(ranges[position][:_FEWEST_LANES]) for position in found.independent])
+    if (not outer and lanes < _FEWEST_LANES) or _aliases(op, found):
         return False
     machine.in_lanes = True
     try:

@@ -62,7 +62,8 @@ class Machine:
         # By the slot of its block argument, each result of the scf.forall ops that are being executed.
         self.shared_outputs: dict[int, Canvas] = {}
         self.globals: dict[str, Datum] = {}
-        self.stack: list[Buffer] = []
+        # Each live stack buffer, with the bytes that it and those below it take.
+        self.stack: list[tuple[Buffer, int]] = []
         self.next_address = 1 << 32
         self.clock_reads = 0
         self.printer = Printer()
@@ -118,6 +119,8 @@ def integers(op: Node, values: Sequence[Datum], role: str = "an index") -> list[
 
 def merged(op: Node, static: Sequence[int | None], dynamic: Sequence[Datum]) -> list[int]:
     """A list of static numbers, with its gaps filled from operands."""
+    if not dynamic:
+        return list(static)  # type: ignore[arg-type]
     given = iter(integers(op, dynamic))
     return [next(given) if number is None or number == DYNAMIC else number for number in static]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -94,11 +95,12 @@ class Node:
 
     def segments(self, operands: Sequence[T]) -> list[Sequence[T]]:
         """Split the operands into the groups that the op declares."""
-        groups, start = [], 0
-        for size in self.attribute("operandSegmentSizes"):
-            groups.append(operands[start : start + size])
-            start += size
-        return groups
+        return [operands[cut] for cut in self._segments]
+
+    @functools.cached_property
+    def _segments(self) -> list[slice]:
+        ends = itertools.accumulate(self.attribute("operandSegmentSizes"), initial=0)
+        return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
 
     def cached(self, make: Callable[[Node], T]) -> T:
         """`make(self)`, computed once."""
@@ -200,21 +202,22 @@ class FunctionBody:
 
     def _region(self, region: Any) -> list[Block]:
         sources = list(region.blocks)
-        decoded = {index: self._block(sources, index) for index in _dominators_first(sources)}
-        blocks = [decoded.get(index, decoded[0]) for index in range(len(sources))]
+        numbers = {block: number for number, block in enumerate(sources)}
+        decoded = {number: self._block(sources[number], numbers) for number in _dominators_first(numbers)}
+        # Nothing jumps to a block that was left out, so any other may hold its place.
+        blocks = [decoded.get(number, decoded[0]) for number in range(len(sources))]
         # With branches, a later block may need any value.
         if len(blocks) == 1:
             defined = [*blocks[0].arguments, *(slot for node in blocks[0].nodes for slot in node.results)]
             blocks[0].release(frozenset(slot for slot in defined if self.types[slot].kind == "tensor"))
         return blocks
 
-    def _block(self, siblings: list[Any], index: int) -> Block:
-        block = siblings[index]
+    def _block(self, block: Any, siblings: dict[Any, int]) -> Block:
         arguments = self._define(list(block.arguments), block.owner)
         nodes = [self._node(op, siblings) for op in bindings.children(block)]
         return Block(self._machine, arguments, nodes, range(arguments.start, len(self.types)))
 
-    def _node(self, op: Op, siblings: list[Any]) -> Node:
+    def _node(self, op: Op, siblings: dict[Any, int]) -> Node:
         name = op.name
         semantics = SEMANTICS.get(name)
         if semantics is None and name not in TERMINATORS:
@@ -227,18 +230,22 @@ class FunctionBody:
         node.operands, node.results, node.regions = operands, list(results), regions
         self.nodes.append(node)
         if semantics is None:
-            node.successors = [siblings.index(block) for block in op.successors]
+            node.successors = [siblings[block] for block in op.successors]
         elif semantics.check is not None:
             semantics.check(node)
         return node
 
 
-def _dominators_first(blocks: list[Any]) -> list[int]:
+def _dominators_first(numbers: dict[Any, int]) -> list[int]:
     """The reachable blocks, each after one that leads to it: so every value comes before its uses."""
-    order = [0] if blocks else []
-    for index in order if len(blocks) > 1 else ():
-        operations = blocks[index].operations
+    if len(numbers) < 2:
+        return list(numbers.values())
+    order = [next(iter(numbers))]
+    seen = set(order)
+    for block in order:
+        operations = block.operations
         for successor in operations[len(operations) - 1].successors:
-            if (found := blocks.index(successor)) not in order:
-                order.append(found)
-    return order
+            if successor not in seen:
+                seen.add(successor)
+                order.append(successor)
+    return [numbers[block] for block in order]

@@ -52,8 +52,8 @@ def fault(text, *arguments):
 def random_arguments(text, seed=0):
     """Fractions for floats, small numbers for integers. All shapes must be static."""
     random = np.random.default_rng(seed)
-    arguments = []
-    for type_ in signature(functions(parse(text))["f"]).arguments:
+    module, arguments = parse(text), []
+    for type_ in signature(functions(module)["f"]).arguments:
         shape, dtype = getattr(type_, "shape", ()), dtype_of(type_)
         low = 0 if dtype.kind == "b" else -100
         values = (

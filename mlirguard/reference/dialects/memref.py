@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.errors import Unsupported
+from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.reference import buffers
 from mlirguard.reference.attributes import DYNAMIC, named_constant
 from mlirguard.reference.buffers import MemRef, row_major
@@ -231,7 +232,13 @@ def _subview_dimensions(op: Node) -> list[int]:
 @executes("memref.reinterpret_cast")
 def reinterpret_cast(op: Node, *operands: Datum) -> Datum:
     (offset,), sizes, strides = slice_parameters(op, operands)
-    return operands[0].view(op, offset, sizes, strides)
+    try:
+        return operands[0].view(op, offset, sizes, strides)
+    except UndefinedBehaviour:
+        # Only an access outside the buffer is undefined. If operands decide, other inputs may stay inside.
+        if len(operands) > 1:
+            raise
+        raise Unsupported(f"the reference cannot run {op}, whose view is larger than its buffer") from None
 
 
 @executes("memref.view")

@@ -12,7 +12,7 @@ from mlirguard.reference.integers import signed, unsigned, wrapped
 from mlirguard.reference.loops import run_in_lanes
 from mlirguard.reference.machine import defined, fail, integer, integers, merged
 from mlirguard.reference.program import Node
-from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.registry import Function, executes, prepares, terminators
 from mlirguard.reference.values import Canvas, Datum, points
 
 terminators("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
@@ -34,17 +34,27 @@ def iterate(op: Node, positions: Iterable[Datum], initial: Sequence[Datum]) -> D
     return as_result(carried)
 
 
-@executes("scf.for", lanes=True)
-def for_loop(op: Node, lower: Datum, upper: Datum, step: Datum, *initial: Datum) -> Datum:
+@prepares("scf.for", lanes=True)
+def for_loop(op: Node) -> Function:
     type_, is_unsigned = op.operand_types[0], op.attribute("unsignedCmp")
-    bounds = [signed(defined(op, bound, "a bound")) for bound in (lower, upper, step)]
-    start, stop, stride = integers(op, [unsigned(x, type_.width) for x in bounds] if is_unsigned else bounds)
-    if start >= stop:
-        return as_result(initial)
-    (numbers,) = loop_ranges(op, [start], [stop], [stride])
-    if is_unsigned or type_.width != 64:
-        return iterate(op, (wrapped(np.uint64(number % (1 << 64)), type_) for number in numbers), initial)
-    return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
+    is_index = type_.width == 64 and not is_unsigned
+
+    def number(bound: Datum) -> int:
+        value = signed(defined(op, bound, "a bound"))
+        return integer(op, unsigned(value, type_.width) if is_unsigned else value)
+
+    def run(lower: Datum, upper: Datum, step: Datum, *initial: Datum) -> Datum:
+        if is_index and type(lower) is type(upper) is type(step) is np.int64 and step > 0:
+            numbers = range(lower, upper, step)
+        elif number(lower) >= number(upper):
+            numbers = range(0)
+        else:
+            (numbers,) = loop_ranges(op, [number(lower)], [number(upper)], [number(step)])
+        if not is_index:
+            return iterate(op, (wrapped(np.uint64(n % (1 << 64)), type_) for n in numbers), initial)
+        return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
+
+    return run
 
 
 @executes("scf.while", lanes=True)

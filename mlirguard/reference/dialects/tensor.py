@@ -69,6 +69,11 @@ def generate(op: Node, *dynamic: Datum) -> Datum:
 
 @executes("tensor.extract", lanes=True)
 def extract(op: Node, tensor: Datum, *indices: Datum) -> Datum:
+    try:
+        if not op.machine.in_lanes and min(indices, default=0) >= 0:
+            return tensor[indices]
+    except (IndexError, TypeError):
+        pass
     return buffers.element(op, tensor, indices)
 
 

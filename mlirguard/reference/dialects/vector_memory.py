@@ -21,15 +21,17 @@ from mlirguard.reference.values import Canvas, Datum, reshaped, spread, transpos
 
 def _block(base: MemRef, indices: Sequence[int], shape: Sequence[int]) -> tuple[Datum, ...] | None:
     """The key of a block of `shape` at `indices`, if all of it is inside `base`."""
-    outer = len(indices) - len(shape)
+    outer, limits = len(indices) - len(shape), base.shape
     if outer < 0:
         return None
-    key: list[Datum] = []
-    for axis, (start, limit) in enumerate(zip(indices, base.shape, strict=True)):
-        stop = start + (shape[axis - outer] if axis >= outer else 1)
-        if start < 0 or stop > limit:
+    key: list[Datum] = list(indices)
+    for axis, start in enumerate(indices):
+        if not 0 <= start < limits[axis]:
             return None
-        key.append(slice(start, stop) if axis >= outer else start)
+        if axis >= outer:
+            key[axis] = slice(start, start + shape[axis - outer])
+            if key[axis].stop > limits[axis]:
+                return None
     return tuple(key)
 
 
@@ -163,6 +165,7 @@ class _Transfer:
         self.axes = sorted(axis for axis in dimensions if axis is not None)
         self.shape = [self.sizes[dimensions.index(axis)] for axis in self.axes]
         self.promised = [op.attribute("in_bounds")[dimensions.index(axis)] for axis in self.axes]
+        self.is_permuted = dimensions != self.axes
         # Elements may be vectors themselves, whose dimensions stay last.
         self.inner = list(self.sizes[len(dimensions) :])
         order = [self.axes.index(axis) for axis in dimensions if axis is not None]
@@ -203,8 +206,10 @@ class _Transfer:
 
 
 def _mask(op: Node, given: Sequence[Datum]) -> Datum:
+    if not given and op.machine.vector_mask is None:
+        return None
     masks = [defined(op, mask, "a mask") for mask in (*given, op.machine.vector_mask) if mask is not None]
-    return functools.reduce(np.logical_and, masks) if masks else None
+    return functools.reduce(np.logical_and, masks)
 
 
 @executes("vector.transfer_read")
@@ -216,6 +221,8 @@ def transfer_read(op: Node, *operands: Datum) -> Datum:
         block = buffers.read(op, source, key)
     else:
         block = _read_lanes(op, source, *transfer.lanes(op, source.shape, indices, mask), padding)
+    if not transfer.is_permuted:
+        return block
     return spread(
         reshaped(transposed(block, transfer.order), transfer.unbroadcast + transfer.inner), op.type.sizes
     )
@@ -225,7 +232,7 @@ def transfer_read(op: Node, *operands: Datum) -> Datum:
 def transfer_write(op: Node, *operands: Datum) -> None:
     (vector,), (target,), at, masks = op.segments(operands)
     transfer, indices, mask = op.cached(_Transfer), integers(op, at), _mask(op, masks)
-    block = transposed(vector, np.argsort(transfer.order).tolist())
+    block = transposed(vector, np.argsort(transfer.order).tolist()) if transfer.is_permuted else vector
     key = transfer.slices(target.shape, indices) if mask is None else None
     if key is not None:
         buffers.write(op, target, key, block)

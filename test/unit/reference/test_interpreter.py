@@ -242,3 +242,14 @@ def test_endless_printing_is_refused(limit, monkeypatch):
     assert result(text, 20).tolist() == list(range(20))
     with pytest.raises(Unsupported, match="prints more than 100"):
         evaluate(text, 1 << 60)
+
+
+def test_a_stack_that_grows_without_end_is_refused():
+    loop = "func.func @f(%n: index) { affine.for %i = 0 to %n { BODY }\n return }"
+    alloca = "%m = memref.alloca() : memref<1000xf32>"
+    scoped, piling = (
+        parse(loop.replace("BODY", body)) for body in (f"memref.alloca_scope {{ {alloca} }}", alloca)
+    )
+    assert Reference(scoped, "f", max_bytes=100_000)([np.int64(100)]).outputs == []
+    with pytest.raises(Unsupported, match="grows the stack"):
+        Reference(piling, "f", max_bytes=100_000)([np.int64(1 << 60)])
