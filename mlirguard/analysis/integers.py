@@ -83,7 +83,8 @@ def integer_of(attribute: Attribute, width: int) -> int | None:
 def predicate_of(attribute: Attribute) -> str:
     if isinstance(attribute, ir.IntegerAttr):
         return PREDICATES[int(attribute.value)]
-    return next(word for word in re.findall(r"\w+", str(attribute)) if word in PREDICATES)
+    words = re.findall(r"\w+", str(attribute))
+    return next(predicate for predicate in PREDICATES if predicate in words)
 
 
 def evaluate_map(

@@ -11,6 +11,7 @@ from mlirguard.ir.bindings import run_passes
 from mlirguard.ir.parsing import parse
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.jit import Program
+from mlirguard.results import Rule
 
 ALL_ARGUMENTS = list(itertools.product((False, True), (False, True), range(4), range(4)))
 
@@ -29,6 +30,8 @@ def test_the_verdict_is_that_of_real_runs(seed):
     assert not report.reasons
     assert bool(report.findings) == bool(real)
     assert {finding.rule for finding in real} <= {finding.rule for finding in report.findings}
+    if report.findings and report.findings[0].rule is Rule.LIFO_ORDER:
+        assert report.findings[0].allocation in {finding.allocation for finding in real}
 
 
 @pytest.mark.parametrize("seed", range(100, 160))
