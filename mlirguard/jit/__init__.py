@@ -1,7 +1,7 @@
 """Compiles a bufferized module with guards, and runs it in a child process."""
 
 from mlirguard.jit.layouts import Variation
-from mlirguard.jit.program import Program
+from mlirguard.jit.program import Program, warm_up
 from mlirguard.jit.records import JitOptions, Run
 
-__all__ = ["JitOptions", "Program", "Run", "Variation"]
+__all__ = ["JitOptions", "Program", "Run", "Variation", "warm_up"]

@@ -5,22 +5,25 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import re
 from dataclasses import dataclass
 
 from mlirguard import runtime
 from mlirguard.errors import InputError, Unsupported
 from mlirguard.ir.bindings import Module, children, ir, run_passes
-from mlirguard.ir.symbols import has_body, symbol_name
+from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.jit.lowering import Lowered
 from mlirguard.jit.records import JitOptions
 
 # The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
-_FROM_LIBC = frozenset(
-    "abort abs aligned_alloc calloc exit fflush free labs llabs malloc memcmp memcpy memmove memset printf "  # noqa: SIM905
-    "putchar puts rand srand strlen".split()
+_FROM_LIBC = re.compile(
+    r"abort|l{0,2}abs|aligned_alloc|[cm]alloc|exit|fflush|free|mem(cmp|cpy|move|set)|s?rand|strlen"
 )
-_COMPILER_HELPERS = ("truncsfbf2", "truncdfbf2", "truncsfhf2", "truncdfhf2", "extendhfsf2", "extendhfdf2")
-_POWER_HELPERS = ("powisf2", "powidf2")
+# The runtime has these as mlirguard_NAME. LLVM may add calls to any of them.
+_STAND_INS = (
+    *("printf", "puts", "putchar", "__powisf2", "__powidf2"),
+    *("__truncsfbf2", "__truncdfbf2", "__truncsfhf2", "__truncdfhf2", "__extendhfsf2", "__extendhfdf2"),
+)
 _OPTIMISATION_LEVEL = 2
 
 
@@ -69,9 +72,10 @@ def _load(path: str) -> ctypes.CDLL:
 def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     from torch_mlir.execution_engine import ExecutionEngine
 
-    addresses, calls_libraries = _resolve(lowered.module, entry, libraries)
-    for name in (*_COMPILER_HELPERS, *_POWER_HELPERS):
-        addresses.setdefault(f"__{name}", runtime.address_of(f"mlirguard_{name}") or 0)
+    externals = _externals(lowered.module, entry)
+    addresses, calls_libraries = _resolve(externals, libraries)
+    defined = symbols(lowered.module).keys() - externals.keys()
+    addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
     try:
         level = _OPTIMISATION_LEVEL if lowered.optimise else 0
         engine = ExecutionEngine(lowered.module, opt_level=level, enable_object_dump=False, enable_pic=True)
@@ -84,14 +88,20 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     return Executable(address, calls_libraries, (engine, lowered.held))
 
 
-def _resolve(module: Module, entry: str, libraries: Libraries) -> tuple[dict[str, int], bool]:
+def _stand_in(name: str) -> int:
+    return runtime.address_of(f"mlirguard_{name.lstrip('_')}") or 0
+
+
+def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str, int], bool]:
     addresses, calls_libraries = {}, False
-    for name, takes_pointers in _externals(module, entry).items():
+    for name, type_ in externals.items():
+        if name in _STAND_INS:
+            continue
         address = runtime.address_of(name) if _is_ours(name) else None
         if address is None:
             address = next(filter(None, (runtime.address_of(name, lib) for lib in libraries.shared)), None)
             calls_libraries |= address is not None
-        if address is None and (name in _FROM_LIBC or (not takes_pointers and _is_in_libm(name))):
+        if address is None and _is_standard(name, type_):
             address = runtime.address_of(name, _libm())
             calls_libraries |= name.startswith("mem") or name == "calloc"
         if address is None:
@@ -101,15 +111,15 @@ def _resolve(module: Module, entry: str, libraries: Libraries) -> tuple[dict[str
     return addresses, calls_libraries
 
 
-def _externals(module: Module, entry: str) -> dict[str, bool]:
-    """The functions that are called but not defined, and whether each takes or gives a pointer."""
+def _externals(module: Module, entry: str) -> dict[str, str]:
+    """The functions that are called but not defined, with their types."""
     for op in children(module.body):
         if op.name == "llvm.func" and symbol_name(op) != entry:
             op.attributes["sym_visibility"] = ir.StringAttr.get("private", module.context)
     run_passes(module, "symbol-dce")
     declared = (op for op in children(module.body) if op.name == "llvm.func" and not has_body(op))
     return {
-        symbol_name(op): "ptr" in str(op.attributes["function_type"])
+        symbol_name(op): str(op.attributes["function_type"])
         for op in declared
         if not symbol_name(op).startswith("llvm.")
     }
@@ -120,10 +130,12 @@ def _is_ours(name: str) -> bool:
     return runtime.address_of(name) != runtime.address_of(name, _libm())
 
 
-def _is_in_libm(name: str) -> bool:
-    return runtime.address_of(name, _libm()) != runtime.address_of(name, _libc()) or name.startswith(
-        ("ldexp", "copysign", "scalbn")
-    )
+def _is_standard(name: str, type_: str) -> bool:
+    if name == "write":
+        return type_ in ("!llvm.func<i64 (i32, i64, i64)>", "!llvm.func<i64 (i32, ptr, i64)>")
+    if _FROM_LIBC.fullmatch(name):
+        return True
+    return "ptr" not in type_ and runtime.address_of(name, _libm()) != runtime.address_of(name, _libc())
 
 
 @functools.cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,6 +68,7 @@ class Lowered:
     opaque: bool = False
     # Arrays whose addresses are in the code.
     held: tuple[Array, ...] = ()
+    pass_seconds: float = 0.0
 
 
 def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: bool) -> Lowered:
@@ -89,7 +91,9 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
             for name in held:
                 guarding.symbols[name].erase()
             hot = guarding.hot | _lower_arithmetic(calls, outline)
+            started = time.process_time()
             _lower_to_llvm(module)
+            seconds = time.process_time() - started
             refuse_leftovers(module)
             shield_cold_functions(module, hot if guarding.hot else set())
     except ir.MLIRError as error:
@@ -97,7 +101,9 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
         why = f"{note.message} at {note.location}" if note else str(error)
         raise Unsupported(f"the module cannot be compiled: {why}") from None
     opaque = "llvm." in outline.replace("llvm.emit_c_interface", "")
-    return Lowered(module, bool(guarding.hot), guarding.has_reversible_loops, opaque, tuple(held.values()))
+    return Lowered(
+        module, bool(guarding.hot), guarding.has_reversible_loops, opaque, tuple(held.values()), seconds
+    )
 
 
 def _keep_inside(function: Op, is_entry: bool) -> None:

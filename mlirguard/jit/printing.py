@@ -15,6 +15,7 @@ from mlirguard.jit.sites import Site, Sites
 from mlirguard.jit.values import from_stored
 
 _HEADER = struct.Struct("=4q")
+_QUIET = -2
 _MOST_NUMBERS_SHOWN = 1 << 16
 
 
@@ -23,6 +24,7 @@ class _Entry:
     site: Site
     array: Array | None = None
     is_memref: bool = False
+    is_shown: bool = True
     text: str = ""
 
 
@@ -35,7 +37,7 @@ def read_log(log: bytes, sites: Sites) -> tuple[list[Output], str]:
             if id(entry.site) not in places:
                 places[id(entry.site)] = entry.site.place
             outputs.append(Output("printed", len(outputs), entry.array, location=places[id(entry.site)]))
-            if budget >= 0:
+            if budget >= 0 and entry.is_shown:
                 budget -= entry.array.size
                 parts.append(_show(entry) if budget >= 0 else "...\n")
         if budget >= 0:
@@ -53,9 +55,13 @@ def _entries(log: bytes, sites: Sites) -> Iterator[_Entry]:
         site, kind = sites.records[number], chr(format_ >> 8)
         if kind == "S":
             yield _Entry(site, text=data.decode(errors="replace"))
+        elif kind == "H":
+            yield _Entry(site, text=_heading(sizes) + "\n")
         elif format_:
             dtype = np.dtype(ml_dtypes.bfloat16 if kind == "E" else f"{kind}{format_ & 255}")
-            yield _Entry(site, np.frombuffer(data, dtype).reshape(sizes), is_memref=rank >= 0)
+            yield _Entry(
+                site, np.frombuffer(data, dtype).reshape(sizes), is_memref=rank >= 0, is_shown=rank != _QUIET
+            )
         elif site.type is None:
             yield _Entry(site, text=site.text)
         else:
@@ -63,11 +69,14 @@ def _entries(log: bytes, sites: Sites) -> Iterator[_Entry]:
             yield _Entry(site, from_stored(array, site.type), text=site.text)
 
 
+def _heading(sizes: tuple[int, ...]) -> str:
+    return f"Unranked Memref rank = {len(sizes)} sizes = {list(sizes)}"
+
+
 def _show(entry: _Entry) -> str:
     assert entry.array is not None
     if entry.is_memref:
-        header = f"Unranked Memref rank = {entry.array.ndim} sizes = {list(entry.array.shape)} data =\n"
-        return header + _nested(np.atleast_1d(entry.array), "[", "]") + "\n"
+        return f"{_heading(entry.array.shape)} data =\n{_nested(np.atleast_1d(entry.array), '[', ']')}\n"
     return _nested(entry.array, "( ", " )")
 
 

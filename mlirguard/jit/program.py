@@ -11,10 +11,10 @@ import numpy as np
 
 from mlirguard import runtime, worker
 from mlirguard.errors import InputError
-from mlirguard.ir.bindings import Module, Op, ir
+from mlirguard.ir.bindings import Module, Op, context, ir
 from mlirguard.ir.evaluation import Output
 from mlirguard.ir.locations import locate, name_of
-from mlirguard.ir.symbols import Signature, functions, symbols
+from mlirguard.ir.symbols import Signature, functions, signature, symbols
 from mlirguard.ir.types import Array, is_memref
 from mlirguard.jit import builder as b
 from mlirguard.jit import layouts, linking, lowering, prelowered
@@ -29,6 +29,22 @@ from mlirguard.results import Finding, Note, Rule, Stage
 # Quickly compiled code gets this many milliseconds, plus twice what compiling it took.
 _PATIENCE = 80
 _OUTPUT_SHOWN = 400
+
+_WARMING = """
+func.func @warm(%a: memref<2x2xf32>) {
+  %b = memref.alloc() : memref<2x2xf32>
+  %flat = memref.collapse_shape %b [[0, 1]] : memref<2x2xf32> into memref<4xf32>
+  linalg.copy ins(%a : memref<2x2xf32>) outs(%b : memref<2x2xf32>)
+  linalg.exp ins(%flat : memref<4xf32>) outs(%flat : memref<4xf32>)
+  memref.dealloc %b : memref<2x2xf32>
+  return
+}"""
+
+
+def warm_up() -> None:
+    """Pay for what the first compilation in a process sets up, so that its children need not."""
+    module = ir.Module.parse(_WARMING, context())
+    Program(module, "warm", signature(functions(module)["warm"]))
 
 
 class Program:
@@ -53,6 +69,8 @@ class Program:
         self._function = functions(module).get(entry) if module is not None else None
         self._libraries = linking.load_libraries(options)
         self.findings = self._check_given_strides()
+        # CPU seconds in MLIR's own lowering passes and in LLVM.
+        self.llvm_seconds = 0.0
         self.variations: list[Variation] = []
         self._compiled = self._compile(eager=options.optimise)
 
@@ -87,7 +105,9 @@ class Program:
             lowered = lowering.lower(self._module, self._entry, self._options, sites, eager)
         else:
             lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
+        linking_started = time.process_time()
         executable = linking.link(lowered, self._entry, self._libraries)
+        self.llvm_seconds += lowered.pass_seconds + time.process_time() - linking_started
         types = self._convention.compiled.arguments
         parameters = [self._parameter(position, sites) for position in range(len(types))]
         used = [type_ for type_, parameter in zip(types, parameters, strict=True) if parameter.is_used]
@@ -159,9 +179,11 @@ class Program:
     def _to_run(self, answer: Answer, arguments: Sequence[Array], written: str) -> Run:
         run = answer.run
         run.text += written
-        if written.strip() and not answer.finished and run.findings:
+        if run.text.strip() and run.findings and run.findings[-1].rule is Rule.CRASH:
             last = run.findings[-1]
-            note = Note(f"the code wrote: {written.strip()[-_OUTPUT_SHOWN:]}")
+            note = Note(
+                f"the last line that it printed: {run.text.strip().splitlines()[-1][-_OUTPUT_SHOWN:]}"
+            )
             run.findings[-1] = dataclasses.replace(last, notes=(*last.notes, note))
         if answer.finished:
             place = locate(self._return_op())

@@ -7,11 +7,10 @@ import math
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.ir.types import Array, DType, dtype_of, element_type
 from mlirguard.jit.layouts import Layout
-from mlirguard.jit.memrefs import stored_bytes
+from mlirguard.jit.memrefs import bit_width, stored_bytes
 
 
 def memory_at(address: int, count: int) -> Array:
@@ -52,9 +51,7 @@ def from_stored(array: Array, type_: Type) -> Array:
 
 
 def _rows(type_: Type) -> tuple[int, int]:
-    """A vector's rows and lanes. LLVM pads each row, and packs the lanes of a mask into bits."""
-    if _spare_bits(type_):
-        raise Unsupported(f"{type_} cannot be passed to compiled code")
+    """A vector's rows and lanes. LLVM pads each row, and packs its lanes bit against bit."""
     *outer, lanes = type_.shape or [1]
     return math.prod(outer), lanes
 
@@ -64,18 +61,19 @@ def encode(array: Array, type_: Type) -> bytes:
     array = to_stored(array, type_)
     if not isinstance(type_, ir.VectorType):
         return array.tobytes()
-    rows = array.reshape(_rows(type_))
-    if array.dtype == np.bool_:
-        rows = np.packbits(rows, axis=1, bitorder="little")
-    return b"".join(row.tobytes().ljust(stored_bytes(type_) // len(rows), b"\0") for row in rows)
+    count, lanes = _rows(type_)
+    octets = np.frombuffer(array.tobytes(), np.uint8).reshape(count, lanes, -1)
+    bits = np.unpackbits(octets, axis=2, count=bit_width(type_.element_type), bitorder="little")
+    rows = np.packbits(bits.reshape(count, -1), axis=1, bitorder="little")
+    return b"".join(row.tobytes().ljust(stored_bytes(type_) // count, b"\0") for row in rows)
 
 
 def decode(address: int, type_: Type) -> Array:
     dtype, memory = dtype_of(type_), memory_at(address, stored_bytes(type_))
     if not isinstance(type_, ir.VectorType):
         return from_stored(memory.view(dtype).reshape(()), type_)
-    count, lanes = _rows(type_)
-    rows = memory.reshape(count, -1)
-    if dtype == np.bool_:
-        rows = np.unpackbits(rows, axis=1, bitorder="little")
-    return rows[:, : lanes * dtype.itemsize].copy().view(dtype).reshape(type_.shape)
+    (count, lanes), width = _rows(type_), bit_width(type_.element_type)
+    packed = np.unpackbits(memory.reshape(count, -1), axis=1, count=lanes * width, bitorder="little")
+    bits = np.zeros((count * lanes, 8 * dtype.itemsize), np.uint8)
+    bits[:, :width] = packed.reshape(-1, width)
+    return from_stored(np.packbits(bits, bitorder="little").view(dtype).reshape(type_.shape), type_)

@@ -1,4 +1,5 @@
 /* MLIR's runner utilities. Numbers are logged as they are, so nothing is lost to formatting. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,9 @@
 
 /* A format is NumPy's letter for the kind, times 256, plus the element's bytes; 'E' is bf16. */
 #define FORMAT(kind, bytes) ((kind) * 256 + (bytes))
-enum { OF_SITE = 0, TEXT = FORMAT('S', 1), SCALAR = -1 };
+enum { OF_SITE = 0, TEXT = FORMAT('S', 1), SHAPE = FORMAT('H', 0) };
+/* In place of a rank. The text of a QUIET number is logged apart. */
+enum { SCALAR = -1, QUIET = -2 };
 
 static char *log_entry(int64_t format, int64_t rank, const int64_t *sizes, int64_t bytes) {
   size_t size_bytes = rank > 0 ? (size_t)rank * sizeof *sizes : 0;
@@ -50,6 +53,7 @@ static void log_memref(int64_t format, int64_t rank, const int64_t *descriptor) 
 }
 
 EXPORT void printString(const char *text) { log_bytes(TEXT, text, strlen(text)); }
+EXPORT void printCString(const char *text) { printString(text); }
 EXPORT void printOpen(void) { printString("( "); }
 EXPORT void printClose(void) { printString(" )"); }
 EXPORT void printComma(void) { printString(", "); }
@@ -71,6 +75,12 @@ PRINT_SCALAR(BF16, uint16_t, 'E')
   } \
   EXPORT void _mlir_ciface_printMemref##name(const int64_t *unranked) { \
     printMemref##name(unranked[0], (const int64_t *)unranked[1]); \
+  } \
+  EXPORT void printMemrefShape##name(int64_t rank, const int64_t *descriptor) { \
+    log_entry(SHAPE, rank, descriptor + 3, 0); \
+  } \
+  EXPORT void _mlir_ciface_printMemrefShape##name(const int64_t *unranked) { \
+    printMemrefShape##name(unranked[0], (const int64_t *)unranked[1]); \
   }
 
 PRINT_MEMREF(I8, 'i', 1)
@@ -112,3 +122,43 @@ EXPORT double rtclock(void) {
 EXPORT double _mlir_ciface_rtclock(void) { return rtclock(); }
 
 EXPORT void printFlops(double flops) { printF64(flops), printString(" flops\n"); }
+
+EXPORT double rtclock_interval(void) { return rtclock(); }
+
+/* ---- In place of the C library's ---- */
+
+EXPORT int mlirguard_puts(const char *text) { return printString(text), printNewline(), 0; }
+EXPORT int mlirguard_putchar(int code) { return printString((char[]){(char)code, 0}), code; }
+
+#define LOG_ARGUMENT(type, kind) \
+  memcpy(log_entry(FORMAT(kind, sizeof(type)), QUIET, NULL, sizeof(type)), &(type){va_arg(*values, type)}, sizeof(type))
+
+static void log_arguments(const char *pattern, va_list *values) {
+  while ((pattern = strchr(pattern, '%'))) {
+    bool wide = false;
+    for (++pattern; *pattern && strchr("-+ #.0123456789*hlzjt", *pattern); ++pattern) {
+      if (*pattern == '*') (void)va_arg(*values, int);
+      wide |= strchr("lzjt", *pattern) != NULL;
+    }
+    char letter = *pattern;
+    if (!letter) return;
+    ++pattern;
+    if (strchr("aAeEfFgG", letter)) LOG_ARGUMENT(double, 'f');
+    else if (strchr("cdiuoxX", letter) && wide) LOG_ARGUMENT(int64_t, 'i');
+    else if (strchr("cdiuoxX", letter)) LOG_ARGUMENT(int32_t, 'i');
+    else if (letter != '%') (void)va_arg(*values, void *);
+  }
+}
+
+EXPORT int mlirguard_printf(const char *pattern, ...) {
+  char text[4096];
+  va_list values;
+  va_start(values, pattern);
+  log_arguments(pattern, &values);
+  va_end(values);
+  va_start(values, pattern);
+  int length = vsnprintf(text, sizeof text, pattern, values);
+  va_end(values);
+  if (length > 0) printString(text);
+  return length;
+}

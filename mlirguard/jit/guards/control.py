@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.symbols import has_body
@@ -58,7 +59,11 @@ def _division(guarding: Guarding, op: Op) -> None:
 
 def _call(guarding: Guarding, op: Op) -> None:
     callee = op.attributes["callee"].value if op.name == "func.call" else None
-    if callee is not None and callee.startswith("printMemref") and not has_body(guarding.symbols[callee]):
+    if (
+        callee is not None
+        and re.match("printMemref(?!Shape)", callee)
+        and not has_body(guarding.symbols[callee])
+    ):
         for memref in op.operands:
             if is_memref(memref.type):
                 site = guarding.site(op, op_name=f"@{callee}")

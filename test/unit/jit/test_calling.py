@@ -23,7 +23,7 @@ ANY_LAYOUT = "memref<3x4xf32, strided<[?, ?], offset: ?>>"
 
 
 def test_values_of_each_type_pass_through():
-    types = "i1, bf16, i64, f16, complex<f32>, vector<3xf32>, i8, vector<2x5xi1>, f8E5M2, vector<2x3xbf16>, index, ui16, f64, complex<f64>, vector<f32>, vector<40xf32>"  # fmt: skip
+    types = "i1, bf16, i64, f16, complex<f32>, vector<3xf32>, i8, vector<2x5xi1>, f8E5M2, vector<2x3xbf16>, index, ui16, f64, complex<f64>, vector<f32>, vector<40xf32>, vector<2x3xi4>"  # fmt: skip
     arguments = ", ".join(f"%a{i}: {type_}" for i, type_ in enumerate(types.split(", ")))
     names = ", ".join(f"%a{i}" for i in range(types.count(",") + 1))
     text = f"func.func @f({arguments}) -> ({types}) {{ return {names} : {types} }}"
@@ -202,3 +202,14 @@ def test_functions_of_a_shared_library(tmp_path):
     ]
     with pytest.raises(InputError, match="cannot load"):
         program(text, shared_libs=(str(tmp_path / "absent.so"),))
+
+
+def test_numbers_that_printf_prints():
+    text = """llvm.func @printf(!llvm.ptr, ...) -> i32
+    llvm.mlir.global internal constant @pattern("%d%% of %.1f\\0A\\00")
+    func.func @f(%n: i32, %x: f64) {
+      %p = llvm.mlir.addressof @pattern : !llvm.ptr
+      %r = llvm.call @printf(%p, %n, %x) vararg(!llvm.func<i32 (ptr, ...)>) : (!llvm.ptr, i32, f64) -> i32
+      return }"""
+    done = run(text, np.int32(-4), np.float64(1 / 3))
+    assert values(done) == [-4, 1 / 3] and done.text == "-4% of 0.3\n"
