@@ -39,6 +39,11 @@ class Buffer:
         self.address = machine.next_address
         machine.next_address += (data.size * 16 // _PAGE + 1) * _PAGE
 
+    def drop_clear_mask(self) -> None:
+        """Make later accesses cheaper if all is defined by now. Most loops fill the last element last."""
+        if self.mask is not None and not self.mask[-1:].any() and not self.mask.view(np.bool_).any():
+            self.mask = None
+
 
 class MemRef:
     """`offset` and `strides` count elements. `start` is the byte at which a memref.view begins."""

@@ -95,6 +95,8 @@ def _require_nearest(op: Node) -> None:
 
 
 def _prepare(op: Node, function: Function, traits: Traits) -> Function:
+    if op.type.kind == "memref":
+        raise Unsupported(f"the reference cannot run {op} on a memref")
     if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
         function = _on_narrow_integers(op, function)
     if op.machine.jitter is not None and (traits.exact or traits.library):

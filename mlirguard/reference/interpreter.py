@@ -143,7 +143,7 @@ def _room() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise Unsupported("calls or regions are nested too deeply for the reference") from None
+        raise Unsupported("calls or regions are nested too deeply: endless recursion?") from None
     finally:
         sys.setrecursionlimit(limit)
         gc.set_threshold(*thresholds)

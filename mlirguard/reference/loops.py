@@ -132,6 +132,8 @@ def run_in_lanes(op: Node, ranges: Sequence[range]) -> bool:
             op.body.run(variables)
     finally:
         machine.in_lanes, machine.loop_lanes = bool(outer), outer
+    for slot in () if outer else found.written:
+        machine.frame[slot].buffer.drop_clear_mask()
     return True
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_PRINTS = 1 << 19
 MAX_PRINTED_VALUES = 1 << 24
 MAX_PRINTED_CHARACTERS = 1 << 27
+_MANY = 1 << 10
 
 
 class Printer:
@@ -61,7 +62,13 @@ def words(value: Datum) -> list[str]:
         return [str(int(number)) for number in flat.tolist()]
     if flat.dtype.kind == "c":
         return [f"({number.real:g},{number.imag:g})" for number in flat.tolist()]
-    return [f"{number:g}" for number in flat.astype(np.float64).tolist()]
+    numbers = flat.astype(np.float64)
+    if numbers.size < _MANY:
+        return [f"{number:g}" for number in numbers.tolist()]
+    # Large test outputs repeat a few values, and formatting is slow.
+    distinct, which = np.unique(numbers.view(np.int64), return_inverse=True)
+    texts = np.array([f"{number:g}" for number in distinct.view(np.float64).tolist()], object)
+    return list(texts[which])
 
 
 def vector_text(value: Datum) -> str:

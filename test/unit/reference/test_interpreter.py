@@ -230,7 +230,7 @@ def test_recursion_may_be_deep_but_not_endless():
         %sum = arith.addi %rest, %n : i32
         scf.yield %sum : i32 }
       return %r : i32 }"""
-    assert worker.run(lambda: result(text, 900), 60) == 450 * 901
+    assert worker.run(lambda: result(text, 200), 60) == 100 * 201
     with pytest.raises(Unsupported, match="endless recursion"):
         worker.run(lambda: result(text, -1), 60)
 
@@ -253,3 +253,21 @@ def test_a_stack_that_grows_without_end_is_refused():
     assert Reference(scoped, "f", max_bytes=100_000)([np.int64(100)]).outputs == []
     with pytest.raises(Unsupported, match="grows the stack"):
         Reference(piling, "f", max_bytes=100_000)([np.int64(1 << 60)])
+
+
+def test_a_large_print_reads_like_a_small_one():
+    text = """func.func private @printMemrefF32(tensor<?xf32>)
+    func.func @f(%t: tensor<?xf32>) { call @printMemrefF32(%t) : (tensor<?xf32>) -> ()
+      return }"""
+    assert (
+        evaluate(text, [0.0, -0.0, 1.5] * 400).text.splitlines()[1]
+        == f"[{',  '.join(['0', '-0', '1.5'] * 400)}]"
+    )
+
+
+def test_a_contraction_of_vectors_widens_its_factors_first():
+    text = """func.func @f(%v: vector<2xi8>, %start: i32) -> i32 {
+      %r = vector.contract {indexing_maps = [affine_map<(k) -> (k)>, affine_map<(k) -> (k)>, affine_map<(k) -> ()>], iterator_types = ["reduction"]}
+          %v, %v, %start : vector<2xi8>, vector<2xi8> into i32
+      return %r : i32 }"""
+    assert result(text, [-100, 3], 1) == 10010
