@@ -33,6 +33,7 @@ _DENSITY = 0.875
 _SMALL_LANE_SCALE = 2.0**-8
 # A sum's standard deviation is kept this many times below the last integer that its type holds.
 _HEADROOM = 10
+_PAIR = 2
 
 
 def confined_axis(argument: Argument, shape: tuple[int, ...]) -> int | None:
@@ -64,8 +65,14 @@ class FloatDraw:
         base = self._style.base
         if base is Base.MIXED:
             array = self._mixed(shape)
+        elif base is Base.FRACTIONAL:
+            array = self._fill(shape, self._fractions)
         else:
-            array = self._exact_array(shape) if base is Base.EXACT else self._fill(shape, self._fractions)
+            array = (
+                self._pairs(shape)
+                if base is Base.SPARSE and self._needs_pairs()
+                else self._exact_array(shape)
+            )
         if array.size and self._style.placing is not Placing.NOWHERE:
             self._place_specials(array)
         return array
@@ -165,6 +172,29 @@ class FloatDraw:
                     edge[...] = self._fill(edge.shape, lambda count: self._exacts(count, density=1.0))
         return array
 
+    def _needs_pairs(self) -> bool:
+        is_free = self._argument.range is None and self._domain is Domain.ANY and not self._caution.tameness
+        return is_free and self._sum is not None and self._sum.is_narrow and self._sum.meets_inexact
+
+    def _pairs(self, shape: tuple[int, ...]) -> Array:
+        """Two powers of two in each sum, which then rounds once in any order, whatever the other factor.
+
+        The pairs are dealt out over all the terms, the first and the last among them.
+        """
+        assert self._sum is not None
+        array = np.zeros(shape, self._argument.dtype)
+        summed = sorted(self._sum.axes)
+        view = np.moveaxis(array, summed, range(len(summed)))
+        terms = math.prod(shape[axis] for axis in summed)
+        if array.size:
+            sums = array.size // terms
+            deals = self._random.permuted(np.tile(np.arange(terms), (_PAIR * sums // terms + 1, 1)), axis=1)
+            chosen = deals.ravel()[: _PAIR * sums]
+            chosen[0], chosen[-1] = 0, terms - 1
+            places = np.unravel_index(chosen * sums + np.arange(_PAIR * sums) // _PAIR, view.shape)
+            view[places] = self._random.choice((-1.0, -0.5, 0.5, 1.0), _PAIR * sums).astype(array.dtype)
+        return array
+
     def _mixed(self, shape: tuple[int, ...]) -> Array:
         """Mostly fractions, with some exact rows. But where a long sum would blur fractions, the reverse."""
         summed = self._sum.axes if self._sum is not None else frozenset()
@@ -172,7 +202,14 @@ class FloatDraw:
         axis = confined_axis(self._argument, shape) if axes else None
         axis = axes[0] if axis is None and axes else axis
         is_narrow = self._sum is not None and self._sum.is_narrow
-        array = self._exact_array(shape) if is_narrow else self._fill(shape, self._fractions)
+        if (
+            self._needs_pairs()
+            and _PAIR * math.prod(shape) >= math.prod(shape[axis] for axis in summed) ** 2 / 2
+        ):
+            # There are enough sums for most terms to be in one of them.
+            array = self._pairs(shape)
+        else:
+            array = self._exact_array(shape) if is_narrow else self._fill(shape, self._fractions)
         if axis is None or not array.size:
             return array
         lanes = lanes_of(shape[axis], self._seed)

@@ -12,7 +12,17 @@ import numpy as np
 from mlirguard.numerics.floats import SPECIAL_PAIRS, confined_axis, special_count
 from mlirguard.numerics.formats import is_discrete
 from mlirguard.numerics.needs import Argument
-from mlirguard.numerics.styles import ALL_KINDS, EXACTS, FRACTIONS, MIXED, SMALL, SPECIALS, WIDE, Style
+from mlirguard.numerics.styles import (
+    ALL_KINDS,
+    EXACTS,
+    FRACTIONS,
+    MIXED,
+    SMALL,
+    SPARSE,
+    SPECIALS,
+    WIDE,
+    Style,
+)
 
 # Costs of one run, in multiply-adds.
 CHEAP, COSTLY = 2e7, 1.5e8
@@ -61,14 +71,17 @@ def _styles(
 ) -> list[Style]:
     floats = [argument for argument in data if not is_discrete(argument.dtype)]
     has_narrow_sum = any(a.course.sum is not None and a.course.sum.is_narrow for a in floats)
+    sparse = [SPARSE] * any(
+        s is not None and s.is_narrow and s.meets_inexact for s in (a.course.sum for a in floats)
+    )
     if tier == "costly":
         confines = not floats or any(confined_axis(a, shapes[a.position]) is not None for a in floats)
         return [ALL_KINDS] if confines else [MIXED, SPECIALS]
     if has_narrow_sum and (exact_sums or tier == "middling"):
-        return [MIXED, SPECIALS]
+        return [MIXED, SPECIALS, *sparse]
     if tier == "middling":
         return [FRACTIONS, EXACTS, SPECIALS]
-    styles = [FRACTIONS, EXACTS, SPECIALS, SMALL, WIDE]
+    styles = [FRACTIONS, EXACTS, SPECIALS, SMALL, WIDE, *sparse]
     # An argument with few elements needs more trials to meet as many values.
     size = max((math.prod(shapes[argument.position]) for argument in floats or data), default=1)
     turns = math.ceil((len(SPECIAL_PAIRS) if floats else 4) / special_count(max(size, 1)))

@@ -16,6 +16,8 @@ class Base(Enum):
     FRACTIONAL = "fractional"
     # Some rows of each kind, for a function that is too costly to run once for each.
     MIXED = "mixed"
+    # Exact, with only two terms in each narrow sum whose other factor is not exact.
+    SPARSE = "sparse"
 
 
 class Placing(Enum):
@@ -53,11 +55,12 @@ class Style:
             return (EXACT, FRACTIONAL) if self.placing is Placing.NOWHERE else (EXACT, FRACTIONAL, SPECIAL)
         if self.placing is not Placing.NOWHERE:
             return (SPECIAL,)
-        return (EXACT,) if self.base is Base.EXACT else (FRACTIONAL,)
+        return (FRACTIONAL,) if self.base is Base.FRACTIONAL else (EXACT,)
 
 
 FRACTIONS = Style("fractional inputs", Base.FRACTIONAL)
 EXACTS = Style("exact inputs", Base.EXACT)
+SPARSE = Style("sparse exact inputs", Base.SPARSE)
 SPECIALS = Style("special inputs", Base.EXACT, Placing.ANYWHERE)
 # Small values show an epsilon, and what a residual connection would drown.
 SMALL = Style("small fractional inputs", Base.FRACTIONAL, exponents=(-8, -8), truth=0.9)

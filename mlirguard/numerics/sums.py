@@ -9,7 +9,7 @@ from typing import Any
 
 from mlirguard.ir.bindings import Op, Value, children, ir
 from mlirguard.ir.types import is_memref
-from mlirguard.numerics.flow import reads_contents
+from mlirguard.numerics.flow import is_container_op, reads_contents
 from mlirguard.numerics.formats import NARROW_BITS
 from mlirguard.numerics.scope import Scope, body, float_bits, indexing_maps, is_shaped, loops_in, output_count
 
@@ -18,6 +18,7 @@ ShapeOf = Callable[[Value], tuple[int, ...]]
 _ADDITIONS = frozenset({"arith.addf", "arith.subf", "complex.add"})
 _ODD_OPS = _ADDITIONS | {"arith.mulf", "arith.divf", "arith.negf", "arith.extf", "arith.truncf"}
 _ODD_OPS |= {"arith.constant", "complex.mul", "linalg.yield"}
+_COPYING = frozenset({"arith.extf", "arith.truncf", "linalg.yield"})
 _SAME_AXES = frozenset(
     {"tensor.cast", "tensor.pad", "tensor.extract_slice", "tensor.insert_slice", "tensor.concat"}
     | {"memref.cast", "memref.subview", "bufferization.materialize_in_destination"}
@@ -39,6 +40,8 @@ class Sum:
     axes: frozenset[int] = frozenset()
     # The factor that is to be scaled down, so that the sum stays near 1.
     is_weight: bool = False
+    # Its elements are multiplied by values that we do not choose, so that no dense values sum exactly.
+    meets_inexact: bool = False
 
     @property
     def is_narrow(self) -> bool:
@@ -65,6 +68,8 @@ class _Trace:
     axes: list[frozenset[tuple[int, int]]]
     # Arguments that have come here through no sum; True if their signs came with them.
     fresh: dict[int, bool]
+    # It holds elements of arguments, moved but not computed with.
+    is_plain: bool = False
 
 
 def find_courses(scope: Scope, shape_of: ShapeOf) -> list[Course]:
@@ -89,7 +94,9 @@ class _Tracer:
         for position, argument in enumerate(scope.arguments):
             axes = range(len(shape_of(argument)))
             self.courses.append(Course(confined=set(axes)))
-            self._traces[argument] = _Trace([frozenset({(position, a)}) for a in axes], {position: True})
+            self._traces[argument] = _Trace(
+                [frozenset({(position, a)}) for a in axes], {position: True}, is_plain=True
+            )
         self._follow(scope.function)
 
     def _follow(self, parent: Op) -> None:
@@ -125,6 +132,7 @@ class _Tracer:
         rank = len(self._shape_of(op.results[0])) if len(op.results) == 1 else -1
         fresh = _merge_fresh(traced)
         elementwise = op.name.startswith(("arith.", "math."))
+        is_plain = (is_container_op(op) or op.name in _COPYING) and all(trace.is_plain for trace in traced)
         if (elementwise or op.name in _SAME_AXES) and all(len(t.axes) in (0, rank) for t in traced):
             axes = [frozenset().union(*(t.axes[axis] for t in traced if t.axes)) for axis in range(rank)]
         elif op.name.endswith((".collapse_shape", ".expand_shape")) and op.operands[0] in self._traces:
@@ -138,7 +146,7 @@ class _Tracer:
             axes = [frozenset()] * max(rank, 0)
         for result in op.results:
             self._traces[result] = _Trace(
-                axes if rank >= 0 else [frozenset()] * len(self._shape_of(result)), fresh
+                axes if rank >= 0 else [frozenset()] * len(self._shape_of(result)), fresh, is_plain
             )
 
     def _reshaped(self, op: Op, source: _Trace, rank: int) -> list[frozenset[tuple[int, int]]]:
@@ -185,6 +193,7 @@ class _Tracer:
         names = {inner.name for inner in children(body(op))}
         traces = [self._trace(operand) for operand in operands]
         fresh = _merge_fresh(traces[:inputs], keeps_signs=names <= _ODD_OPS, multiplies="arith.mulf" in names)
+        is_plain = names <= _COPYING and all(trace.is_plain for trace in traces[:inputs])
         extents = loop_extents(op, maps, self._shape_of)
         terms = math.prod(size for loop, size in enumerate(extents) if loop not in kept)
         if terms > 1 and names & _ADDITIONS:
@@ -193,7 +202,7 @@ class _Tracer:
         for position, (operand, axes) in enumerate(zip(operands[inputs:], mentions[inputs:], strict=True)):
             origins_of = [frozenset().union(*(along.get(loop, ()) for loop in loops)) for loops in axes]
             self._traces[operand if is_memref(operand.type) else op.results[position]] = _Trace(
-                origins_of, fresh
+                origins_of, fresh, is_plain
             )
 
     def _note_sum(
@@ -209,14 +218,25 @@ class _Tracer:
         bits = min(float_bits(step.results[0]) or 53 for step in steps)
         factors = min(inputs, 2) if any(step.name == "arith.mulf" for step in steps) else 1
         weights: dict[int, bool] = {}
-        if factors == 2:
+        lone: dict[int, bool] = {}
+        if factors == 2 and traces[0].is_plain != traces[1].is_plain:
+            lone = traces[1].fresh if traces[1].is_plain else traces[0].fresh
             # Against constants, which are a model's own weights, an argument keeps its scale.
-            second_is_computed = op.operands[1] in self._traces
-            weights = traces[1].fresh or (traces[0].fresh if second_is_computed else {})
+            weights = lone if all(op.operands[side] in self._traces for side in (0, 1)) else {}
+        elif factors == 2 and traces[1].is_plain:
+            weights = traces[1].fresh
         starts = {position: True for trace in traces[inputs:] for position in trace.fresh}
         for position, cancels in (starts | fresh).items():
             axes = frozenset(axis for argument, axis in summed if argument == position)
-            found = Sum(terms, bits, factors, cancels, axes, weights.get(position, False) and cancels)
+            found = Sum(
+                terms,
+                bits,
+                factors,
+                cancels,
+                axes,
+                weights.get(position, False) and cancels,
+                position in lone and bool(axes),
+            )
             known = self.courses[position].sum
             if known is None or found.strain > known.strain:
                 self.courses[position].sum = found

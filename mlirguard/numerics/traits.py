@@ -22,7 +22,7 @@ _ADD = frozenset({"arith.addf", "arith.subf"})
 _FIX_SIGN_OF_ZERO = (
     _NEVER_ROUND | _ADD | {f"arith.{n}" for n in ("mulf", "divf", "truncf", "sitofp", "uitofp")}
 )
-_SUMS = _ADD | {"linalg.softmax", "vector.contract", "vector.reduction", "vector.multi_reduction"}
+_SUMS = frozenset({"linalg.softmax", "vector.contract", "vector.reduction", "vector.multi_reduction"})
 _LOOPS = frozenset({"scf.for", "scf.while", "scf.parallel", "affine.for", "affine.parallel", "cf.cond_br"})
 
 
@@ -34,7 +34,7 @@ class Traits:
     fixes_sign_of_zero: bool
     # The source says what NaN and infinity give: it has no `nnan` or `ninf` flag, nor complex products.
     defines_non_finite: bool
-    # The significant bits of the narrowest type in which it adds.
+    # The significant bits of the narrowest type in which it sums.
     fewest_bits: int
 
 
@@ -42,7 +42,11 @@ def find_traits(scope: Scope) -> Traits:
     computing = {op.name for op in scope.ops if _computes_floats(op)}
     flags = {str(op.attributes["fastmath"]) for op in scope.ops if "fastmath" in op.attributes}
     may_sum = bool(computing & _ADD) and any(map(_repeats, scope.ops))
-    sums = [op for op in scope.ops if op.name in _SUMS and len(op.results)]
+    sums = [
+        op
+        for op in scope.ops
+        if (op.name in _SUMS and len(op.results)) or (op.name in _ADD and _is_repeated(op))
+    ]
     complex_ops = {op.name for op in scope.ops if op.name.startswith("complex.")}
     return Traits(
         rounds=bool(computing - _NEVER_ROUND - _CHOOSE) or "complex.abs" in complex_ops,
@@ -75,6 +79,13 @@ def _calls_declaration(call: Op) -> bool:
 
 def _is_inexact(type_: ir.Type) -> bool:
     return isinstance(element_type(type_), ir.FloatType | ir.ComplexType)
+
+
+def _is_repeated(op: Op) -> bool:
+    while (op := op.parent).name != "func.func":
+        if _repeats(op) or op.name == "scf.reduce":
+            return True
+    return False
 
 
 def _repeats(op: Op) -> bool:

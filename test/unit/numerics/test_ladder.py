@@ -52,6 +52,14 @@ def test_a_lost_half_fails_on_dense_given_inputs():
     assert judge(matmul(), matmul(parts=HALVES[:1]), dense(ml_dtypes.bfloat16)).verdict == "fail"
 
 
+@pytest.mark.parametrize(("parts", "verdict"), [(HALVES, "pass"), ([(0, 511)], "fail"), ([(1, 511)], "fail")])
+def test_a_long_sum_of_values_that_were_computed(parts, verdict):
+    def after_tanh(text):
+        return text.replace("%a[", "%t[").replace("%e =", "%t = math.tanh %a : tensor<8x512xbf16>\n%e =")
+
+    assert judge(after_tanh(matmul()), after_tanh(matmul(parts=parts))).verdict == verdict
+
+
 def test_each_rung_is_reached_only_when_it_is_needed():
     def rung(element, dtype, **change):
         return judge(matmul(element), matmul(element, **change), dense(dtype)).conclusion.metrics["rung"]
