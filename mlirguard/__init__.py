@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from mlirguard._version import __version__
 
 if TYPE_CHECKING:
-    from mlirguard.driver.api import assert_passes, check, check_text, check_torch
+    from mlirguard.driver.api import check, check_text, check_torch
     from mlirguard.errors import InputError
     from mlirguard.lit_support import configure_lit
     from mlirguard.plugins import PassRun, python_pass
     from mlirguard.reference import evaluates
+    from mlirguard.report.assertion import assert_passes
     from mlirguard.results import (
         Finding,
         HeapSite,
@@ -51,8 +52,9 @@ __all__ = [
 
 # Loaded on first use, so that `mlirguard --help` loads neither MLIR nor NumPy.
 _HOMES = {
-    **dict.fromkeys(("assert_passes", "check", "check_text", "check_torch"), "driver.api"),
+    **dict.fromkeys(("check", "check_text", "check_torch"), "driver.api"),
     **dict.fromkeys(("PassRun", "python_pass"), "plugins"),
+    "assert_passes": "report.assertion",
     "InputError": "errors",
     "configure_lit": "lit_support",
     "evaluates": "reference",

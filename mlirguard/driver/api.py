@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 from mlirguard.driver.batch import Job, available_cores, run_jobs, warm_up
 from mlirguard.driver.options import Options, options_from_values
 from mlirguard.driver.supervision import Supervised, Watch
-from mlirguard.results import Report, Result, Verdict
+from mlirguard.results import Report, Result
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -76,18 +76,6 @@ def check_torch(
         return check_model(watch, model, args, dynamic_shapes, chosen)
 
     return Report(Supervised(work, Result(f"<{type(model).__name__}>"), chosen.timeout).results())
-
-
-def assert_passes(report: Report) -> None:
-    """For a test: raise AssertionError, with the report as text, unless the verdict is `pass`."""
-    __tracebackhide__ = True
-    if report.verdict != Verdict.PASS:
-        import click
-
-        from mlirguard.report.text import render_result
-
-        shown = [click.unstyle(render_result(r)) for r in report.results if r.verdict != Verdict.PASS]
-        raise AssertionError("\n".join([f"mlirguard: {report.verdict}", *shown]))
 
 
 def _report(jobs: list[Job], workers: int) -> Report:

@@ -106,6 +106,8 @@ def _compile(watch: Watch, source: Source, options: Options) -> Compilation:
     if compilation.form:
         watch.result.notes += compilation.form.buffers.notes
         watch.result.metrics.update(compilation.form.buffers.metrics)
+        for name, seconds in (compilation.form.lowered or compilation.form.buffers).timings.items():
+            watch.itemize("pipeline", name, seconds)
     return compilation
 
 

@@ -146,9 +146,7 @@ def _last_with_memrefs(done: Compilation, options: Options, timeout: float) -> S
         if isinstance(following, PassFault):
             raise Unsupported(f"run alone, {following}")
         is_begun = is_lowering_to_llvm(following, done.start)
-        has_lost_buffers = (
-            sum(memory_ops(following)) < sum(memory_ops(current)) and "llvm" in step.element.name
-        )
+        has_lost_buffers = is_begun and sum(memory_ops(following)) < sum(memory_ops(current))
         if has_lost_buffers or any(following.contents.ops[op] > start[op] for op in _LLVM_CONTROL):
             break
         # Once vector code is in the LLVM dialect its accesses are opaque, so a later form is

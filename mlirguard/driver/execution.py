@@ -82,6 +82,7 @@ class Execution:
         except Unsupported as gap:
             self._gap(Stage.EXECUTE, str(gap))
             return
+        self._watch.itemize("lowering", "llvm", program.llvm_seconds)
         if self._add(program.findings, None):
             return
         comparator = oracle.new_comparator()

@@ -61,6 +61,11 @@ class Watch:
         self._deadline = time.monotonic() + self.timeout
         worker.reset_deadline(self.timeout * factor + _GRACE)
 
+    def itemize(self, step: str, part: str, seconds: float) -> None:
+        """Show a part of a step's time on its own."""
+        timings = self.result.timings
+        timings[step], timings[part] = max(timings[step] - seconds, 0), seconds
+
     @contextlib.contextmanager
     def step(self, name: str) -> Iterator[None]:
         """Time a step, and leave what is known so far with the parent in case it is the last."""

@@ -6,15 +6,25 @@ import functools
 import gc
 import importlib
 
+from mlirguard import jit
 from mlirguard.ir.bindings import context
 from mlirguard.plugins import find_pass
+
+# What a check imports on its way.
+_MODULES = (
+    "mlirguard.driver.checking",
+    "mlirguard.driver.execution",
+    "numpy.random",
+    "encodings.utf_8_sig",
+)
 
 
 @functools.cache
 def warm_up() -> None:
     context()
-    for module in ("checking", "execution"):
-        importlib.import_module(f"mlirguard.driver.{module}")
+    for module in _MODULES:
+        importlib.import_module(module)
     find_pass("mlirguard-lifo")
+    jit.warm_up()
     # A collection in a worker would touch, and so copy, every page of these objects.
     gc.freeze()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -60,7 +61,9 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
     # This process is a fork, so the module is its own to change.
     module = start.module
     said = PassRun(notes=list(start.notes), metrics=dict(start.metrics))
+    timings = dict(start.timings)
     for element, step in zip(elements, steps, strict=True):
+        began = time.process_time()
         worker.report_progress((True, element))
         if element.name == "one-shot-bufferize":
             lower_tm_tensor(module)
@@ -74,7 +77,8 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
             return PassFault(
                 element, Rule.INVALID_IR, "left IR that fails the verifier", diagnostics_of(error)
             )
-    return Snapshot(to_bytes(module), None, said.notes, said.metrics)
+        timings[element.name] = timings.get(element.name, 0) + time.process_time() - began
+    return Snapshot(to_bytes(module), None, said.notes, said.metrics, timings)
 
 
 def _run_native(element: Element, manager: PassManager, module: Module) -> PassFault | None:

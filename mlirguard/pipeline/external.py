@@ -57,7 +57,9 @@ class Tool:
                 if reply.status != 0:
                     return self._fault(element, text, reply)
                 text = reply.stdout
-        return Snapshot(to_bytes(self.read(reply.stdout)), reply.stdout, start.notes, start.metrics)
+        return Snapshot(
+            to_bytes(self.read(reply.stdout)), reply.stdout, start.notes, start.metrics, start.timings
+        )
 
     def expand(self, element: Element) -> list[Element]:
         if element.libraries:

@@ -19,6 +19,8 @@ class Snapshot:
     # What the passes so far had to say.
     notes: list[str] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
+    # CPU seconds by pass, for those that ran in the built-in MLIR.
+    timings: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, module: Module, tool_text: str | None = None) -> Snapshot:
@@ -36,7 +38,7 @@ class Snapshot:
         return contents(self.module)
 
     def with_module(self, module: Module) -> Snapshot:
-        return Snapshot(to_bytes(module), None, self.notes, self.metrics)
+        return Snapshot(to_bytes(module), None, self.notes, self.metrics, self.timings)
 
     def copy(self) -> Module:
         return clone(self.module)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mlirguard.ir.bindings import Module, context, ir, run_passes, walk
+from mlirguard.ir.bindings import Module, Op, context, ir, run_passes, walk
 
 
 def lower_tm_tensor(module: Module) -> bool:
@@ -27,4 +27,18 @@ def lower_tm_tensor(module: Module) -> bool:
         elif op.name in promises:
             for promise in promises[op.name]:
                 op.attributes[promise] = unit
+            if op.name == "bufferization.to_buffer":
+                _repeat_before_uses(op)
     return True
+
+
+def _repeat_before_uses(cast: Op) -> None:
+    """The analysis takes the tensor to be read at the cast, which stands right after its definition."""
+    for use in list(cast.result.uses):
+        reader = use.owner.operation
+        while reader.block != cast.block and reader.parent != cast.parent:
+            reader = reader.parent
+        use.owner.operation.operands[use.operand_number] = cast.clone(
+            ip=ir.InsertionPoint(reader)
+        ).operation.result
+    cast.erase()

@@ -53,7 +53,9 @@ def test_a_planted_fault_is_a_mismatch_that_can_be_repeated(tmp_path):
     (result,) = mlirguard.check(source, against=wrong, seed=5, artifacts=tmp_path / "kept").results
     (finding,) = result.findings
     assert (finding.rule, finding.pass_name) == ("mismatch", None)
-    (command,) = [shlex.split(n.message.partition(": ")[2]) for n in finding.notes if "to repeat" in n.message]
+    (command,) = [
+        shlex.split(n.message.partition(": ")[2]) for n in finding.notes if "to repeat" in n.message
+    ]
     assert finding.message in cli(*command[1:]).stdout
 
     (folder,) = (tmp_path / "kept").iterdir()

@@ -35,17 +35,18 @@ def test_a_pipeline_that_lowers_the_dialect_gets_it_as_written():
     assert (finding.rule, finding.pass_name, finding.location.line) == ("leak", "one-shot-bufferize", 2)
 
 
-def test_tm_tensor_is_bufferized():
+def test_tm_tensor_reads_its_input_before_a_later_write_reuses_the_buffer():
     text = """
-    func.func @main(%x: tensor<5xf32>) -> tensor<5xf32> {
-      %out = arith.constant dense<0.0> : tensor<5xf32>
+    func.func @main(%x: tensor<5xf32>) -> (tensor<5xf32>, tensor<5xf32>) {
       %total = arith.constant dense<0.0> : tensor<f32>
+      %out = arith.constant dense<0.0> : tensor<5xf32>
+      %squares = linalg.square ins(%x : tensor<5xf32>) outs(%x : tensor<5xf32>) -> tensor<5xf32>
       %r:2 = tm_tensor.scan dimension(0) inclusive(true) ins(%x : tensor<5xf32>) outs(%out, %total : tensor<5xf32>, tensor<f32>) {
       ^bb0(%a: f32, %b: f32):
         %sum = arith.addf %a, %b : f32
         tm_tensor.yield %sum : f32
       } -> tensor<5xf32>, tensor<f32>
-      return %r#0 : tensor<5xf32>
+      return %r#0, %squares : tensor<5xf32>, tensor<5xf32>
     }"""
     x = np.arange(5, dtype=np.float32)
-    assert check(text, inputs=[x], expect=[np.cumsum(x)]).verdict == "pass"
+    assert check(text, inputs=[x], expect=[np.cumsum(x), x * x]).verdict == "pass"

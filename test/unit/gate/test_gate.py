@@ -44,18 +44,10 @@ def test_the_whole_story(tmp_path):
     assert (report["verdict"], cached(report)) == ("pass", [True, True, False])
 
     good = (tmp_path / "our.pipeline").read_text()
-    write(tmp_path, "our.pipeline", good + "func.func(optimize-allocation-liveness)\n")
-    write(
-        tmp_path,
-        "models/chain.mlir",
-        CHAIN.replace(
-            "  %out =",
-            "  %third = tensor.empty() : tensor<4x6xf32>\n  %more = linalg.mul ins(%difference, %sum : tensor<4x6xf32>, tensor<4x6xf32>) outs(%third : tensor<4x6xf32>) -> tensor<4x6xf32>\n  %out =",
-        ).replace("ins(%sum, %difference", "ins(%more, %more"),
-    )
+    write(tmp_path, "our.pipeline", good.replace("mlirguard-lifo", "canonicalize"))
     red = cli("gate", cwd=tmp_path)
     assert red.returncode == 1
-    assert "[lifo-order]" in red.stdout and "brought in by optimize-allocation-liveness" in red.stdout
+    assert "[lifo-order]" in red.stdout and "inside buffer-deallocation-pipeline" in red.stdout
     assert "[leak]" not in red.stdout
 
     write(tmp_path, "our.pipeline", good)
