@@ -29,7 +29,7 @@ from .placement import CannotFollow, lets_escape, needed_by, terminator
 # Ops of these dialects are done with a buffer when they end, apart from those that `lets_escape` names.
 _SYNCHRONOUS = (
     *("affine.", "arith.", "bufferization.", "builtin.", "cf.", "func.", "linalg.", "memref."),
-    *("scf.", "tensor.", "tm_tensor.", "vector."),
+    *("scf.", "tensor.", "tm_tensor.", "vector.", "x86."),
 )
 _OPAQUE = frozenset({"func.call_indirect", "scf.reduce", "scf.reduce.return", "memref.dma_start"})
 
