@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from mlirguard.errors import Unsupported
 from mlirguard.reference.integers import signed, wrapped
-from mlirguard.reference.machine import defined, require_same_shape
+from mlirguard.reference.machine import checked_shape, defined, require_same_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import F, Function, prepares
 from mlirguard.reference.rounding import F64, finer, jittered, rounded
@@ -19,7 +20,9 @@ from mlirguard.reference.value_types import ValueType
 from mlirguard.reference.values import (
     DEFINED,
     OPEN,
+    SLAB,
     ZERO_SIGN,
+    Canvas,
     Datum,
     Partial,
     compact,
@@ -27,6 +30,8 @@ from mlirguard.reference.values import (
     data_of,
     partial,
     poisoned,
+    slab_shape,
+    slabs,
     spread,
 )
 
@@ -130,7 +135,14 @@ def on_tensors(op: Node, function: Function, *operands: Datum) -> Datum:
     for operand, type_ in zip(operands, op.operand_types, strict=True):
         if type_.kind == "tensor":
             require_same_shape(op, operand.shape, shape)
-    return _each(lambda result: spread(result, shape), function(*map(compact, operands)))
+    parts = [compact(operand) for operand in operands]
+    sizes = np.broadcast_shapes(*(part.shape for part in parts))
+    if math.prod(sizes) <= SLAB or len(op.result_types) > 1:
+        return _each(lambda result: spread(result, shape), function(*parts))
+    canvas = Canvas(np.empty(checked_shape(op, sizes, op.dtype), op.dtype))
+    for key in slabs(sizes, slab_shape(sizes, SLAB)):
+        canvas[key] = function(*(compact(part[key]) if part.ndim else part for part in operands))
+    return spread(canvas.value(), shape)
 
 
 def _each(change: Function, results: Datum) -> Datum:

@@ -11,10 +11,7 @@ from mlirguard.reference.machine import Divergent
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import SEMANTICS
 from mlirguard.reference.steps import Step, compile_steps, picker
-from mlirguard.reference.values import Canvas, Datum, Key, slab_shape, slabs, spread
-
-# Lanes in one slab: few enough for a body's temporaries to stay in the cache.
-SLAB = 1 << 15
+from mlirguard.reference.values import SLAB, Canvas, Datum, Key, slab_shape, slabs, spread
 
 
 def fits_lanes(op: Node) -> bool:

@@ -12,11 +12,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mlirguard.reference.affine_maps import Linear
-from mlirguard.reference.lanes import SLAB
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import SEMANTICS
 from mlirguard.reference.shapes import is_injective
-from mlirguard.reference.values import Datum, points, slab_shape, slabs
+from mlirguard.reference.values import SLAB, Datum, points, slab_shape, slabs
 
 # With fewer iterations than this, scalars are faster than arrays.
 _FEWEST_LANES = 24

@@ -11,11 +11,12 @@ import numpy as np
 
 from mlirguard.reference.contraction import Product, contract, find_product
 from mlirguard.reference.folding import IDENTITIES, fold
-from mlirguard.reference.lanes import SLAB, Cone, index_lanes
+from mlirguard.reference.lanes import Cone, index_lanes
 from mlirguard.reference.machine import checked_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.space import Space
 from mlirguard.reference.values import (
+    SLAB,
     Canvas,
     Datum,
     Key,

@@ -15,7 +15,7 @@ from mlirguard.reference import buffers
 from mlirguard.reference.affine_maps import AffineMap
 from mlirguard.reference.buffers import MemRef
 from mlirguard.reference.control import as_result
-from mlirguard.reference.lanes import SLAB, Cone, fits_lanes
+from mlirguard.reference.lanes import Cone, fits_lanes
 from mlirguard.reference.machine import checked_indices, checked_shape, fail
 from mlirguard.reference.program import Node
 from mlirguard.reference.reductions import Accumulation, accumulate, find_accumulation, step_through
@@ -23,6 +23,7 @@ from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.space import Space, over_space
 from mlirguard.reference.values import (
     FRESH,
+    SLAB,
     Canvas,
     Datum,
     Partial,

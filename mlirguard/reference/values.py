@@ -20,6 +20,9 @@ OPEN = np.uint8(2)
 FRESH = np.uint8(4)
 DEFINED = np.uint8(0)
 
+# Elements in one slab: few enough for a body's temporaries to stay in the cache.
+SLAB = 1 << 15
+
 
 class Partial:
     """`data`, of which the elements with a nonzero `mask` are not determined by the source."""

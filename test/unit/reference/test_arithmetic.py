@@ -1,5 +1,7 @@
 """Wide and jittered arithmetic."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from reference_support import result
@@ -90,3 +92,15 @@ def test_the_scale_multiplies_moves_but_exact_results_stay():
     text = binary("arith.mulf %a, %b")
     exact, inexact = moves(text, [3, 1.1], [0.5, 1.1], jitter_scale=4.0)
     assert exact == 0 and 3 <= inexact <= 5
+
+
+def test_an_op_on_large_tensors_needs_little_more_than_its_result():
+    a = np.linspace(0, 2, 1 << 21, dtype=np.float32)
+    three = np.broadcast_to(np.float32(3), a.shape)
+    tracemalloc.start()
+    try:
+        cubes = result(binary("math.powf %a, %b"), a, three)
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * a.nbytes
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_allclose(cubes, a**3, rtol=1e-6)
