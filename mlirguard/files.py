@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import os
+import re
 import stat
 import sys
 import tempfile
@@ -54,10 +55,11 @@ def decode(data: bytes, name: str) -> str:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
-    text = text.removesuffix("\x1a")
+    # A dump that was copied from a terminal has its colours.
+    text = re.sub(r"\x1b\[[\d;]*[mK]", "", text).removesuffix("\x1a")
     sample = text[:4096]
-    if "\0" in text or sum(c < " " and c not in "\t\n\r\f\x1b" for c in sample) * 50 > len(sample):
-        raise InputError(f"{name}: is a binary file, not text")
+    if "\0" in text or sum(c < " " and c not in "\t\n\r\f" for c in sample) * 50 > len(sample):
+        raise InputError(f"{name}: is a binary file, or holds NUL characters")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

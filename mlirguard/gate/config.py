@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -73,11 +74,13 @@ def parse(text: str, name: str, opt: str | None = None) -> Config:
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid TOML: {error}") from None
+        found = re.search(r"at line (\d+)", str(error))
+        line = f": {text.split(chr(10))[int(found[1]) - 1][:80]!a}" if found else ""
+        raise InputError(f"is not valid TOML: {error}{line}") from None
     if "tool" in table or Path(name).name == "pyproject.toml":
         table = _table(_table(table.get("tool", {}), "tool").get("mlirguard"), "tool.mlirguard")
     top = _known_keys(table, _TOP_KEYS)
-    if (version := top.pop("version", VERSION)) != VERSION:
+    if (version := top.pop("version", VERSION)) not in (VERSION, str(VERSION)):
         raise InputError(f"has version {version!r}, and this mlirguard reads version {VERSION}")
     root = os.path.dirname(name)
     baseline = _below(root, _string(top.pop("baseline", "mlirguard-baseline.json"), "baseline"))

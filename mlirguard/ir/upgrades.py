@@ -239,6 +239,18 @@ def _map_body(text: _Text) -> Iterator[Edit]:
             yield end - 1, end - 1, f"{', ' * bool(count)}%upgraded.out: {_rank_and_element(output[0])[1]}"
 
 
+@_upgrades("expand_shape without `output_shape`")
+def _expand_shape(text: _Text) -> Iterator[Edit]:
+    for found in text.ops(r"(?:tensor|memref)\.expand_shape\s+%[\w$.#-]+\s*(?=\[)"):
+        end = closing(text.code, found.end())
+        colon = re.compile(r"\s*:").match(text.code, max(end, 0))
+        source = colon and text.type_at(colon.end())
+        into = source and re.compile(r"\s*into\b").match(text.code, source[1])
+        result = into and text.type_at(into.end())
+        if result and (sizes := re.match(r"\w+<((?:\d+x)*)[a-z]", result[0])):
+            yield end, end, f" output_shape [{', '.join(sizes[1].split('x')[:-1])}]"
+
+
 @_upgrades("vector.splat")
 def _splat(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"vector\.splat(\s+%[\w$.#-]+\s*:)\s*(vector<(?:\[?\d+\]?x)*(\w+)>)"):

@@ -10,6 +10,7 @@ SAVED = {
     "byte-order mark": CHAIN.encode("utf-8-sig"),
     "CRLF": CHAIN.replace("\n", "\r\n").encode(),
     "PowerShell": CHAIN.replace("\n", "\r\n").encode("utf-16"),
+    "terminal colours": CHAIN.replace("func.func", "\x1b[1mfunc.func\x1b[0m").encode(),
     "no final newline": CHAIN.rstrip().encode(),
     "non-ASCII": CHAIN.replace("{\n", "{ // Größe ≤ 4\n", 1).replace("@chain", '@"chaîne"').encode(),
     "code page": CHAIN.replace("{\n", "{ // Größe\n", 1).encode("cp1252"),

@@ -28,6 +28,11 @@ OLD = {
         "tensor<1x3x2xf32>",
         A.T[None],
     ),
+    "expand_shape": (
+        f"%r = tensor.expand_shape %a [[0, 1], [2]] : {T} into tensor<1x2x3xf32>",
+        "tensor<1x2x3xf32>",
+        A[None],
+    ),
     "transpose_a": (
         f"{ZERO}tensor<3x3xf32>\n%r = linalg.matmul_transpose_a ins(%a, %a : {T}, {T}) outs(%z : tensor<3x3xf32>) -> tensor<3x3xf32>",
         "tensor<3x3xf32>",

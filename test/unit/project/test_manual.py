@@ -65,9 +65,14 @@ def test_commands_print_what_the_page_shows(page, folder):
             )
 
 
-@pytest.mark.parametrize("page", pages_with("python"))
+def programs(page):
+    """A block that imports nothing is an excerpt."""
+    return [block for block in blocks(page, "python") if block.startswith("import")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if programs(page)])
 def test_python_runs(page, folder):
-    for number, block in enumerate(blocks(page, "python")):
+    for number, block in enumerate(programs(page)):
         if "import torch\n" in block:
             pytest.importorskip("torch")
         (folder / f"block{number}.py").write_text(block)
