@@ -22,33 +22,38 @@ _TELLING = {
 
 def short_diff(before: Module, after: Module, finding: Finding) -> str:
     old, new = _lines(before), _lines(after)
-    # Every pass renumbers values, which is no change.
-    old_shapes, new_shapes = (
-        [re.sub(r"[%^][\w$.#:-]+|#map\d*", "%", line).strip() for line in lines] for lines in (old, new)
-    )
-    if old_shapes == new_shapes:
-        old_shapes, new_shapes = old, new
-    first = next(
-        (i for i, pair in enumerate(zip(old_shapes, new_shapes, strict=False)) if pair[0] != pair[1]), 0
-    )
+    # Every pass renumbers values, which is no change unless it is the only one.
+    keys = (_unnamed(old), _unnamed(new))
+    keys = (old, new) if keys[0] == keys[1] else keys
+    first = next((i for i, (this, that) in enumerate(zip(*keys, strict=False)) if this != that), 0)
     window = slice(max(first - 2, 0), first + _MOST_LINES_MATCHED)
     old, new = old[window], new[window]
+    matcher = difflib.SequenceMatcher(None, keys[0][window], keys[1][window], autojunk=False)
+    telling = re.compile(rf"[+-].*(?:{_TELLING.get(finding.rule, '')})")
     hunks = []
-    for group in difflib.SequenceMatcher(
-        None, old_shapes[window], new_shapes[window], autojunk=False
-    ).get_grouped_opcodes(1):
+    for group in matcher.get_grouped_opcodes(1):
         hunk = [f"@@ -{window.start + group[0][1] + 1} +{window.start + group[0][3] + 1} @@"]
         for kind, i, j, k, m in group:
             if kind == "equal":
                 hunk += [" " + line for line in new[k:m]]
             else:
-                hunk += _capped(["-" + line for line in old[i:j]]) + _capped(
-                    ["+" + line for line in new[k:m]]
-                )
+                hunk += _gist("-", old[i:j], telling) + _gist("+", new[k:m], telling)
         hunks.append(hunk)
-    telling = re.compile(rf"[+-].*(?:{_TELLING.get(finding.rule, '')})")
     chosen = [hunk for hunk in hunks if any(map(telling.match, hunk))] or hunks
     return "\n".join(_capped([line for hunk in chosen for line in hunk], _MOST_LINES))
+
+
+def _unnamed(lines: list[str]) -> list[str]:
+    return [re.sub(r"[%^][\w$.#:-]+|#map\d*", "%", line).strip() for line in lines]
+
+
+def _gist(sign: str, lines: list[str], telling: re.Pattern[str]) -> list[str]:
+    """Of a run of changed lines, those that bear on the finding, if any do."""
+    signed = [sign + line for line in lines]
+    kept = [line for line in signed if telling.match(line)]
+    if kept and len(signed) - len(kept) > 1:
+        return [f" ... {len(signed) - len(kept)} other lines", *_capped(kept)]
+    return _capped(signed)
 
 
 def _lines(module: Module) -> list[str]:
