@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mlirguard.ir.bindings import Block, Op, Value, children, ir
+from mlirguard.numerics.operators import AFFINE, ARITHMETIC, CASTS, DIVISIONS, PREDICATES, divide_up
 from mlirguard.numerics.scope import (
     Scope,
     body,
@@ -27,61 +28,6 @@ from mlirguard.numerics.solver import Expression, System
 Shape = list[Expression]
 _DYNAMIC = -(1 << 63)
 _MOST_CALLS = 200
-
-
-def _divide_toward_zero(left: Any, right: Any) -> Any:
-    return (left - np.fmod(left, right)) // right
-
-
-def _divide_up(left: Any, right: Any) -> Any:
-    return -(-left // right)
-
-
-def _below_unsigned(left: Any, right: Any) -> Any:
-    return np.where((left < 0) == (right < 0), left < right, right < 0)
-
-
-_DIVISIONS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("divsi", "divui", "divs", "divu"), _divide_toward_zero),
-    **dict.fromkeys(("remsi", "remui", "rems", "remu"), np.fmod),
-    **dict.fromkeys(("floordivsi", "floordivs"), np.floor_divide),
-    **dict.fromkeys(("ceildivsi", "ceildivui", "ceildivs", "ceildivu"), _divide_up),
-}
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    **_DIVISIONS,
-    **dict.fromkeys(("addi", "add"), np.add),
-    **dict.fromkeys(("subi", "sub"), np.subtract),
-    **dict.fromkeys(("muli", "mul"), np.multiply),
-    **dict.fromkeys(("minsi", "minui", "mins", "minu"), np.minimum),
-    **dict.fromkeys(("maxsi", "maxui", "maxs", "maxu"), np.maximum),
-    **dict.fromkeys(("andi", "and"), np.bitwise_and),
-    **dict.fromkeys(("ori", "or"), np.bitwise_or),
-    **dict.fromkeys(("xori", "xor"), np.bitwise_xor),
-    **dict.fromkeys(("shli", "shl"), np.left_shift),
-    **dict.fromkeys(("shrsi", "shrui", "shrs", "shru"), np.right_shift),
-    "select": np.where,
-}
-_CASTS = frozenset({"index_cast", "index_castui", "extsi", "extui", "trunci", "casts", "castu"})
-# In the order of arith.cmpi's predicates.
-_PREDICATES: dict[str, Callable[..., Any]] = {
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "slt": np.less,
-    "sle": np.less_equal,
-    "sgt": np.greater,
-    "sge": np.greater_equal,
-    "ult": _below_unsigned,
-    "ule": lambda left, right: ~_below_unsigned(right, left),
-    "ugt": lambda left, right: _below_unsigned(right, left),
-    "uge": lambda left, right: ~_below_unsigned(left, right),
-}
-_AFFINE = (
-    (ir.AffineAddExpr, np.add),
-    (ir.AffineMulExpr, np.multiply),
-    (ir.AffineModExpr, np.mod),
-    (ir.AffineFloorDivExpr, np.floor_divide),
-    (ir.AffineCeilDivExpr, _divide_up),
-)
 
 
 class Conditions:
@@ -174,7 +120,7 @@ class Conditions:
                 dimensions if isinstance(expression, ir.AffineSymbolExpr) else 0
             )
             return inputs[position] if position < len(inputs) else None
-        function = next(function for kind, function in _AFFINE if isinstance(expression, kind))
+        function = next(function for kind, function in AFFINE if isinstance(expression, kind))
         return self._apply(
             function, *(self._affine(e, inputs, dimensions) for e in (expression.lhs, expression.rhs))
         )
@@ -193,16 +139,16 @@ class Conditions:
         elif name == "constant":
             number = constant_number(result)
             self.numbers[result] = number if isinstance(number, int) else None
-        elif name in _CASTS:
+        elif name in CASTS:
             self.numbers[result] = operands[0]
         elif name in ("cmpi", "cmp"):
             chosen = op.attributes["predicate" if name == "cmpi" else "pred"]
-            key = list(_PREDICATES)[chosen.value] if name == "cmpi" else str(chosen).rstrip(">").split()[-1]
-            self.numbers[result] = self._apply(_PREDICATES[key.rpartition("<")[2]], *operands)
-        elif name in _ARITHMETIC:
-            if name in _DIVISIONS:
+            key = list(PREDICATES)[chosen.value] if name == "cmpi" else str(chosen).rstrip(">").split()[-1]
+            self.numbers[result] = self._apply(PREDICATES[key.rpartition("<")[2]], *operands)
+        elif name in ARITHMETIC:
+            if name in DIVISIONS:
                 self._system.require_true(self._apply(np.not_equal, operands[1], 0), self._guard)
-            self.numbers[result] = self._apply(_ARITHMETIC[name], *operands)
+            self.numbers[result] = self._apply(ARITHMETIC[name], *operands)
 
     def _structured(self, op: Op, maps: list[Any]) -> None:
         extents: Shape = [None] * maps[0].n_dims
@@ -352,7 +298,7 @@ class Conditions:
         outer = list(plain)
         for axis, tile in zip(op.attributes["inner_dims_pos"], tiles, strict=True):
             self._at_most(1, tile)
-            outer[axis] = self._apply(_divide_up, plain[axis], tile)
+            outer[axis] = self._apply(divide_up, plain[axis], tile)
             if op.name == "linalg.pack" and not is_padded:
                 self._agree([self._apply(np.mod, plain[axis], tile)], [0])
         order = list(op.attributes["outer_dims_perm"]) if "outer_dims_perm" in op.attributes else []
