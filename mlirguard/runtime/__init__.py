@@ -6,7 +6,6 @@ import ctypes
 import functools
 from ctypes import POINTER, c_bool, c_int64, c_void_p
 from enum import IntEnum
-from importlib import resources
 from pathlib import Path
 
 from mlirguard.errors import Unsupported
@@ -119,10 +118,9 @@ class Buffer(ctypes.Structure):
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    path = Path(__file__).with_name(_LIBRARY)
-    if not path.exists():
-        # An editable install keeps what was built apart from the sources.
-        path = Path(str(resources.files(__name__) / _LIBRARY))
+    # An editable install keeps what was built in a second folder of this package.
+    paths = [Path(folder, _LIBRARY) for folder in __path__]
+    path = next((path for path in paths if path.exists()), paths[0])
     try:
         loaded = ctypes.CDLL(str(path))
     except OSError as error:

@@ -38,7 +38,7 @@ def run(text, *arguments, **options):
 
 
 def as_array(argument):
-    return np.asarray(argument, np.float32 if isinstance(argument, float) else None)
+    return np.asarray(argument, np.float32 if type(argument) is float else None)
 
 
 def values(done):
