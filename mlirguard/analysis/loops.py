@@ -22,9 +22,11 @@ Iteration: TypeAlias = Callable[[list[Edge]], tuple[list[Edge], list[Edge]]]
 _LONGEST_UNROLLED = 1024
 # The work after which a loop is no longer followed exactly.
 _UNROLLING_WORK = 30_000
-_CELL_UNROLLING_WORK = 3_000_000
+_CELL_UNROLLING_WORK = 2_000_000
 # How many different constants a carried integer may take before it becomes a range.
 _DISTINCT_CONSTANTS = 3
+# What snapshots cost, in the steps that the budget counts.
+_WORK_OF_A_ROUND = 40
 _HEAD, _DONE = "head", "done"
 
 
@@ -102,6 +104,7 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
     turn: int | str = done
     certainty = Certainty.CERTAIN
     while frontier:
+        logic.spend(_WORK_OF_A_ROUND)
         recorder = Recorder(machine, loop.node)
         starts = restore(machine, loop.node, frontier, loop.slots, Freedom.DATA)
         frontier = {}
@@ -215,14 +218,16 @@ def run_counted(
             machine.when = when
             values = body(values)
             return [Edge(_HEAD, when, [None, *values])], [Edge(_DONE, when, values)]
-        for symbol, _ in index:
-            if symbol and symbol.value == counter.value:
-                symbol.bounds = tuple(bound for bound, _ in counter.upper if bound)
-        machine.when = when = logic.both(when, continues(index))
-        values = body(values) if when else values
+        scalars.testing_bounds = True
+        when = logic.both(when, continues(index))
+        if counter.signed and all((symbol.low if symbol else 0) + offset >= 0 for symbol, offset in index):
+            when = logic.both(when, scalars.less(index, counter.upper, width, signed=False))
         following = scalars.add(index, counter.step, width, counter.value)
         more = continues(following)
         last = scalars.equal(following, counter.upper, width) if step == 1 else more ^ 1
+        scalars.testing_bounds = False
+        machine.when = when
+        values = body(values) if when else values
         again = Edge(_HEAD, logic.both(when, more), [following, *values])
         return [again], [Edge(_DONE, logic.both(when, last), values)]
 

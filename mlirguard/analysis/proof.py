@@ -25,9 +25,9 @@ _FEW_TRIPS = 4
 _MANY_TRIPS = 24
 _MOST_TRIPS = 300
 # Steps of work: ops run, and nodes of conditions made. A million take a few seconds.
-_BUDGET = 4_000_000
+_BUDGET = 3_000_000
 _BUDGET_PER_OP = 100
-_REPORT_BUDGET = 30_000
+_REPORT_BUDGET = 60_000
 # At higher precision an integer argument is split into these values and the rest, so that what is
 # computed from it stays exact for them.
 _SMALL_NUMBERS = range(5)

@@ -48,6 +48,8 @@ def flag_cases(flag: Condition) -> Cases:
 class Scalars:
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
+        # Set while a loop tests its own bounds, which every iteration is known to lie within.
+        self.testing_bounds = False
         self._clock = 0
         self._derived: dict[Hashable, Symbol] = {}
         self._sameness: dict[tuple[int, int], tuple[Condition, Cases, Cases]] = {}
@@ -166,8 +168,8 @@ class Scalars:
         """A comparison of two symbols, the older first."""
         older, newer = a[0], b[0]
         assert older is not None and newer is not None
-        # How a counter stood to the other number in earlier iterations is forgotten, except for its bound.
-        forgetful = (newer.counts and older not in newer.bounds) or older.counts
+        # How a counter stood to the other number in earlier iterations is forgotten.
+        forgetful = (newer.counts or older.counts) and not self.testing_bounds
         fact = Symbol(newer.born, -1, 0, Freedom.OUTCOME if forgetful else Freedom.DATA, newer.value)
         fact.formula = Formula((a, b), width, lambda x, y: (None, -test(x, y)))
         return self._relation((key, width), fact)

@@ -47,8 +47,6 @@ class Symbol:
     sign_tested: bool = False
     # Whether it stands for the values that a loop carries.
     counts: bool = False
-    # If it is a generalized induction variable: the unknowns in its loop's upper bound.
-    bounds: tuple[Symbol, ...] = ()
     formula: Formula | None = None
 
 

@@ -15,7 +15,7 @@ from mlirguard.analysis.values import Freedom, Symbol
 from mlirguard.ir.bindings import ir
 from mlirguard.ir.locations import name_of
 
-_MOST_FAULTS_TRIED = 40
+_MOST_TRIES = 20_000
 _MOST_ARGUMENTS_SHOWN = 6
 
 
@@ -23,7 +23,7 @@ class Judge:
     def __init__(self, program: Program, scalars: Scalars) -> None:
         self._program = program
         self._scalars = scalars
-        self._tries_left = _MOST_FAULTS_TRIED
+        self._tries_left = _MOST_TRIES
         self.logic = logic = scalars.logic
         self._for_some_unknown = logic.eliminator(lambda symbol: symbol.freedom is not Freedom.INPUT)
         self._for_some_outcome = logic.eliminator(lambda symbol: symbol.freedom is Freedom.OUTCOME)
@@ -44,8 +44,7 @@ class Judge:
             return True
         avoided = logic.unless(fault.running, fault.when)
         fault.when, certainty = self._grade(possible, avoided)
-        if certainty is Certainty.POSSIBLE and fault.certainty < Certainty.DOUBTFUL and self._tries_left:
-            self._tries_left -= 1
+        if certainty is Certainty.POSSIBLE and fault.certainty < Certainty.DOUBTFUL:
             certainty = self._try_examples(fault, possible, avoided)
         fault.certainty = max(fault.certainty, certainty)
         return True
@@ -66,6 +65,9 @@ class Judge:
         best = Certainty.POSSIBLE
         for tried, example in enumerate(examples(symbols, self._is_count)):
             best = best if tried else Certainty.DOUBTFUL
+            if not self._tries_left:
+                break
+            self._tries_left -= 1
             fixed = TRUE
             for symbol in symbols:
                 if (number := example.get(symbol)) is not None:

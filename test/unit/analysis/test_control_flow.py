@@ -164,6 +164,19 @@ def test_a_free_in_the_last_of_any_number_of_iterations(otherwise, expected):
     assert report.assumptions == ["%n is a size or a count: from 0 to 2^48"] or report.findings
 
 
+@pytest.mark.parametrize(
+    ("predicate", "expected"), [("uge", "proven"), ("sge", "proven"), ("ult", "invalid-free")]
+)
+def test_an_index_lies_below_its_bound(predicate, expected):
+    body = f"""scf.for %i = %c0 to %n step %c1 {{
+      %beyond = arith.cmpi {predicate}, %i, %n : index
+      scf.if %beyond {{
+        free %in
+      }}
+    }}"""
+    assert outcome(check(body)) == expected
+
+
 SWAPS = """%a = alloc
 %b = alloc
 %r:2 = scf.for %i = %c0 to {bound} step %c1 iter_args(%p = %a, %q = %b) -> (T, T) {{

@@ -26,7 +26,7 @@ def analyzed(text, budget=None):
 )
 @pytest.mark.parametrize("count", [200, 1000])
 def test_work_grows_in_step_with_the_program(shape, count):
-    assert outcome(analyzed(shape(count), budget=100 * count)) == "proven"
+    assert outcome(analyzed(shape(count), budget=300 * count)) == "proven"
 
 
 def test_a_chain_of_200_conditional_allocations():
