@@ -276,6 +276,17 @@ def _complex_bitcast(op: Op) -> list[Value]:
     return [b.value("complex.create", [b.value("arith.bitcast", [word], part) for word in halves], target)]
 
 
+def _widen_factors(op: Op) -> None:
+    """A contraction's factors are promoted to its accumulator's type, which MLIR's lowering cannot do."""
+    wanted = element_type(op.result.type)
+    for position in (0, 1):
+        factor = op.operands[position]
+        if factor.type.element_type != wanted:
+            name = "arith.extf" if isinstance(wanted, ir.FloatType) else "arith.extsi"
+            with ir.InsertionPoint(op.parent if op.parent.name == "vector.mask" else op):
+                op.operands[position] = b.value(name, [factor], b.with_element(factor.type, wanted))
+
+
 def _same_operands(op: Op) -> list[Value]:
     return list(op.operands)
 
@@ -291,6 +302,7 @@ _EXPANSIONS: dict[str, Callable[[Op], list[Value] | None]] = {
     "math.isfinite": _classify,
     "math.isnormal": _classify,
     "complex.bitcast": _complex_bitcast,
+    "vector.contract": _widen_factors,
     "vector.mask": _masked_access,
     "vector.vscale": lambda op: [b.constant(1)],
     # MLIR's lowering of these two can trap on a quotient that it does not use.

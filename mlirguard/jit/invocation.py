@@ -59,6 +59,8 @@ class Compiled:
     opaque: bool
     # Milliseconds after which it is better compiled again with more care; 0 if it already was.
     patience: int
+    # A run that ends well leaves nothing behind that the runtime cannot reset.
+    is_repeatable: bool
 
 
 @dataclass

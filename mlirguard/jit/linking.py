@@ -103,7 +103,7 @@ def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str,
             calls_libraries |= address is not None
         if address is None and _is_standard(name, type_):
             address = runtime.address_of(name, _libm())
-            calls_libraries |= name.startswith("mem") or name == "calloc"
+            calls_libraries |= "ptr" in type_ or name in ("write", "rand", "srand")
         if address is None:
             shown = name.removeprefix("_mlir_ciface_")
             raise Unsupported(f"the external function @{shown} is in no library; give one with --shared-lib")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +71,17 @@ class Lowered:
     # Arrays whose addresses are in the code.
     held: tuple[Array, ...] = ()
     pass_seconds: float = 0.0
+    has_mutable_globals: bool = True
+
+
+@contextlib.contextmanager
+def as_unsupported() -> Iterator[None]:
+    try:
+        yield
+    except ir.MLIRError as error:
+        note = next(iter(diagnostics_of(error)), None)
+        why = f"{note.message} at {note.location}" if note else str(error)
+        raise Unsupported(f"the module cannot be compiled: {why}") from None
 
 
 def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: bool) -> Lowered:
@@ -76,33 +89,35 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
     _strip(module)
     _refuse_foreign_ops(module, options)
     outline = outline_of(module)
-    try:
-        with context(), ir.Location.unknown():
-            module = expand(module, outline, sites)
-            calls = Calls(module, sites)
-            guarding = Guarding(calls, options, entry, eager, prints=_PRINTS.search(outline) is not None)
-            for name, function in functions(module).items():
-                if has_body(function):
-                    _keep_inside(function, name == entry)
-                    guard_function(guarding, function)
-            held = {
-                name: found.contents for name, found in guarding.globals.items() if found.contents is not None
-            }
-            for name in held:
-                guarding.symbols[name].erase()
-            hot = guarding.hot | _lower_arithmetic(calls, outline)
-            started = time.process_time()
-            _lower_to_llvm(module)
-            seconds = time.process_time() - started
-            refuse_leftovers(module)
-            shield_cold_functions(module, hot if guarding.hot else set())
-    except ir.MLIRError as error:
-        note = next(iter(diagnostics_of(error)), None)
-        why = f"{note.message} at {note.location}" if note else str(error)
-        raise Unsupported(f"the module cannot be compiled: {why}") from None
+    with as_unsupported(), context(), ir.Location.unknown():
+        module = expand(module, outline, sites)
+        calls = Calls(module, sites)
+        guarding = Guarding(calls, options, entry, eager, prints=_PRINTS.search(outline) is not None)
+        for name, function in functions(module).items():
+            if has_body(function):
+                _keep_inside(function, name == entry)
+                guard_function(guarding, function)
+        held = {
+            name: found.contents for name, found in guarding.globals.items() if found.contents is not None
+        }
+        mutable = any("constant" not in guarding.symbols[name].attributes for name in guarding.globals)
+        for name in held:
+            guarding.symbols[name].erase()
+        hot = guarding.hot | _lower_arithmetic(calls, outline)
+        started = time.process_time()
+        lower_to_llvm(module)
+        seconds = time.process_time() - started
+        refuse_leftovers(module)
+        shield_cold_functions(module, hot if guarding.hot else set())
     opaque = "llvm." in outline.replace("llvm.emit_c_interface", "")
     return Lowered(
-        module, bool(guarding.hot), guarding.has_reversible_loops, opaque, tuple(held.values()), seconds
+        module,
+        bool(guarding.hot),
+        guarding.has_reversible_loops,
+        opaque,
+        tuple(held.values()),
+        seconds,
+        mutable,
     )
 
 
@@ -156,7 +171,7 @@ def _lower_arithmetic(calls: Calls, outline: str) -> set[str]:
     return set()
 
 
-def _lower_to_llvm(module: Module) -> None:
+def lower_to_llvm(module: Module) -> None:
     """Setting a pass up costs more than running it on a small module, so only the needed ones run."""
     module.operation.verify()
     present = " ".join({op.name for op in walk(module.operation)})

@@ -6,17 +6,38 @@ from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, i
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
 from mlirguard.jit import builder as b
 from mlirguard.jit.calls import Calls
-from mlirguard.jit.lowering import Lowered, refuse_leftovers, shield_cold_functions
+from mlirguard.jit.lowering import (
+    Lowered,
+    as_unsupported,
+    lower_to_llvm,
+    refuse_leftovers,
+    shield_cold_functions,
+)
 from mlirguard.jit.memrefs import fresh_bytes
 from mlirguard.jit.sites import Sites
 from mlirguard.runtime import BufferKind
 
 _PREFIX = "_mlir_memref_to_llvm_"
+_FINISHING = (
+    "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,lower-affine,"
+    "convert-complex-to-standard,func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf"
+)
 _MALLOC_ALIGNMENT = 16
 _MAY_FAULT = tuple(
     f"llvm.{name}"
     for name in ("load", "store", "intr.mem", "intr.masked", "intr.trap", "sdiv", "udiv", "srem")
 )
+
+
+def finish(lowered: Module) -> Module:
+    """Stock passes lower whatever the user's pipeline left."""
+    if all(op.name.startswith(("llvm.", "omp.")) for op in walk(lowered.operation)[1:]):
+        return lowered
+    module = clone(lowered)
+    with as_unsupported(), context():
+        run_passes(module, _FINISHING)
+        lower_to_llvm(module)
+    return module
 
 
 def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Sites, eager: bool) -> Lowered:

@@ -18,10 +18,11 @@ from mlirguard.ir.symbols import Signature, functions, signature, symbols
 from mlirguard.ir.types import Array, is_memref
 from mlirguard.jit import builder as b
 from mlirguard.jit import layouts, linking, lowering, prelowered
-from mlirguard.jit.invocation import Answer, Compiled, Invocation, Parameter
+from mlirguard.jit.invocation import Answer, Compiled, Parameter
 from mlirguard.jit.layouts import Variation
 from mlirguard.jit.memrefs import Shape, shape_of_memref
 from mlirguard.jit.records import JitOptions, Run
+from mlirguard.jit.runners import Request, Runner
 from mlirguard.jit.signature import find_convention
 from mlirguard.jit.sites import Site, Sites
 from mlirguard.results import Finding, Note, Rule, Stage
@@ -29,6 +30,7 @@ from mlirguard.results import Finding, Note, Rule, Stage
 # Quickly compiled code gets this many milliseconds, plus twice what compiling it took.
 _PATIENCE = 80
 _OUTPUT_SHOWN = 400
+_DAMAGING = {Rule.OUT_OF_BOUNDS, Rule.USE_AFTER_FREE, Rule.READ_ONLY_WRITE, Rule.LAYOUT}
 
 _WARMING = """
 func.func @warm(%a: memref<2x2xf32>) {
@@ -64,6 +66,7 @@ class Program:
         source_module: Module | None = None,
     ) -> None:
         runtime.library()
+        lowered = None if lowered is None else prelowered.finish(lowered)
         self._module, self._lowered, self._entry, self._options = module, lowered, entry, options
         self._convention = find_convention(source, module, lowered, entry, source_module)
         self._function = functions(module).get(entry) if module is not None else None
@@ -72,7 +75,7 @@ class Program:
         # CPU seconds in MLIR's own lowering passes and in LLVM.
         self.llvm_seconds = 0.0
         self.variations: list[Variation] = []
-        self._compiled = self._compile(eager=options.optimise)
+        self._runner = Runner(self._compile(eager=options.optimise))
 
     def run(
         self,
@@ -86,14 +89,13 @@ class Program:
         if len(arguments) != len(self._convention.source.arguments):
             raise InputError(f"@{self._entry} takes {len(self._convention.source.arguments)} arguments")
         started = time.monotonic()
-        invocation = Invocation(self._compiled, variation, refill)
-        with worker.Child(lambda: invocation(arguments, result_shapes), timeout) as child:
-            try:
-                return self._to_run(child.result(), arguments, child.output)
-            except worker.Stopped as stopped:
-                if stopped.signal_number != signal.SIGVTALRM or not self._compiled.patience:
-                    return self._stopped_run(stopped)
-        self._compiled = self._compile(eager=True)
+        request = Request([np.asarray(argument) for argument in arguments], result_shapes, variation, refill)
+        try:
+            return self._to_run(self._runner(request, timeout), arguments)
+        except worker.Stopped as stopped:
+            if stopped.signal_number != signal.SIGVTALRM or not self._runner.compiled.patience:
+                return self._stopped_run(stopped)
+        self._runner = Runner(self._compile(eager=True))
         left = None if timeout is None else max(timeout - (time.monotonic() - started), 0.1)
         return self.run(arguments, result_shapes, variation, refill, left)
 
@@ -115,6 +117,10 @@ class Program:
             [shape_of_memref(t) for t in used if isinstance(t, ir.MemRefType)]
         )
         self.variations += [layouts.REVERSED] * lowered.has_reversible_loops
+        opaque = lowered.opaque or executable.calls_libraries
+        leaves_traces = (
+            lowered.has_mutable_globals or self._libraries.shared or self._options.ignored & _DAMAGING
+        )
         return Compiled(
             self._convention,
             parameters,
@@ -124,7 +130,8 @@ class Program:
             self._libraries,
             self._options,
             fenced=self._lowered is not None,
-            opaque=lowered.opaque or executable.calls_libraries,
+            opaque=opaque,
+            is_repeatable=not (opaque or leaves_traces),
             patience=0 if eager else _PATIENCE + int(2000 * (time.process_time() - started)),
         )
 
@@ -176,9 +183,8 @@ class Program:
 
     # ---- Answers ----
 
-    def _to_run(self, answer: Answer, arguments: Sequence[Array], written: str) -> Run:
+    def _to_run(self, answer: Answer, arguments: Sequence[Array]) -> Run:
         run = answer.run
-        run.text += written
         if run.text.strip() and run.findings and run.findings[-1].rule is Rule.CRASH:
             last = run.findings[-1]
             note = Note(

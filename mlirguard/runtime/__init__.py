@@ -102,7 +102,8 @@ class Session(ctypes.Structure):
         *_words("ignored refill reversed fenced foreign memory_limit output_limit patience"),
         ("user_alloc", c_void_p),
         ("user_free", c_void_p),
-        *_words("site pool_peak allocations printed printed_bytes fault_count"),
+        *_words("site pool_peak allocations printed printed_bytes"),
+        *_words("clock_reads milliseconds_spent fault_count"),
         ("faults", Fault * _MAX_FAULTS),
     )
 

@@ -35,7 +35,8 @@ static int64_t clamp(position value) {
 
 /* From the start of the view's buffer. */
 static int64_t byte_of(const struct view *view, position element) {
-  return clamp((int64_t)(view->base - (uintptr_t)view->buffer->data) + (position)clamp(element) * view->element);
+  return clamp((int64_t)(view->base - (uintptr_t)view->buffer->data) +
+               (position)clamp(element) * view->element);
 }
 
 static bool is_inside(const struct view *view, position first, position last) {
@@ -47,9 +48,8 @@ void check_span(const struct view *view, position first, position last, enum acc
   if (!buffer) return;
   bool writes = access == WRITE;
   if (!buffer->live)
-    raise_fault(
-        (struct fault){.kind = USE_AFTER_FREE, .related = buffer->freed_at, .values = {writes}},
-        buffer);
+    raise_fault((struct fault){.kind = USE_AFTER_FREE, .related = buffer->freed_at, .values = {writes}},
+                buffer);
   if (!is_inside(view, first, last)) {
     int64_t from = byte_of(view, first), bytes = clamp((position)byte_of(view, last + 1) - from);
     raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .values = {from, bytes, writes}}, buffer);
@@ -62,9 +62,10 @@ void check_index(const struct view *view, int64_t dimension, position index, pos
                  enum access access) {
   if (index >= 0 && index < view->sizes[dimension]) return;
   int64_t byte = view->buffer ? byte_of(view, element) : 0;
-  raise_fault((struct fault){.kind = BAD_INDEX,
-                             .values = {dimension, clamp(index), view->sizes[dimension], access == WRITE, byte}},
-              view->buffer);
+  raise_fault(
+      (struct fault){.kind = BAD_INDEX,
+                     .values = {dimension, clamp(index), view->sizes[dimension], access == WRITE, byte}},
+      view->buffer);
 }
 
 void mlirguard_check_element(int64_t site, ...) {
@@ -76,7 +77,8 @@ void mlirguard_check_element(int64_t site, ...) {
   read_view(&facts, &view);
   int64_t indices[MAX_RANK];
   position element = view.offset;
-  for (int64_t i = 0; i < view.rank; ++i) element += clamp((position)(indices[i] = next_fact(&facts)) * view.strides[i]);
+  for (int64_t i = 0; i < view.rank; ++i)
+    element += clamp((position)(indices[i] = next_fact(&facts)) * view.strides[i]);
   va_end(dynamic);
   check_span(&view, element, element, access);
   for (int64_t i = 0; i < view.rank; ++i) check_index(&view, i, indices[i], element, access);
@@ -171,7 +173,8 @@ void mlirguard_check_collapse(int64_t site, ...) {
   const int64_t *groups = facts.words;
   for (int64_t i = 0, outer = -1; i < view.rank; ++i) {
     if (view.sizes[i] == 1) continue;
-    if (outer >= 0 && groups[outer] == groups[i] && view.strides[outer] != (position)view.strides[i] * view.sizes[i])
+    if (outer >= 0 && groups[outer] == groups[i] &&
+        view.strides[outer] != (position)view.strides[i] * view.sizes[i])
       report_layout(&view);
     outer = i;
   }

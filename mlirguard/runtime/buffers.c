@@ -8,7 +8,7 @@
 #include "runtime.h"
 
 /* A dead record is reused only after this many later deaths. */
-enum { MAX_RECORDS = 1 << 24, DEAD_KEPT = 1 << 18, STACK_LIMIT = 256 << 20 };
+enum { MAX_RECORDS = 1 << 24, DEAD_KEPT = 1 << 18, STACK_LIMIT = 256 << 20, SMALL_BYTES = 1 << 16 };
 
 struct list {
   struct buffer *oldest, *newest;
@@ -23,6 +23,8 @@ struct thread {
 };
 
 static _Thread_local struct thread thread;
+/* What the last run's thread left behind. */
+static struct thread ended;
 static struct buffer *records;
 static size_t records_used;
 static struct list unordered, dead;
@@ -77,7 +79,8 @@ static bool is_near(const struct buffer *buffer, const void *address) {
 static bool starts_at(const struct buffer *buffer, const void *address) { return buffer->data == address; }
 
 static bool holds(const struct buffer *buffer, const void *address) {
-  return starts_at(buffer, address) || (uintptr_t)address - (uintptr_t)buffer->data < (uintptr_t)buffer->bytes;
+  return starts_at(buffer, address) ||
+         (uintptr_t)address - (uintptr_t)buffer->data < (uintptr_t)buffer->bytes;
 }
 
 static struct buffer *search(bool (*matches)(const struct buffer *, const void *), const void *address) {
@@ -115,7 +118,8 @@ static int64_t read_bytes(struct facts *facts) {
   double last = (double)next_fact(facts);
   bool empty = false;
   for (int64_t i = 0; i < rank; ++i) {
-    if ((sizes[i] = next_fact(facts)) < 0) stop_with((struct fault){.kind = NEGATIVE_SIZE, .values = {sizes[i]}});
+    if ((sizes[i] = next_fact(facts)) < 0)
+      stop_with((struct fault){.kind = NEGATIVE_SIZE, .values = {sizes[i]}});
     empty |= sizes[i] == 0;
   }
   for (int64_t i = 0; i < rank; ++i) {
@@ -145,6 +149,12 @@ static char *malloc_with_canaries(size_t bytes, size_t alignment) {
   return data;
 }
 
+static void free_with_canaries(char *data) {
+  char *whole;
+  memcpy(&whole, data - CANARY_BYTES - sizeof whole, sizeof whole);
+  free(whole);
+}
+
 static char *obtain(enum storage storage, size_t bytes, size_t alignment) {
   switch (storage) {
   case IN_POOL: return pool_push(&thread.pool, bytes, alignment);
@@ -156,7 +166,9 @@ static char *obtain(enum storage storage, size_t bytes, size_t alignment) {
   }
 }
 
-static int64_t pool_share(const struct buffer *buffer) { return (int64_t)round_up((size_t)buffer->bytes, ALIGNMENT); }
+static int64_t pool_share(const struct buffer *buffer) {
+  return (int64_t)round_up((size_t)buffer->bytes, ALIGNMENT);
+}
 
 static struct buffer *allocate(int64_t site, struct request request) {
   struct fault no_memory = {.kind = OUT_OF_MEMORY, .values = {request.bytes}};
@@ -165,7 +177,8 @@ static struct buffer *allocate(int64_t site, struct request request) {
     stop_with((struct fault){.kind = STACK_OVERFLOW});
   enum storage storage = storage_for(request.kind);
   char *data = obtain(storage, (size_t)request.bytes, (size_t)request.alignment);
-  struct buffer facts = {.data = data, .bytes = request.bytes, .site = site, .kind = request.kind, .storage = storage};
+  struct buffer facts = {
+      .data = data, .bytes = request.bytes, .site = site, .kind = request.kind, .storage = storage};
   struct buffer *buffer = data ? new_record(facts) : NULL;
   if (!buffer) stop_with(no_memory);
   in_bulk_work = request.bytes > SCRATCH_BYTES;
@@ -204,10 +217,17 @@ void *mlirguard_malloc(int64_t site, int64_t bytes) {
 }
 
 struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, bool read_only) {
-  enum storage storage = data ? NOT_OURS : FENCED;
-  if (!data && !(data = fence_map((size_t)bytes, ALIGNMENT))) return NULL;
-  return new_record((struct buffer){
-      .data = data, .bytes = bytes, .site = site, .read_only = read_only, .kind = BORROWED, .storage = storage});
+  enum storage storage = data                                             ? NOT_OURS
+                         : session.settings.fenced || bytes > SMALL_BYTES ? FENCED
+                                                                          : FROM_MALLOC;
+  if (!data && !(data = obtain(storage, (size_t)bytes, ALIGNMENT))) return NULL;
+  if (storage == FROM_MALLOC) memset(data, 0, (size_t)bytes);
+  return new_record((struct buffer){.data = data,
+                                    .bytes = bytes,
+                                    .site = site,
+                                    .read_only = read_only,
+                                    .kind = BORROWED,
+                                    .storage = storage});
 }
 
 struct buffer *mlirguard_global(int64_t site, char *data) {
@@ -229,16 +249,12 @@ static bool is_damaged(const struct buffer *buffer, struct fault *fault) {
 }
 
 static void give_back(const struct buffer *buffer) {
-  char *whole;
   if (buffer->storage == IN_POOL) pool_pop(&thread.pool, buffer->data);
   if (buffer->storage == IN_STACK) pool_pop(&thread.stack, buffer->data);
   if (buffer->storage == FROM_USER) session.settings.user_free(buffer->data);
   if (is_ignored(USE_AFTER_FREE)) return;
   if (buffer->storage == FENCED) fence_retire(buffer->data, (size_t)buffer->bytes);
-  if (buffer->storage == FROM_MALLOC) {
-    memcpy(&whole, buffer->data - CANARY_BYTES - sizeof whole, sizeof whole);
-    free(whole);
-  }
+  if (buffer->storage == FROM_MALLOC) free_with_canaries(buffer->data);
   bytes_held -= buffer->bytes;
 }
 
@@ -361,6 +377,19 @@ void hand_over_pooled_buffers(void) {
     buffer->kind = HEAP;
     append(&unordered, buffer);
   }
+  ended = thread;
+}
+
+void forget_buffers(void) {
+  for (const struct buffer *buffer = unordered.oldest; buffer; buffer = buffer->newer) {
+    if (buffer->storage == FROM_MALLOC) free_with_canaries(buffer->data);
+    if (buffer->storage == FENCED) fence_unmap(buffer->data, (size_t)buffer->bytes);
+  }
+  pool_destroy(&ended.pool);
+  pool_destroy(&ended.stack);
+  unordered = dead = (struct list){0};
+  records_used = 0;
+  bytes_held = 0;
 }
 
 void mlirguard_audit(void) {

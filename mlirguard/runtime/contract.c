@@ -21,7 +21,8 @@ typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 /* A NaN here comes from bf16 values or is the default one: its low bits are zero, so it stays a NaN. */
 INLINE void round_to_bf16(words *bits) { *bits = (*bits + 0x7FFF + (*bits >> 16 & 1)) & 0xFFFF0000; }
 
-/* Adding a power of two 13 places up pushes out the bits that f16 lacks; the scaling overflows as f16 does. */
+/* Adding a power of two 13 places up pushes out the bits that f16 lacks; the scaling overflows as f16 does.
+ */
 INLINE void round_to_f16(words *bits) {
   signed_words exponent = (signed_words)(*bits & 0x7F800000);
   signed_words small = exponent < 0x38800000, large = exponent > 0x47000000;
@@ -107,7 +108,8 @@ static void add_loop(struct group *group, int64_t size, const int64_t *steps) {
 }
 
 /* The byte offsets in `operand` of `count` iterations from `first` on. */
-static void list_offsets(const struct group *group, int operand, int64_t first, int64_t count, int64_t *offsets) {
+static void list_offsets(const struct group *group, int operand, int64_t first, int64_t count,
+                         int64_t *offsets) {
   int64_t indices[MAX_LOOPS], offset = 0;
   for (int64_t loop = group->loops - 1; loop >= 0; first /= group->sizes[loop--])
     offset += (indices[loop] = first % group->sizes[loop]) * group->steps[loop][operand];
@@ -142,7 +144,8 @@ INLINE int64_t panel_width(enum number number) { return PANEL_BYTES / (int64_t)h
 
 INLINE struct panel panel_at(const int64_t *offsets, int64_t left, int64_t columns, enum number number) {
   int64_t width = at_most(columns - left, panel_width(number));
-  return (struct panel){width, width == panel_width(number) && is_dense(offsets + left, width, number), offsets + left};
+  return (struct panel){width, width == panel_width(number) && is_dense(offsets + left, width, number),
+                        offsets + left};
 }
 
 INLINE void load_panel(words *held, const char *row, struct panel panel, enum number number) {
@@ -151,7 +154,8 @@ INLINE void load_panel(words *held, const char *row, struct panel panel, enum nu
     for (int64_t i = 0; i < panel_width(number); ++i)
       load(lanes + (size_t)i * held_bytes(number), row + panel.offsets[0] + i * stored_bytes(number), number);
   else
-    for (int64_t i = 0; i < panel.width; ++i) load(lanes + (size_t)i * held_bytes(number), row + panel.offsets[i], number);
+    for (int64_t i = 0; i < panel.width; ++i)
+      load(lanes + (size_t)i * held_bytes(number), row + panel.offsets[i], number);
   memcpy(held, lanes, sizeof lanes);
 }
 
@@ -160,9 +164,11 @@ INLINE void store_panel(char *row, const words *held, struct panel panel, enum n
   memcpy(lanes, held, sizeof lanes);
   if (panel.dense)
     for (int64_t i = 0; i < panel_width(number); ++i)
-      store(row + panel.offsets[0] + i * stored_bytes(number), lanes + (size_t)i * held_bytes(number), number);
+      store(row + panel.offsets[0] + i * stored_bytes(number), lanes + (size_t)i * held_bytes(number),
+            number);
   else
-    for (int64_t i = 0; i < panel.width; ++i) store(row + panel.offsets[i], lanes + (size_t)i * held_bytes(number), number);
+    for (int64_t i = 0; i < panel.width; ++i)
+      store(row + panel.offsets[i], lanes + (size_t)i * held_bytes(number), number);
 }
 
 /* Up to COLUMNS columns and TERMS terms, with that part of B laid out in the order of its use. */
@@ -217,10 +223,12 @@ INLINE void multiply_block(const struct problem *problem, struct block *block, c
   /* Read B along whichever of its two directions is the closer in memory. */
   if (block->b_panels[0].dense)
     for (int64_t k = 0; k < block->terms; ++k)
-      for (int64_t p = 0; p < panels; ++p) load_panel(block->b[p][k], starts[B] + block->b_terms[k], block->b_panels[p], input);
+      for (int64_t p = 0; p < panels; ++p)
+        load_panel(block->b[p][k], starts[B] + block->b_terms[k], block->b_panels[p], input);
   else
     for (int64_t p = 0; p < panels; ++p)
-      for (int64_t k = 0; k < block->terms; ++k) load_panel(block->b[p][k], starts[B] + block->b_terms[k], block->b_panels[p], input);
+      for (int64_t k = 0; k < block->terms; ++k)
+        load_panel(block->b[p][k], starts[B] + block->b_terms[k], block->b_panels[p], input);
   for (int64_t top = 0, rows; top < problem->rows.total; top += rows) {
     int64_t a_rows[ROWS], out_rows[ROWS];
     rows = problem->rows.total - top >= ROWS ? ROWS : 1;
@@ -236,17 +244,23 @@ INLINE void multiply_block(const struct problem *problem, struct block *block, c
 /* Gives the compiler one copy of the block's code for each pair of types. */
 INLINE void multiply_typed(const struct problem *problem, struct block *block, char *const *starts) {
   enum number input = problem->input, result = problem->result;
-  if (input == F32) multiply_block(problem, block, starts, F32, F32);
-  else if (input == F64) multiply_block(problem, block, starts, F64, F64);
-  else if (input == BF16 && result == BF16) multiply_block(problem, block, starts, BF16, BF16);
-  else if (input == BF16) multiply_block(problem, block, starts, BF16, F32);
-  else if (result == F16) multiply_block(problem, block, starts, F16, F16);
-  else multiply_block(problem, block, starts, F16, F32);
+  if (input == F32)
+    multiply_block(problem, block, starts, F32, F32);
+  else if (input == F64)
+    multiply_block(problem, block, starts, F64, F64);
+  else if (input == BF16 && result == BF16)
+    multiply_block(problem, block, starts, BF16, BF16);
+  else if (input == BF16)
+    multiply_block(problem, block, starts, BF16, F32);
+  else if (result == F16)
+    multiply_block(problem, block, starts, F16, F16);
+  else
+    multiply_block(problem, block, starts, F16, F32);
 }
 
 #ifdef __x86_64__
-__attribute__((target("avx2"))) static void multiply_with_avx2(const struct problem *problem, struct block *block,
-                                                               char *const *starts) {
+__attribute__((target("avx2"))) static void multiply_with_avx2(const struct problem *problem,
+                                                               struct block *block, char *const *starts) {
   multiply_typed(problem, block, starts);
 }
 #endif
@@ -278,24 +292,27 @@ static void multiply_in_blocks(const struct problem *problem, char *const *start
 
 static void multiply_one(const struct problem *problem, char *const *starts) {
   words held[OPERANDS] = {{0}};
-  for (int i = 0; i < OPERANDS; ++i) load((char *)&held[i], starts[i], i == OUT ? problem->result : problem->input);
+  for (int i = 0; i < OPERANDS; ++i)
+    load((char *)&held[i], starts[i], i == OUT ? problem->result : problem->input);
   multiply_add(&held[OUT], &held[A], &held[B], problem->result);
   store(starts[OUT], (char *)&held[OUT], problem->result);
 }
 
-static void for_each_batch(const struct problem *problem, void (*work)(const struct problem *, char *const *)) {
+static void for_each_batch(const struct problem *problem,
+                           void (*work)(const struct problem *, char *const *)) {
   int64_t offsets[OPERANDS][TERMS];
   for (int64_t first = 0; first < problem->batch.total; first += TERMS) {
     int64_t count = at_most(problem->batch.total - first, TERMS);
-    for (int operand = 0; operand < OPERANDS; ++operand) list_offsets(&problem->batch, operand, first, count, offsets[operand]);
+    for (int operand = 0; operand < OPERANDS; ++operand)
+      list_offsets(&problem->batch, operand, first, count, offsets[operand]);
     for (int64_t i = 0; i < count; ++i)
       work(problem, (char *[]){problem->starts[A] + offsets[A][i], problem->starts[B] + offsets[B][i],
                                problem->starts[OUT] + offsets[OUT][i]});
   }
 }
 
-static void sort_loops(struct problem *problem, const struct nest *nest, const struct walk *a, const struct walk *b,
-                       const struct walk *out, bool may_reorder) {
+static void sort_loops(struct problem *problem, const struct nest *nest, const struct walk *a,
+                       const struct walk *b, const struct walk *out, bool may_reorder) {
   struct group *groups[] = {&problem->batch, &problem->rows, &problem->columns, &problem->terms};
   for (int i = 0; i < 4; ++i) groups[i]->loops = 0, groups[i]->total = 1;
   problem->starts[A] = a->start, problem->starts[B] = b->start, problem->starts[OUT] = out->start;

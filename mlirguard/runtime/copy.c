@@ -17,7 +17,8 @@ struct copy {
 };
 
 /* Inlined with a constant `element`, the move is one instruction. */
-static inline __attribute__((always_inline)) void move_each(struct loop row, const char *from, char *to, size_t element) {
+static inline __attribute__((always_inline)) void move_each(struct loop row, const char *from, char *to,
+                                                            size_t element) {
   for (int64_t i = 0; i < row.size; ++i) memmove(to + i * row.to, from + i * row.from, element);
 }
 
@@ -47,7 +48,8 @@ static void copy_tiles(struct loop outer, struct loop inner, const char *from, c
     for (int64_t left = 0; left < inner.size; left += TILE) {
       struct loop row = {inner.size - left < TILE ? inner.size - left : TILE, inner.from, inner.to};
       for (int64_t i = top; i < outer.size && i < top + TILE; ++i)
-        copy_row(row, from + i * outer.from + left * inner.from, to + i * outer.to + left * inner.to, element);
+        copy_row(row, from + i * outer.from + left * inner.from, to + i * outer.to + left * inner.to,
+                 element);
     }
 }
 
@@ -58,10 +60,12 @@ static void copy_from(const struct copy *copy, int64_t depth, const char *from, 
   else if (depth == copy->count - 2 && copy->tiled)
     copy_tiles(loop, copy->loops[depth + 1], from, to, copy->element);
   else
-    for (int64_t i = 0; i < loop.size; ++i) copy_from(copy, depth + 1, from + i * loop.from, to + i * loop.to);
+    for (int64_t i = 0; i < loop.size; ++i)
+      copy_from(copy, depth + 1, from + i * loop.from, to + i * loop.to);
 }
 
-/* If the innermost loop jumps about in one operand, put the loop that does not next to it, and tile the two. */
+/* If the innermost loop jumps about in one operand, put the loop that does not next to it, and tile the two.
+ */
 static void plan_tiles(struct copy *copy) {
   struct loop *inner = &copy->loops[copy->count - 1];
   if (inner->to == 0) return;
@@ -105,7 +109,8 @@ EXPORT void memrefCopy(int64_t element, const struct unranked *source, const str
   unpack_descriptor(source->rank, source->descriptor, &from);
   unpack_descriptor(target->rank, target->descriptor, &to);
   struct nest nest = {.loops = from.rank};
-  struct walk reads = {.start = address_of(&from, from.offset)}, writes = {.start = address_of(&to, to.offset)};
+  struct walk reads = {.start = address_of(&from, from.offset)},
+              writes = {.start = address_of(&to, to.offset)};
   for (int64_t i = 0; i < from.rank; ++i) {
     nest.sizes[i] = from.sizes[i];
     reads.steps[i] = from.strides[i] * element;

@@ -54,3 +54,8 @@ void fence_retire(char *data, size_t bytes) {
   *slot = pages_of(data, bytes);
   mmap(slot->first, slot->bytes, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
+
+void fence_unmap(char *data, size_t bytes) {
+  struct pages pages = pages_of(data, bytes);
+  munmap(pages.first, pages.bytes);
+}

@@ -7,9 +7,11 @@
 double mlirguard_decode_float(int64_t bits, int64_t exponent_bits, int64_t mantissa_bits, int64_t bias,
                               int64_t specials) {
   int64_t sign = INT64_C(1) << (exponent_bits + mantissa_bits), one = INT64_C(1) << mantissa_bits;
-  int64_t magnitude = bits & (sign - 1), exponent = magnitude >> mantissa_bits, mantissa = magnitude & (one - 1);
+  int64_t magnitude = bits & (sign - 1), exponent = magnitude >> mantissa_bits,
+          mantissa = magnitude & (one - 1);
   if (specials == POWERS_OF_TWO) return magnitude == sign - 1 ? NAN : ldexp(1, (int)(exponent - bias));
-  double value = ldexp((double)(exponent ? one + mantissa : mantissa), (int)((exponent ? exponent : 1) - bias - mantissa_bits));
+  double value = ldexp((double)(exponent ? one + mantissa : mantissa),
+                       (int)((exponent ? exponent : 1) - bias - mantissa_bits));
   if (specials == IEEE && magnitude >= sign - one) value = mantissa ? NAN : INFINITY;
   if (specials == NAN_ONLY && magnitude == sign - 1) value = NAN;
   if (specials == NAN_FOR_NEGATIVE_ZERO && magnitude == 0 && bits & sign) value = NAN;
@@ -35,7 +37,8 @@ int64_t mlirguard_encode_float(double value, int64_t exponent_bits, int64_t mant
   if (isinf(value)) return sign | overflow;
   int64_t exponent = value == 0 ? 1 - bias : ilogb(value);
   if (exponent < 1 - bias) exponent = 1 - bias;
-  int64_t code = (exponent + bias - 1) * one + (int64_t)nearbyint(ldexp(fabs(value), (int)(mantissa_bits - exponent)));
+  int64_t code =
+      (exponent + bias - 1) * one + (int64_t)nearbyint(ldexp(fabs(value), (int)(mantissa_bits - exponent)));
   if (code == 0 && specials == NAN_FOR_NEGATIVE_ZERO) return 0;
   return sign | (code < overflow ? code : overflow);
 }
@@ -56,10 +59,16 @@ static int64_t from_register(float carrier) {
   return word & 0xFFFF;
 }
 
-EXPORT float mlirguard_truncdfbf2(double value) { return in_register(mlirguard_encode_float(value, 8, 7, 127, IEEE)); }
-EXPORT float mlirguard_truncdfhf2(double value) { return in_register(mlirguard_encode_float(value, 5, 10, 15, IEEE)); }
+EXPORT float mlirguard_truncdfbf2(double value) {
+  return in_register(mlirguard_encode_float(value, 8, 7, 127, IEEE));
+}
+EXPORT float mlirguard_truncdfhf2(double value) {
+  return in_register(mlirguard_encode_float(value, 5, 10, 15, IEEE));
+}
 EXPORT float mlirguard_truncsfhf2(float value) { return mlirguard_truncdfhf2(value); }
-EXPORT float mlirguard_extendhfsf2(float half) { return (float)mlirguard_decode_float(from_register(half), 5, 10, 15, IEEE); }
+EXPORT float mlirguard_extendhfsf2(float half) {
+  return (float)mlirguard_decode_float(from_register(half), 5, 10, 15, IEEE);
+}
 EXPORT double mlirguard_extendhfdf2(float half) { return mlirguard_extendhfsf2(half); }
 
 EXPORT float mlirguard_truncsfbf2(float value) {

@@ -114,10 +114,7 @@ PRINT_RANKED(1, C32, 'c', 8)
 PRINT_RANKED(1, C64, 'c', 16)
 
 /* A clock that both engines can agree on. */
-EXPORT double rtclock(void) {
-  static int64_t calls;
-  return (double)calls++ * 0.001;
-}
+EXPORT double rtclock(void) { return (double)session.clock_reads++ * 0.001; }
 
 EXPORT double _mlir_ciface_rtclock(void) { return rtclock(); }
 
@@ -131,7 +128,8 @@ EXPORT int mlirguard_puts(const char *text) { return printString(text), printNew
 EXPORT int mlirguard_putchar(int code) { return printString((char[]){(char)code, 0}), code; }
 
 #define LOG_ARGUMENT(type, kind) \
-  memcpy(log_entry(FORMAT(kind, sizeof(type)), QUIET, NULL, sizeof(type)), &(type){va_arg(*values, type)}, sizeof(type))
+  memcpy(log_entry(FORMAT(kind, sizeof(type)), QUIET, NULL, sizeof(type)), &(type){va_arg(*values, type)}, \
+         sizeof(type))
 
 static void log_arguments(const char *pattern, va_list *values) {
   while ((pattern = strchr(pattern, '%'))) {
@@ -143,10 +141,14 @@ static void log_arguments(const char *pattern, va_list *values) {
     char letter = *pattern;
     if (!letter) return;
     ++pattern;
-    if (strchr("aAeEfFgG", letter)) LOG_ARGUMENT(double, 'f');
-    else if (strchr("cdiuoxX", letter) && wide) LOG_ARGUMENT(int64_t, 'i');
-    else if (strchr("cdiuoxX", letter)) LOG_ARGUMENT(int32_t, 'i');
-    else if (letter != '%') (void)va_arg(*values, void *);
+    if (strchr("aAeEfFgG", letter))
+      LOG_ARGUMENT(double, 'f');
+    else if (strchr("cdiuoxX", letter) && wide)
+      LOG_ARGUMENT(int64_t, 'i');
+    else if (strchr("cdiuoxX", letter))
+      LOG_ARGUMENT(int32_t, 'i');
+    else if (letter != '%')
+      (void)va_arg(*values, void *);
   }
 }
 

@@ -19,21 +19,21 @@ enum { MAX_RANK = 16, MAX_LOOPS = 32, MAX_FAULTS = 32, SCRATCH_BYTES = 1 << 20, 
 /* ---- The run (session.c) ---- */
 
 enum fault_kind {
-  OUT_OF_BOUNDS,   /* values: first byte, bytes, is a write (-1: not known) */
-  BAD_INDEX,       /* values: dimension, index, size, is a write, byte */
-  DAMAGED_CANARY,  /* values: byte */
-  USE_AFTER_FREE,  /* related: the free; values: is a write */
-  DOUBLE_FREE,     /* related: the first free */
+  OUT_OF_BOUNDS,  /* values: first byte, bytes, is a write (-1: not known) */
+  BAD_INDEX,      /* values: dimension, index, size, is a write, byte */
+  DAMAGED_CANARY, /* values: byte */
+  USE_AFTER_FREE, /* related: the free; values: is a write */
+  DOUBLE_FREE,    /* related: the first free */
   INVALID_FREE,
-  OUT_OF_ORDER,    /* related: the newer buffer, or 0 if the pool is an outer one */
-  LEAK,            /* site: the parallel loop, or 0; values: count */
+  OUT_OF_ORDER, /* related: the newer buffer, or 0 if the pool is an outer one */
+  LEAK,         /* site: the parallel loop, or 0; values: count */
   READ_ONLY_WRITE,
-  WRONG_LAYOUT,    /* values: rank, offset, sizes, strides */
+  WRONG_LAYOUT, /* values: rank, offset, sizes, strides */
   TRAP,
-  NEGATIVE_SIZE,   /* values: size */
-  SIGNAL,          /* values: number, address */
+  NEGATIVE_SIZE, /* values: size */
+  SIGNAL,        /* values: number, address */
   STACK_OVERFLOW,
-  OUT_OF_MEMORY,   /* values: bytes */
+  OUT_OF_MEMORY, /* values: bytes */
   TOO_MUCH_OUTPUT,
 };
 
@@ -63,6 +63,7 @@ struct run_state {
   int64_t pool_peak, allocations;
   char *printed;
   int64_t printed_bytes;
+  int64_t clock_reads, milliseconds_spent;
   int64_t fault_count;
   struct fault faults[MAX_FAULTS];
 };
@@ -76,6 +77,8 @@ EXPORT extern char mlirguard_scratch[SLOTS][SCRATCH_BYTES];
 
 /* Call `entry(arguments)` on a thread of its own. False if a fault stopped it. */
 EXPORT bool mlirguard_run(void (*entry)(void *), void *arguments);
+/* After a run that finished: free all that it left, and forget it. */
+EXPORT void mlirguard_reset(void);
 EXPORT void mlirguard_trap(int64_t site);
 EXPORT int64_t mlirguard_reversed(void);
 
@@ -127,6 +130,7 @@ struct buffer *as_buffer(const void *allocated);
 /* The buffer whose pages or canaries hold `address`. */
 struct buffer *buffer_near(const void *address);
 void hand_over_pooled_buffers(void);
+void forget_buffers(void);
 
 /* Facts: kind, alignment, two fill bytes, element bytes, rank, offset, sizes, strides. */
 EXPORT struct buffer *mlirguard_alloc(int64_t site, ...);
@@ -157,6 +161,7 @@ char *fence_map(size_t bytes, size_t alignment);
 size_t fence_slack(const char *data, size_t bytes);
 bool fence_covers(const char *data, size_t bytes, const void *address);
 void fence_retire(char *data, size_t bytes);
+void fence_unmap(char *data, size_t bytes);
 
 /* ---- Accesses (access.c, transfer.c, structured.c) ---- */
 
@@ -233,8 +238,8 @@ enum specials { IEEE, NAN_ONLY, NAN_FOR_NEGATIVE_ZERO, POWERS_OF_TWO };
 
 EXPORT double mlirguard_decode_float(int64_t bits, int64_t exponent_bits, int64_t mantissa_bits, int64_t bias,
                                      int64_t specials);
-EXPORT int64_t mlirguard_encode_float(double value, int64_t exponent_bits, int64_t mantissa_bits, int64_t bias,
-                                      int64_t specials);
+EXPORT int64_t mlirguard_encode_float(double value, int64_t exponent_bits, int64_t mantissa_bits,
+                                      int64_t bias, int64_t specials);
 
 /* ---- Printing (print.c) ---- */
 

@@ -22,7 +22,6 @@ enum { FATAL_COUNT = sizeof FATAL_SIGNALS / sizeof *FATAL_SIGNALS };
 
 static _Thread_local sigjmp_buf *way_out;
 static char *stack_fence;
-static int64_t milliseconds_spent;
 
 bool note_fault(struct fault fault, const struct buffer *buffer) {
   if (is_ignored((enum fault_kind)fault.kind)) return false;
@@ -78,7 +77,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 }
 
 static void on_tick(int number) {
-  if (in_bulk_work || (milliseconds_spent += TICK_MS) < session.settings.patience) return;
+  if (in_bulk_work || (session.milliseconds_spent += TICK_MS) < session.settings.patience) return;
   signal(number, SIG_DFL);
   raise(number);
 }
@@ -113,8 +112,10 @@ static void *call_on_thread(void *pointer) {
 
 static bool call_on_own_stack(struct call *call) {
   /* The fence is wide because one frame with a large array can step over a page. */
-  if (!(stack_fence = map_pages(STACK_FENCE_BYTES + STACK_BYTES))) return false;
-  mprotect(stack_fence, STACK_FENCE_BYTES, PROT_NONE);
+  if (!stack_fence) {
+    if (!(stack_fence = map_pages(STACK_FENCE_BYTES + STACK_BYTES))) return false;
+    mprotect(stack_fence, STACK_FENCE_BYTES, PROT_NONE);
+  }
   pthread_t thread;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -130,13 +131,21 @@ bool mlirguard_run(void (*entry)(void *), void *arguments) {
   struct sigaction fatal = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
   for (int i = 0; i < FATAL_COUNT; ++i) sigaction(FATAL_SIGNALS[i], &fatal, &before[i]);
   if (session.settings.patience) {
-    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_ONSTACK}, NULL);
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_ONSTACK},
+              NULL);
     set_ticks(TICK_MS);
   }
   struct call call = {entry, arguments, false};
-  if (!call_on_own_stack(&call)) note_fault((struct fault){.kind = OUT_OF_MEMORY, .values = {STACK_BYTES}}, NULL);
+  if (!call_on_own_stack(&call))
+    note_fault((struct fault){.kind = OUT_OF_MEMORY, .values = {STACK_BYTES}}, NULL);
   if (session.settings.patience) set_ticks(0);
   for (int i = 0; i < FATAL_COUNT; ++i) sigaction(FATAL_SIGNALS[i], &before[i], NULL);
   fflush(stdout);
   return call.finished;
+}
+
+void mlirguard_reset(void) {
+  forget_buffers();
+  if (session.printed) munmap(session.printed, (size_t)session.settings.output_limit);
+  session = (struct run_state){0};
 }

@@ -63,8 +63,7 @@ static bool may_reorder(const struct nest *nest, const struct operand *operands,
     if (written->access != WRITE) continue;
     if (!is_one_to_one(nest, written)) return false;
     for (const struct operand *other = operands; other < operands + count; ++other)
-      if (other != written && other->low < written->high && written->low < other->high)
-        return false;
+      if (other != written && other->low < written->high && written->low < other->high) return false;
   }
   return true;
 }

@@ -31,7 +31,8 @@ static void move_lane(struct transfer *transfer, position element, int64_t lane,
   memcpy(writes ? memory : vector, writes ? vector : memory, (size_t)view->element);
 }
 
-static void move_each_lane(struct transfer *transfer, int64_t depth, position element, int64_t lane, int64_t mask) {
+static void move_each_lane(struct transfer *transfer, int64_t depth, position element, int64_t lane,
+                           int64_t mask) {
   if (depth == transfer->rank) {
     move_lane(transfer, element, lane, mask);
     return;

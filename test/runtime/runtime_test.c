@@ -124,7 +124,8 @@ PROGRAM(past_the_fence, release(a), ((volatile char *)mlirguard_malloc(SITE(HEAP
 PROGRAM(masked_lanes, memcpy(mlirguard_scratch[MASK_SLOT], "\1\1\0\1", 4),
         mlirguard_transfer(SITE(READ, BYTES_VIEW, 6, IN_PLACE, 1, 1, 3, 0, 0, 1), a, a->data, a->bytes),
         mlirguard_transfer(SITE(READ, BYTES_VIEW, 6, IN_PLACE, 1, 1, 4, 0, 0, 1), a, a->data, a->bytes))
-PROGRAM(wide_fill, mlirguard_structured(SITE(FILL, 0, 0, 1, 5, 1, WRITE, BYTES_VIEW, 0, 2), a, a->data, a->bytes))
+PROGRAM(wide_fill,
+        mlirguard_structured(SITE(FILL, 0, 0, 1, 5, 1, WRITE, BYTES_VIEW, 0, 2), a, a->data, a->bytes))
 
 static struct fault fault_of(void (*program)(void *), enum fault_kind kind) {
   session.fault_count = 0;
@@ -137,6 +138,12 @@ static void test_faults(void) {
   CHECK(mlirguard_run(well_behaved, NULL));
   mlirguard_audit();
   CHECK(session.fault_count == 0 && session.pool_peak == 3 << 20);
+  struct settings settings = session.settings;
+  struct buffer *argument = mlirguard_borrow(SITE(0), NULL, 5, false);
+  CHECK(argument->data[4] == 0 && as_buffer(argument));
+  mlirguard_reset();
+  CHECK(session.pool_peak == 0 && !as_buffer(argument));
+  session.settings = settings;
   struct fault order = fault_of(oldest_first, OUT_OF_ORDER);
   CHECK(order.origin < order.related && order.related < order.site);
   fault_of(twice, DOUBLE_FREE);
@@ -163,12 +170,13 @@ static float *random_floats(int64_t count) {
 
 static void test_products_equal_plain_loops(void) {
   for (int round = 0; round < 12; ++round) {
-    int64_t m = 1 + (int64_t)random_below(9), n = 1 + (int64_t)random_below(300), k = 1 + (int64_t)random_below(300);
+    int64_t m = 1 + (int64_t)random_below(9), n = 1 + (int64_t)random_below(300),
+            k = 1 + (int64_t)random_below(300);
     float *a = random_floats(m * k), *b = random_floats(k * n), *out = calloc((size_t)(m * n), sizeof *out);
     int64_t across = round % 2 ? 1 : k, down = round % 2 ? n : 1;
     contract(&(struct nest){3, {m, n, k}}, &(struct walk){(char *)a, {4 * k, 0, 4}},
-             &(struct walk){(char *)b, {0, 4 * across, 4 * down}}, &(struct walk){(char *)out, {4 * n, 4, 0}}, F32, F32,
-             round > 0);
+             &(struct walk){(char *)b, {0, 4 * across, 4 * down}}, &(struct walk){(char *)out, {4 * n, 4, 0}},
+             F32, F32, round > 0);
     for (int64_t i = 0; i < m * n; ++i) {
       float sum = 0;
       for (int64_t term = 0; term < k; ++term) sum += a[i / n * k + term] * b[i % n * across + term * down];
@@ -190,8 +198,9 @@ static void test_transposes(void) {
 }
 
 static void test_small_floats(void) {
-  const int64_t formats[][4] = {{5, 10, 15, IEEE},  {8, 7, 127, IEEE},         {5, 2, 15, IEEE},
-                                {4, 3, 7, NAN_ONLY}, {8, 0, 127, POWERS_OF_TWO}, {4, 3, 8, NAN_FOR_NEGATIVE_ZERO}};
+  const int64_t formats[][4] = {{5, 10, 15, IEEE},          {8, 7, 127, IEEE},
+                                {5, 2, 15, IEEE},           {4, 3, 7, NAN_ONLY},
+                                {8, 0, 127, POWERS_OF_TWO}, {4, 3, 8, NAN_FOR_NEGATIVE_ZERO}};
   for (int64_t i = 0; i < COUNT(formats); ++i) {
     const int64_t *f = formats[i];
     for (int64_t bits = 0; bits < 1 << (f[0] + f[1] + (f[3] != POWERS_OF_TWO)); ++bits) {

@@ -134,7 +134,7 @@ def test_slow_loops_are_compiled_again_and_stay_guarded(monkeypatch):
     zeros, trips = np.zeros(1000, np.int32), np.asarray(100_000)
     (counts,) = values(slow.run([zeros, trips, np.asarray(2)]))
     assert counts.tolist() == [1, 1] + [100_000] * 998
-    assert slow._compiled.patience == 0
+    assert slow._runner.compiled.patience == 0
     assert (
         finding(slow.run([zeros, np.asarray(1), np.asarray(1001)]), "out-of-bounds").details["offset"] == 4000
     )

@@ -84,6 +84,15 @@ MODULES = {
         %o = vector.outerproduct %s, %r : vector<2xf32>, vector<2xf32>
         return %p, %r, %scan#0, %q, %t, %o : vector<2x4xf32>, vector<2xf32>, vector<2x3xf32>, vector<2xf32>, bf16, vector<2x2xf32>""",
     ),
+    "contractions that widen": (
+        "(%a: vector<3xi8>, %s: i32, %h: vector<3xbf16>, %t: f32) -> (i32, f32)",
+        """%i = vector.contract #dot %a, %a, %s : vector<3xi8>, vector<3xi8> into i32
+        %f = vector.contract #dot %h, %h, %t : vector<3xbf16>, vector<3xbf16> into f32
+        return %i, %f : i32, f32""".replace(
+            "#dot",
+            '{indexing_maps = [affine_map<(k) -> (k)>, affine_map<(k) -> (k)>, affine_map<(k) -> ()>], iterator_types = ["reduction"]}',
+        ),
+    ),
     "vector shapes": (
         "(%a: vector<2x4xf32>, %n: index) -> (vector<4x2xf32>, vector<2x4xi1>, vector<2x8xf32>, vector<4xindex>, vector<2x4xf32>, vector<2x4xbf16>)",
         """%t = vector.transpose %a, [1, 0] : vector<2x4xf32> to vector<4x2xf32>

@@ -21,6 +21,8 @@ DOUBLE = """func.func @f(%a: tensor<2x3xf32>, %x: f32) -> (f32, tensor<2x3xf32>)
     [
         TO_LLVM,
         BARE,
+        "convert-linalg-to-loops,finalize-memref-to-llvm",
+        "convert-arith-to-llvm",
         f"func.func(llvm-request-c-wrappers),{TO_LLVM}",
         f"buffer-results-to-out-params{{modify-public-functions hoist-static-allocs}},{TO_LLVM}",
         TO_LLVM.replace("convert-to-llvm", "finalize-memref-to-llvm{use-generic-functions use-aligned-alloc},convert-to-llvm"),
