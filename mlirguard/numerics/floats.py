@@ -148,7 +148,7 @@ class FloatDraw:
         else:
             # With halves, rounding to an integer meets its ties.
             scale = 0.5 if self._top > 2 else 1.0
-        if self._sum is not None and self._sum.is_weight:
+        if self._sum is not None and self._sum.is_weight and self._style.scales_weights:
             scale = min(scale, self._weight_scale(_mean_square(self._top) * self._density**2))
         return self._signed(values * scale * 2.0**self._caution.exponent)
 

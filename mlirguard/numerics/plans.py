@@ -20,6 +20,7 @@ from mlirguard.numerics.styles import (
     SMALL,
     SPARSE,
     SPECIALS,
+    UNSCALED,
     WIDE,
     Style,
 )
@@ -78,7 +79,7 @@ def _styles(
         confines = not floats or any(confined_axis(a, shapes[a.position]) is not None for a in floats)
         return [ALL_KINDS] if confines else [MIXED, SPECIALS]
     if has_narrow_sum and (exact_sums or tier == "middling"):
-        return [MIXED, SPECIALS, *sparse]
+        return [MIXED, SPECIALS, *(sparse or [UNSCALED] * exact_sums)]
     if tier == "middling":
         return [FRACTIONS, EXACTS, SPECIALS]
     styles = [FRACTIONS, EXACTS, SPECIALS, SMALL, WIDE, *sparse]

@@ -44,6 +44,8 @@ class Style:
     exponents: tuple[int, int] = (0, 0)
     # Whether to keep to the domains of `log` and its like.
     keeps_domain: bool = True
+    # Whether exact weights are scaled down, so that their sums stay near 1.
+    scales_weights: bool = True
     # The share of booleans that are true.
     truth: float = 0.5
     # Which of the special values a small argument gets.
@@ -60,6 +62,8 @@ class Style:
 
 FRACTIONS = Style("fractional inputs", Base.FRACTIONAL)
 EXACTS = Style("exact inputs", Base.EXACT)
+# One term of a sum is then more than a plain absolute tolerance.
+UNSCALED = Style("large exact inputs", Base.EXACT, scales_weights=False)
 SPARSE = Style("sparse exact inputs", Base.SPARSE)
 SPECIALS = Style("special inputs", Base.EXACT, Placing.ANYWHERE)
 # Small values show an epsilon, and what a residual connection would drown.
