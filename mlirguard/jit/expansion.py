@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from mlirguard.jit import builder as b
 from mlirguard.jit.memrefs import has_strides
 from mlirguard.jit.sites import Sites
 from mlirguard.jit.structured import is_structured, read_structured, write_loops
+from mlirguard.runtime import DYNAMIC
 
 _SCALABLE = re.compile(r"vector<(?:\d+x)*\[[^<>]*>")
 # A comma that no layout follows, or a second one, comes before a memory space.
@@ -287,6 +289,26 @@ def _widen_factors(op: Op) -> None:
                 op.operands[position] = b.value(name, [factor], b.with_element(factor.type, wanted))
 
 
+def _dynamic_row(op: Op) -> list[Value] | None:
+    """LLVM can pick a lane at run time, but not a row: so take every row, and select."""
+    fixed = 1 if op.name == "vector.extract" else 2
+    values, indices = list(op.operands)[:fixed], list(op.operands)[fixed:]
+    position, shape = list(op.attributes["static_position"]), values[-1].type.shape
+    rows = [axis for axis, number in enumerate(position[: len(shape) - 1]) if number == DYNAMIC]
+    if not rows:
+        return None
+    result = None
+    for choice in itertools.product(*(range(shape[axis]) for axis in rows)):
+        chosen = b.constant(1, "i1")
+        for axis, row, given in zip(rows, choice, indices, strict=False):
+            position[axis] = row
+            chosen = b.binary("arith.andi", chosen, b.compare("eq", given, row))
+        place = ir.DenseI64ArrayAttr.get(position)
+        taken = b.value(op.name, [*values, *indices[len(rows) :]], op.result.type, static_position=place)
+        result = taken if result is None else b.select(chosen, taken, result)
+    return [result]
+
+
 def _same_operands(op: Op) -> list[Value]:
     return list(op.operands)
 
@@ -303,6 +325,8 @@ _EXPANSIONS: dict[str, Callable[[Op], list[Value] | None]] = {
     "math.isnormal": _classify,
     "complex.bitcast": _complex_bitcast,
     "vector.contract": _widen_factors,
+    "vector.extract": _dynamic_row,
+    "vector.insert": _dynamic_row,
     "vector.mask": _masked_access,
     "vector.vscale": lambda op: [b.constant(1)],
     # MLIR's lowering of these two can trap on a quotient that it does not use.

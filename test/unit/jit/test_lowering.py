@@ -93,6 +93,13 @@ MODULES = {
             '{indexing_maps = [affine_map<(k) -> (k)>, affine_map<(k) -> (k)>, affine_map<(k) -> ()>], iterator_types = ["reduction"]}',
         ),
     ),
+    "rows picked at run time": (
+        "(%a: vector<4x4x4xf32>, %i: index, %j: index) -> (f32, vector<4x4x4xf32>)",
+        """%x = vector.extract %a[%i, 1, %j] : f32 from vector<4x4x4xf32>
+        %row = vector.extract %a[%j, %i] : vector<4xf32> from vector<4x4x4xf32>
+        %b = vector.insert %row, %a[0, %i] : vector<4xf32> into vector<4x4x4xf32>
+        return %x, %b : f32, vector<4x4x4xf32>""",
+    ),
     "vector shapes": (
         "(%a: vector<2x4xf32>, %n: index) -> (vector<4x2xf32>, vector<2x4xi1>, vector<2x8xf32>, vector<4xindex>, vector<2x4xf32>, vector<2x4xbf16>)",
         """%t = vector.transpose %a, [1, 0] : vector<2x4xf32> to vector<4x2xf32>
