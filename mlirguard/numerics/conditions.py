@@ -361,6 +361,8 @@ class Conditions:
 
     def _inline(self, op: Op) -> None:
         self._run(body(op))
+        if len(op.results) and len(op.regions[0].blocks) == 1:
+            self._forward(op.results, terminator(body(op)).operands)
 
     def _call(self, op: Op) -> None:
         callee = self._scope.callee(op)

@@ -60,8 +60,9 @@ class Drawer:
         ]
         elements = sum(math.prod(choice.shapes[a.position]) for a in self.arguments if a.usage.is_read)
         self.cost = run_cost(scope, shapes) + ELEMENT_COST * elements
+        self.has_dynamic_sizes = self._sizes.are_dynamic
         self.plans = make_plans(
-            self.arguments, choice.shapes, self.cost, self._sizes.are_dynamic, exact_sums, self._random()
+            self.arguments, choice.shapes, self.cost, self.has_dynamic_sizes, exact_sums, self._random()
         )
 
     def draw(self, recipe: Recipe) -> tuple[list[Array], str]:
@@ -71,7 +72,10 @@ class Drawer:
             recipe = replace(recipe, plan=replace(recipe.plan, style=style))
         scalars = {a.position: self._scalar(a, recipe) for a in self.arguments if self._is_integer_scalar(a)}
         choice = self._sizes.choose(
-            recipe.turn + recipe.attempt, scalars, self._random(recipe.turn, recipe.attempt)
+            recipe.turn + recipe.attempt,
+            scalars,
+            self._random(recipe.turn, recipe.attempt),
+            recipe.caution.equal_sizes,
         )
         for argument, shape in zip(self.arguments, choice.shapes, strict=True):
             refuse_beyond(self._options.max_bytes, math.prod(shape) * argument.dtype.itemsize, argument.name)

@@ -33,6 +33,8 @@ class Caution:
     exempt: frozenset[int] = frozenset()
     # Floats are scaled by this power of two.
     exponent: int = 0
+    # All dynamic sizes are alike, which meets most conditions that could not be read off the IR.
+    equal_sizes: bool = False
 
 
 TAMEST = 6

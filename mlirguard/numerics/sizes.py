@@ -19,6 +19,8 @@ from mlirguard.numerics.solver import System, Term
 
 # A row a trial, a column an unknown. Mostly odd, and unequal, so that no two axes can be confused.
 _PREFERRED = ((5, 7, 3, 11, 9), (7, 3, 9, 5, 13), (3, 9, 5, 7, 11), (1, 6, 4, 8, 2), (37, 19, 67, 21, 35))
+# Above every ordinary count, so that a count serves as an index.
+_EQUAL = (9, 11, 8)
 _ELEMENTS_WANTED = 1 << 13
 _LARGEST_SIZE = 1 << 20
 _GUESSED_SIZE = 8
@@ -79,12 +81,16 @@ class Sizes:
     def are_dynamic(self) -> bool:
         return not all(is_scalar for _, is_scalar in self._unknowns.values())
 
-    def choose(self, turn: int, scalars: Mapping[int, int], random: np.random.Generator) -> Choice:
+    def choose(
+        self, turn: int, scalars: Mapping[int, int], random: np.random.Generator, equal: bool = False
+    ) -> Choice:
         """Sizes that differ from turn to turn, and `scalars` as far as the function allows them."""
         row, preferred = _PREFERRED[turn % len(_PREFERRED)], []
         for number, (position, is_scalar) in enumerate(self._unknowns.values()):
             if is_scalar:
                 preferred.append(min(scalars[position], (1 << 63) - 1))
+            elif equal:
+                preferred.append(_EQUAL[turn % len(_EQUAL)])
             else:
                 size = row[(number + turn // len(_PREFERRED)) % len(row)]
                 preferred.append(min(size, self._largest(position) + 2 * (number % 2)))

@@ -144,6 +144,14 @@ class _Search:
     def _retreats(self, recipe: Recipe) -> Iterator[Recipe]:
         """`recipe`, and then ever tamer forms of it."""
         yield recipe
+        if self._drawer.has_dynamic_sizes and self._fault is not None and self._fault.kind != "assertion":
+            place, equal = (
+                self._fault.location,
+                replace(recipe, caution=replace(recipe.caution, equal_sizes=True)),
+            )
+            yield equal
+            # Equal sizes hide swapped axes, so they stay only if they got the run further.
+            recipe = equal if self._fault.location != place else recipe
         start = recipe.caution.tameness
         careful = replace(recipe, caution=replace(recipe.caution, tameness=max(start, 1)))
         yield careful
@@ -163,7 +171,12 @@ class _Search:
             careful = self._restyled(careful, exponents=(0, 0)) if self._learned else careful
             for tameness in (1, 3, TAMEST) if self._has_integers else (1,):
                 for domain in _DOMAINS:
-                    yield replace(careful, caution=Caution(tameness, domain))
+                    yield replace(
+                        careful,
+                        caution=replace(
+                            careful.caution, tameness=tameness, domain=domain, exempt=frozenset()
+                        ),
+                    )
 
     def _improve(self) -> None:
         """If too few results are ordinary numbers, look for a domain or a scale that gives more."""

@@ -260,3 +260,13 @@ def test_a_loop_that_always_overruns_is_the_sources_fault():
 
 def test_a_loop_that_could_overrun_gets_bounds_that_fit():
     assert {0, 1, 4} <= set(column(trials_of(OVERRUN.format("%n")), 2)) <= set(range(5))
+
+
+def test_sizes_that_meet_where_the_solver_cannot_follow_are_made_equal():
+    trials = trials_of("""func.func @f(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+      cf.br ^next(%x : tensor<?xf32>)
+    ^next(%z: tensor<?xf32>):
+      %r = arith.addf %z, %y : tensor<?xf32>
+      return %r : tensor<?xf32>
+    }""")
+    assert kinds(trials) == KINDS and len({len(trial.arguments[0]) for trial in trials}) > 1
