@@ -145,13 +145,15 @@ def _last_with_memrefs(done: Compilation, options: Options, timeout: float) -> S
         following = runner.run(current, [step], timeout)
         if isinstance(following, PassFault):
             raise Unsupported(f"run alone, {following}")
-        is_begun = is_lowering_to_llvm(following, done.start)
-        has_lost_buffers = is_begun and sum(memory_ops(following)) < sum(memory_ops(current))
+        is_begun = any(op.startswith("llvm.") for op in following.contents.ops - start)
+        has_lost_buffers = is_lowering_to_llvm(following, done.start) and sum(memory_ops(following)) < sum(
+            memory_ops(current)
+        )
         if has_lost_buffers or any(following.contents.ops[op] > start[op] for op in _LLVM_CONTROL):
             break
-        # Once vector code is in the LLVM dialect its accesses are opaque, so a later form is
-        # taken only if it has allocations or frees that the earlier one lacks.
-        if not is_begun or memory_ops(following) != memory_ops(kept):
+        # Ops of the LLVM dialect tell the checker less, so a form with them is taken only if it has
+        # allocations or frees that the earlier one lacks.
+        if not is_begun or kept.contents.has_tensors or memory_ops(following) != memory_ops(kept):
             kept = following
         current = following
     done.notes.append(

@@ -7,7 +7,7 @@ from mlirguard.analysis.lifetimes import timeline
 from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Module, Op, ir
 from mlirguard.ir.buffer_flow import CallGraph, FunctionFlow
-from mlirguard.ir.locations import describe, locate, name_of
+from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
 from mlirguard.plugins import PassRun, python_pass

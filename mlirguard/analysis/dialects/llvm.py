@@ -33,6 +33,11 @@ def int_to_pointer(machine: Machine, node: Node) -> None:
 def repack(machine: Machine, node: Node) -> None:
     """Between a memref, its descriptor and its pointers: all stand for the one buffer."""
     program = machine.program
+    values = [*node.operands, *node.results]
+    if len(values) == 2 and all(program.kinds[v] is Kind.INTEGER and program.widths[v] == 64 for v in values):
+        # A partial lowering leaves these between index and i64.
+        machine.set_cases(node.results[0], machine.cases(node.operands[0]))
+        return
     machine.forget(node.results)
     sources = [machine.cases(value) for value in program.references(node.operands)]
     tracked = [cases for cases in sources if set(cases) != {UNTRACKED}]
