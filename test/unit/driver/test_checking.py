@@ -10,6 +10,22 @@ TO_LLVM = (
     "convert-bufferization-to-memref, convert-linalg-to-loops, expand-strided-metadata, lower-affine, convert-scf-to-cf,"
     "finalize-memref-to-llvm, convert-arith-to-llvm, convert-func-to-llvm, convert-cf-to-llvm, reconcile-unrealized-casts"
 )
+BUFFERIZE_LOOPS = BUFFERIZE.replace("{", "{allow-return-allocs-from-loops ")
+SWAPPING = """
+func.func @f(%x: tensor<4xf32>, %y: tensor<4xf32>, %n: index, %c: i1) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%a = %x, %b = %y) -> (tensor<4xf32>, tensor<4xf32>) {
+    %e = tensor.empty() : tensor<4xf32>
+    %sum = linalg.add ins(%a, %b : tensor<4xf32>, tensor<4xf32>) outs(%e : tensor<4xf32>) -> tensor<4xf32>
+    %kept = arith.select %c, %a, %b : tensor<4xf32>
+    scf.yield %sum, %kept : tensor<4xf32>, tensor<4xf32>
+  }
+  %out = tensor.empty() : tensor<4xf32>
+  %last = linalg.sub ins(%r#0, %r#1 : tensor<4xf32>, tensor<4xf32>) outs(%out : tensor<4xf32>) -> tensor<4xf32>
+  return %last : tensor<4xf32>
+}
+"""
 
 
 @pytest.mark.parametrize("name", ["rmsnorm", "recurrence"])
@@ -71,6 +87,23 @@ def test_a_pipeline_may_end_in_the_llvm_dialect(first, found):
     result = check(CHAIN, pipeline=f"{first}, {TO_LLVM}")
     assert (rules(result), result.reasons) == (found, [])
     assert any("LLVM dialect" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("first", "found"), [("upstream", []), (BUFFERIZE_LOOPS, ["leak"])])
+def test_arith_may_be_lowered_before_memref(first, found):
+    """The ownership flags then pass through casts between index and i64."""
+    pipeline = f"{first}, convert-linalg-to-loops, convert-arith-to-llvm, {TO_LLVM}"
+    result = check(SWAPPING, pipeline=pipeline, pool="none")
+    assert (sorted(set(rules(result))), result.reasons) == (found, [])
+
+
+@pytest.mark.parametrize(("op", "found"), [("addi", []), ("subi", ["mismatch"])])
+def test_a_long_function_runs_to_its_end(tmp_path, op, found):
+    def chain(last):
+        steps = "\n".join(f"%v{i + 1} = arith.addi %v{i}, %v0 : i32" for i in range(700))
+        return f"func.func @f(%v0: i32) -> i32 {{\n{steps}\n%r = arith.{last} %v700, %v0 : i32\nreturn %r : i32\n}}"
+
+    assert rules(check(chain("addi"), against=write(tmp_path, "other.mlir", chain(op)))) == found
 
 
 @pytest.mark.parametrize(("body", "verdict"), [("(x + y) * (x - y)", "pass"), ("x * x + y * y", "fail")])
