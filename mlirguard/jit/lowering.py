@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlirguard.errors import Unsupported
-from mlirguard.ir.bindings import Module, Op, PassManager, children, context, ir, run_passes, walk
+from mlirguard.ir.bindings import Block, Module, Op, PassManager, children, context, ir, run_passes, walk
 from mlirguard.ir.locations import describe
 from mlirguard.ir.modules import only_entry
 from mlirguard.ir.parsing import diagnostics_of
@@ -31,6 +32,7 @@ _DIALECTS = re.compile(
     r"(?:affine|arith|bufferization|builtin|cf|complex|func|index|linalg|llvm|math|memref|scf|ub|vector)\."
 )
 _VIEWS = r"memref\.(?:subview|\w+_shape|extract_|reshape)"
+_OPS_A_BLOCK = 256
 # Each pass, and the ops that call for it.
 _PASSES = (
     ("memref-expand", r"memref\.(?:reshape|atomic_rmw)"),
@@ -174,12 +176,30 @@ def _lower_arithmetic(calls: Calls, outline: str) -> set[str]:
 def lower_to_llvm(module: Module) -> None:
     """Setting a pass up costs more than running it on a small module, so only the needed ones run."""
     module.operation.verify()
+    for function in functions(module).values():
+        for block in list(function.regions[0].blocks):
+            _cut_long_block(block)
     present = " ".join({op.name for op in walk(module.operation)})
     passes = [name for name, needed in _PASSES if re.search(needed, present)]
     manager = PassManager.parse(f"builtin.module({','.join(passes)})")
     manager.enable_verifier(False)
     manager.run(module.operation)
     module.operation.verify()
+
+
+def _cut_long_block(block: Block) -> None:
+    """For each loop, convert-scf-to-cf records the move of every op after it, which is quadratic."""
+    if len(block.operations) <= _OPS_A_BLOCK:
+        return
+    ops = list(children(block))
+    pieces = [block]
+    for start in range(_OPS_A_BLOCK, len(ops), _OPS_A_BLOCK):
+        pieces.append(pieces[-1].create_after())
+        for op in ops[start : start + _OPS_A_BLOCK]:
+            pieces[-1].append(op)
+    for piece, following in itertools.pairwise(pieces):
+        with ir.InsertionPoint(piece), ops[0].location:
+            ir.Operation.create("cf.br", successors=[following])
 
 
 def refuse_leftovers(module: Module) -> None:
