@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
+import atexit
+import contextlib
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ import click
 
 from mlirguard._version import __version__
 from mlirguard.errors import InputError, Unsupported
+from mlirguard.importing import import_quickly
 from mlirguard.results import Verdict
 
 # Each is the function of that name in the module of that name, which loads only when it is needed.
@@ -27,7 +29,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        command: click.Command = getattr(import_quickly(f"{__name__}.{cmd_name}"), cmd_name)
         return command
 
 
@@ -67,7 +69,20 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(_status())
+    # Registered first, so it runs after the exit handlers of whatever the command loads.
+    statuses: list[int] = []
+    atexit.register(_skip_teardown, statuses)
+    statuses.append(_status())
+    sys.exit(statuses[0])
+
+
+def _skip_teardown(statuses: list[int]) -> None:
+    """Freeing every module, object by object, is a tenth of a small check."""
+    if statuses:
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
 
 
 def _status() -> int:

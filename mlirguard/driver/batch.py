@@ -11,6 +11,7 @@ from pathlib import Path
 from mlirguard import worker
 from mlirguard.driver.options import Options
 from mlirguard.driver.supervision import Supervised, Watch
+from mlirguard.importing import import_quickly
 from mlirguard.results import Result
 
 
@@ -32,12 +33,14 @@ class Job:
             stem = Path(self.file)
             while stem.suffix:
                 stem = stem.with_suffix("")
-                inputs, expected = (f"{stem}.{kind}.npz" for kind in ("in", "out"))
-                if os.path.isfile(inputs) or os.path.isfile(expected):
-                    return inputs if os.path.isfile(inputs) else None, expected if os.path.isfile(
-                        expected
-                    ) else None
+                inputs, expected = (_if_present(f"{stem}.{kind}.npz") for kind in ("in", "out"))
+                if inputs or expected:
+                    return inputs, expected
         return None, None
+
+
+def _if_present(path: str) -> str | None:
+    return path if os.path.isfile(path) else None
 
 
 def available_cores() -> int:
@@ -76,8 +79,7 @@ def warm_up() -> None:
 
 def _start(job: Job) -> Supervised:
     def work(watch: Watch) -> list[Result]:
-        from mlirguard.driver.checking import check_job
-
-        return check_job(watch, job)
+        results: list[Result] = import_quickly("mlirguard.driver.checking").check_job(watch, job)
+        return results
 
     return Supervised(work, Result(job.file, pipeline=job.options.pipeline), job.options.timeout)

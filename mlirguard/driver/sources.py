@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from mlirguard import files
 from mlirguard.driver.options import Options
@@ -17,8 +18,10 @@ from mlirguard.ir.parsing import ParseError
 from mlirguard.ir.reading import read_module, require_shallow
 from mlirguard.ir.symbols import functions, has_body
 from mlirguard.pipeline import runner, syntax
-from mlirguard.pipeline.external import TOOL_INPUT, Tool
-from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.snapshot import TOOL_INPUT, PassFault, Snapshot
+
+if TYPE_CHECKING:
+    from mlirguard.pipeline.external import Tool
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,11 @@ def front_end_steps(snapshot: Snapshot) -> list[runner.Step]:
 
 
 def tool_of(options: Options) -> Tool | None:
-    return Tool(options.opt, options.opt_arg, options.timeout) if options.opt else None
+    if not options.opt:
+        return None
+    from mlirguard.pipeline.external import Tool
+
+    return Tool(options.opt, options.opt_arg, options.timeout)
 
 
 def read_pieces(name: str, options: Options, data: bytes | None = None) -> list[Piece]:

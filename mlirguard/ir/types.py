@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from mlirguard.errors import Unsupported
@@ -16,19 +15,18 @@ DType: TypeAlias = np.dtype[Any]
 _DTYPES: dict[str, Any] = {
     "index": np.int64,
     "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
     "f32": np.float32,
     "f64": np.float64,
-    "f8E3M4": ml_dtypes.float8_e3m4,
-    "f8E4M3": ml_dtypes.float8_e4m3,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E4M3B11FNUZ": ml_dtypes.float8_e4m3b11fnuz,
-    "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
     "complex<f32>": np.complex64,
     "complex<f64>": np.complex128,
+}
+# Their names in ml_dtypes, which a static check does not load.
+_SMALL_FLOATS = {
+    "bf16": "bfloat16",
+    **{
+        f"f8{kind}": f"float8_{kind.lower()}"
+        for kind in ("E3M4", "E4M3", "E4M3FN", "E4M3FNUZ", "E4M3B11FNUZ", "E5M2", "E5M2FNUZ", "E8M0FNU")
+    },
 }
 
 
@@ -45,7 +43,12 @@ def dtype_of(type_: Type) -> DType:
             return np.dtype(np.bool_)
         size = next(size for size in (1, 2, 4, 8) if element.width <= 8 * size)
         return np.dtype(f"{'u' if element.is_unsigned else 'i'}{size}")
-    if (found := _DTYPES.get(str(element))) is None:
+    name = str(element)
+    if name in _SMALL_FLOATS:
+        import ml_dtypes
+
+        found = getattr(ml_dtypes, _SMALL_FLOATS[name])
+    elif (found := _DTYPES.get(name)) is None:
         raise Unsupported(f"the element type {element} is not supported")
     dtype: DType = np.dtype(found)
     return dtype

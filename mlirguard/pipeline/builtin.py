@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import time
 from collections.abc import Sequence
@@ -121,6 +120,8 @@ def _manager(element: Element) -> PassManager:
     if (anchor := re.search(r"restricted to '([\w.]+)'", message)) and not element.anchors:
         return _manager(replace(element, anchors=(anchor[1],)))
     if "does not refer to a registered pass" in message:
+        import difflib
+
         near = difflib.get_close_matches(element.name, named_pipelines(), 1)
         hint = f"did you mean '{near[0]}'?" if near else "for a pass of your own, use --opt or --load"
         raise InputError(f"unknown pass '{element.name}'; {hint}")

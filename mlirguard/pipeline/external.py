@@ -21,9 +21,6 @@ from mlirguard.pipeline.syntax import Element
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.results import Note, Rule
 
-# The file name in the locations of what a tool read from us.
-TOOL_INPUT = "<stdin>"
-
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
 
 

@@ -10,6 +10,9 @@ from mlirguard.ir.modules import Contents, contents
 from mlirguard.pipeline.syntax import Element
 from mlirguard.results import Finding, Note, Rule, Stage
 
+# The file name in the locations of what a tool read from us.
+TOOL_INPUT = "<stdin>"
+
 
 @dataclass
 class Snapshot:
