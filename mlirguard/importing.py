@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
-import importlib
-from types import ModuleType
+from collections.abc import Iterator
 
 
-def import_quickly(name: str) -> ModuleType:
+@contextlib.contextmanager
+def quickly() -> Iterator[None]:
     """An import makes objects that all stay, so collecting meanwhile only costs time."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return importlib.import_module(name)
+        yield
     finally:
         # A later collection would visit them all, and in a fork it would copy their pages.
         gc.freeze()

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from mlirguard import importing
 from mlirguard.errors import InputError
 
 _SHIPPED_PREFIX = "mlirguard-"
@@ -45,7 +46,8 @@ def find_pass(name: str) -> PythonPass | None:
     if name not in _passes and name.startswith(_SHIPPED_PREFIX):
         module = "mlirguard.passes." + name.removeprefix(_SHIPPED_PREFIX).replace("-", "_").replace(".", "_")
         if importlib.util.find_spec(module) is not None:
-            importlib.import_module(module)
+            with importing.quickly():
+                importlib.import_module(module)
     return _passes.get(name)
 
 

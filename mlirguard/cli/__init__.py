@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import importlib
 import os
 import signal
 import sys
@@ -13,9 +14,9 @@ from typing import NoReturn
 
 import click
 
+from mlirguard import importing
 from mlirguard._version import __version__
 from mlirguard.errors import InputError, Unsupported
-from mlirguard.importing import import_quickly
 from mlirguard.results import Verdict
 
 # Each is the function of that name in the module of that name, which loads only when it is needed.
@@ -29,7 +30,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(import_quickly(f"{__name__}.{cmd_name}"), cmd_name)
+        with importing.quickly():
+            command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
 
 

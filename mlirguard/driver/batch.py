@@ -8,10 +8,9 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlirguard import worker
+from mlirguard import importing, worker
 from mlirguard.driver.options import Options
 from mlirguard.driver.supervision import Supervised, Watch
-from mlirguard.importing import import_quickly
 from mlirguard.results import Result
 
 
@@ -79,7 +78,9 @@ def warm_up() -> None:
 
 def _start(job: Job) -> Supervised:
     def work(watch: Watch) -> list[Result]:
-        results: list[Result] = import_quickly("mlirguard.driver.checking").check_job(watch, job)
-        return results
+        with importing.quickly():
+            from mlirguard.driver.checking import check_job
+
+        return check_job(watch, job)
 
     return Supervised(work, Result(job.file, pipeline=job.options.pipeline), job.options.timeout)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import replace
 
-from mlirguard import plugins
+from mlirguard import importing, plugins
 from mlirguard.driver import compiling, sources
 from mlirguard.driver.batch import Job
 from mlirguard.driver.compiling import Compilation
@@ -150,7 +150,8 @@ def _check_entry(
 
     execution, as_given = None, options
     if not options.static_only:
-        from mlirguard.driver.execution import Execution
+        with importing.quickly():
+            from mlirguard.driver.execution import Execution
 
         if options.past_order and any(finding.rule == Rule.LIFO_ORDER for finding in result.findings):
             options = replace(options, ignore=options.ignore | {Rule.LIFO_ORDER})

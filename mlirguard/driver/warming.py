@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import gc
 import importlib
 
-from mlirguard import jit
+from mlirguard import importing, jit
 from mlirguard.ir.bindings import context
 from mlirguard.plugins import find_pass
 
@@ -21,10 +20,9 @@ _MODULES = (
 
 @functools.cache
 def warm_up() -> None:
-    context()
-    for module in _MODULES:
-        importlib.import_module(module)
-    find_pass("mlirguard-lifo")
-    jit.warm_up()
-    # A collection in a worker would touch, and so copy, every page of these objects.
-    gc.freeze()
+    with importing.quickly():
+        context()
+        for module in _MODULES:
+            importlib.import_module(module)
+        find_pass("mlirguard-lifo")
+        jit.warm_up()

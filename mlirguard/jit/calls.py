@@ -86,9 +86,9 @@ class Calls:
 
     def mark(self, site: Site) -> None:
         """Make this the site that a native fault is put down to."""
-        address = runtime.address_of("mlirguard_session")
+        address = runtime.address_of("mlirguard_state")
         assert address is not None
-        target = pointer_to(address + runtime.Session.site.offset)
+        target = pointer_to(address + runtime.RunState.site.offset)
         b.create("llvm.store", [word(self.sites.add(site)), target], volatile_=ir.UnitAttr.get())
 
 

@@ -89,7 +89,7 @@ class Invocation:
         self._compiled = compiled
         self._variation = variation
         self._refill = refill
-        self._session = runtime.session()
+        self._state = runtime.state()
         self._passed: dict[int, _Passed] = {}
         self._in_place: list[Array] = []
         self._kept: list[object] = []
@@ -113,16 +113,16 @@ class Invocation:
         return self._conclude(answer)
 
     def _configure(self) -> None:
-        compiled, session, options = self._compiled, self._session, self._compiled.options
-        session.sites = self._hold(np.array(compiled.sites.words, np.int64).tobytes())
-        session.ignored = faults.ignored_kinds(options)
-        session.refill = self._refill
-        session.reversed = self._variation is not None and self._variation.backward
-        session.fenced, session.foreign = compiled.fenced, compiled.executable.calls_libraries
-        session.memory_limit = options.max_bytes or os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
-        session.output_limit = options.max_printed_bytes
-        session.patience = compiled.patience
-        session.user_alloc, session.user_free = compiled.libraries.user_alloc, compiled.libraries.user_free
+        compiled, state, options = self._compiled, self._state, self._compiled.options
+        state.sites = self._hold(np.array(compiled.sites.words, np.int64).tobytes())
+        state.ignored = faults.ignored_kinds(options)
+        state.refill = self._refill
+        state.reversed = self._variation is not None and self._variation.backward
+        state.fenced, state.foreign = compiled.fenced, compiled.executable.calls_libraries
+        state.memory_limit = options.max_bytes or os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
+        state.output_limit = options.max_printed_bytes
+        state.patience = compiled.patience
+        state.user_alloc, state.user_free = compiled.libraries.user_alloc, compiled.libraries.user_free
 
     def _hold(self, data: bytes) -> int:
         """The address of a copy of `data`, aligned for any value of its size."""
@@ -293,24 +293,24 @@ class Invocation:
         )
 
     def _note(self, kind: FaultKind, record: Any, *numbers: int) -> bool:
-        session = self._session
-        if session.ignored >> kind & 1:
+        state = self._state
+        if state.ignored >> kind & 1:
             return False
-        session.fault_count = min(session.fault_count + 1, len(session.faults))
+        state.fault_count = min(state.fault_count + 1, len(state.faults))
         fault = runtime.Fault(kind, self._compiled.return_site)
         if record is not None:
             fault.origin, fault.bytes, fault.related = record.site, record.bytes, record.freed_at
         fault.values[: len(numbers)] = numbers
-        session.faults[session.fault_count - 1] = fault
+        state.faults[state.fault_count - 1] = fault
         return True
 
     def _conclude(self, answer: Answer) -> Answer:
-        session, compiled, run = self._session, self._compiled, answer.run
-        run.pool_peak_bytes, run.allocations = session.pool_peak, session.allocations
-        for fault in session.faults[: session.fault_count]:
+        state, compiled, run = self._state, self._compiled, answer.run
+        run.pool_peak_bytes, run.allocations = state.pool_peak, state.allocations
+        for fault in state.faults[: state.fault_count]:
             faults.report(fault, compiled.sites, compiled.options, run)
-        if session.printed_bytes and not run.reasons:
-            log = ctypes.string_at(session.printed, session.printed_bytes)
+        if state.printed_bytes and not run.reasons:
+            log = ctypes.string_at(state.printed, state.printed_bytes)
             answer.printed, run.text = read_log(log, compiled.sites)
         return answer
 

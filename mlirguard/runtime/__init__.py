@@ -96,7 +96,7 @@ class Fault(ctypes.Structure):
     _fields_ = (*_words("kind site origin bytes related"), ("values", c_int64 * (2 + 2 * MAX_RANK)))
 
 
-class Session(ctypes.Structure):
+class RunState(ctypes.Structure):
     _fields_ = (
         ("sites", c_void_p),
         *_words("ignored refill reversed fenced foreign memory_limit output_limit patience"),
@@ -134,8 +134,8 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def session() -> Session:
-    return Session.in_dll(library(), "mlirguard_session")
+def state() -> RunState:
+    return RunState.in_dll(library(), "mlirguard_state")
 
 
 def address_of(name: str, within: ctypes.CDLL | None = None) -> int | None:

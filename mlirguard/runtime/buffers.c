@@ -94,7 +94,7 @@ static struct buffer *search(bool (*matches)(const struct buffer *, const void *
 struct buffer *buffer_near(const void *address) { return search(is_near, address); }
 
 struct buffer *mlirguard_find(void *allocated) {
-  return session.settings.fenced ? search(holds, allocated) : as_buffer(allocated);
+  return state.settings.fenced ? search(holds, allocated) : as_buffer(allocated);
 }
 
 /* ---- Allocating ---- */
@@ -108,7 +108,7 @@ static struct request read_request(struct facts *facts) {
   struct request request = {.kind = (enum buffer_kind)next_fact(facts)};
   request.alignment = next_fact(facts);
   int64_t first = next_fact(facts), second = next_fact(facts);
-  request.fill = session.settings.refill ? second : first;
+  request.fill = state.settings.refill ? second : first;
   return request;
 }
 
@@ -131,8 +131,8 @@ static int64_t read_bytes(struct facts *facts) {
 }
 
 static enum storage storage_for(enum buffer_kind kind) {
-  if (kind == POOLED && session.settings.user_alloc) return FROM_USER;
-  if (session.settings.fenced) return FENCED;
+  if (kind == POOLED && state.settings.user_alloc) return FROM_USER;
+  if (state.settings.fenced) return FENCED;
   if (kind == STACK) return IN_STACK;
   /* A bump allocator cannot take frees in any order, nor keep a freed buffer's contents. */
   return kind == POOLED && !is_ignored(OUT_OF_ORDER) && !is_ignored(USE_AFTER_FREE) ? IN_POOL : FROM_MALLOC;
@@ -161,7 +161,7 @@ static char *obtain(enum storage storage, size_t bytes, size_t alignment) {
   case IN_STACK: return pool_push(&thread.stack, bytes, alignment);
   case FENCED: return fence_map(bytes, alignment);
   /* Empty buffers need addresses of their own too: deallocation compares them. */
-  case FROM_USER: return session.settings.user_alloc(bytes ? bytes : 1);
+  case FROM_USER: return state.settings.user_alloc(bytes ? bytes : 1);
   default: return malloc_with_canaries(bytes, alignment);
   }
 }
@@ -172,7 +172,7 @@ static int64_t pool_share(const struct buffer *buffer) {
 
 static struct buffer *allocate(int64_t site, struct request request) {
   struct fault no_memory = {.kind = OUT_OF_MEMORY, .values = {request.bytes}};
-  if (request.bytes < 0 || request.bytes > session.settings.memory_limit - bytes_held) stop_with(no_memory);
+  if (request.bytes < 0 || request.bytes > state.settings.memory_limit - bytes_held) stop_with(no_memory);
   if (request.kind == STACK && (thread.stack_bytes += request.bytes + ALIGNMENT) > STACK_LIMIT)
     stop_with((struct fault){.kind = STACK_OVERFLOW});
   enum storage storage = storage_for(request.kind);
@@ -185,9 +185,9 @@ static struct buffer *allocate(int64_t site, struct request request) {
   memset(data, (int)request.fill, (size_t)request.bytes);
   in_bulk_work = false;
   bytes_held += request.bytes;
-  session.allocations += request.kind != STACK;
-  if (request.kind == POOLED && (thread.pool_bytes += pool_share(buffer)) > session.pool_peak)
-    session.pool_peak = thread.pool_bytes;
+  state.allocations += request.kind != STACK;
+  if (request.kind == POOLED && (thread.pool_bytes += pool_share(buffer)) > state.pool_peak)
+    state.pool_peak = thread.pool_bytes;
   return buffer;
 }
 
@@ -218,7 +218,7 @@ void *mlirguard_malloc(int64_t site, int64_t bytes) {
 
 struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, bool read_only) {
   enum storage storage = data                                             ? NOT_OURS
-                         : session.settings.fenced || bytes > SMALL_BYTES ? FENCED
+                         : state.settings.fenced || bytes > SMALL_BYTES ? FENCED
                                                                           : FROM_MALLOC;
   if (!data && !(data = obtain(storage, (size_t)bytes, ALIGNMENT))) return NULL;
   if (storage == FROM_MALLOC) memset(data, 0, (size_t)bytes);
@@ -231,7 +231,7 @@ struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, bool re
 }
 
 struct buffer *mlirguard_global(int64_t site, char *data) {
-  int64_t *words = (int64_t *)session.settings.sites + site;
+  int64_t *words = (int64_t *)state.settings.sites + site;
   if (!words[2]) words[2] = (int64_t)mlirguard_borrow(site, data, words[0], words[1]);
   return (struct buffer *)words[2];
 }
@@ -251,7 +251,7 @@ static bool is_damaged(const struct buffer *buffer, struct fault *fault) {
 static void give_back(const struct buffer *buffer) {
   if (buffer->storage == IN_POOL) pool_pop(&thread.pool, buffer->data);
   if (buffer->storage == IN_STACK) pool_pop(&thread.stack, buffer->data);
-  if (buffer->storage == FROM_USER) session.settings.user_free(buffer->data);
+  if (buffer->storage == FROM_USER) state.settings.user_free(buffer->data);
   if (is_ignored(USE_AFTER_FREE)) return;
   if (buffer->storage == FENCED) fence_retire(buffer->data, (size_t)buffer->bytes);
   if (buffer->storage == FROM_MALLOC) free_with_canaries(buffer->data);
@@ -271,8 +271,8 @@ static void retire(int64_t site, struct buffer *buffer) {
 }
 
 static void release(int64_t site, struct buffer *buffer, void *pointer) {
-  session.site = site;
-  if (!buffer && session.settings.foreign) {
+  state.site = site;
+  if (!buffer && state.settings.foreign) {
     free(pointer);
   } else if (!buffer || buffer->kind == STACK || buffer->kind == BORROWED) {
     raise_fault((struct fault){.kind = INVALID_FREE}, buffer);
@@ -344,14 +344,14 @@ void mlirguard_free_unless_retained(int64_t site, ...) {
 int64_t mlirguard_enter_frame(void) { return thread.frames.count; }
 
 void mlirguard_leave_frame(int64_t site, int64_t mark) {
-  session.site = site;
+  state.site = site;
   while (thread.frames.count > mark) retire(site, thread.frames.newest);
 }
 
 static void note_leak(int64_t loop, const struct buffer *buffer) {
-  for (int64_t i = 0; i < session.fault_count; ++i)
-    if (session.faults[i].kind == LEAK && session.faults[i].origin == buffer->site) {
-      ++session.faults[i].values[0];
+  for (int64_t i = 0; i < state.fault_count; ++i)
+    if (state.faults[i].kind == LEAK && state.faults[i].origin == buffer->site) {
+      ++state.faults[i].values[0];
       return;
     }
   note_fault((struct fault){.kind = LEAK, .site = loop, .values = {1}}, buffer);
@@ -361,7 +361,7 @@ void mlirguard_enter_iteration(void) { ++thread.scope; }
 
 /* What is left in the iteration's pool is a leak, and no longer in the way of the outer pool's frees. */
 void mlirguard_leave_iteration(int64_t site) {
-  session.site = site;
+  state.site = site;
   while (thread.pooled.newest && thread.pooled.newest->scope == thread.scope) {
     note_leak(site, thread.pooled.newest);
     retire(site, thread.pooled.newest);

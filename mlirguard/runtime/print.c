@@ -15,14 +15,14 @@ enum { SCALAR = -1, QUIET = -2 };
 static char *log_entry(int64_t format, int64_t rank, const int64_t *sizes, int64_t bytes) {
   size_t size_bytes = rank > 0 ? (size_t)rank * sizeof *sizes : 0;
   size_t needed = sizeof(struct printed) + size_bytes + round_up((size_t)bytes, 8);
-  if (needed > (size_t)(session.settings.output_limit - session.printed_bytes))
+  if (needed > (size_t)(state.settings.output_limit - state.printed_bytes))
     stop_with((struct fault){.kind = TOO_MUCH_OUTPUT});
-  if (!session.printed && !(session.printed = map_pages((size_t)session.settings.output_limit)))
-    stop_with((struct fault){.kind = OUT_OF_MEMORY, .values = {session.settings.output_limit}});
-  struct printed *entry = (struct printed *)(session.printed + session.printed_bytes);
-  *entry = (struct printed){session.site, format, rank, bytes};
+  if (!state.printed && !(state.printed = map_pages((size_t)state.settings.output_limit)))
+    stop_with((struct fault){.kind = OUT_OF_MEMORY, .values = {state.settings.output_limit}});
+  struct printed *entry = (struct printed *)(state.printed + state.printed_bytes);
+  *entry = (struct printed){state.site, format, rank, bytes};
   if (size_bytes) memcpy(entry + 1, sizes, size_bytes);
-  session.printed_bytes += (int64_t)needed;
+  state.printed_bytes += (int64_t)needed;
   return (char *)(entry + 1) + size_bytes;
 }
 
@@ -114,7 +114,7 @@ PRINT_RANKED(1, C32, 'c', 8)
 PRINT_RANKED(1, C64, 'c', 16)
 
 /* A clock that both engines can agree on. */
-EXPORT double rtclock(void) { return (double)session.clock_reads++ * 0.001; }
+EXPORT double rtclock(void) { return (double)state.clock_reads++ * 0.001; }
 
 EXPORT double _mlir_ciface_rtclock(void) { return rtclock(); }
 

@@ -16,7 +16,7 @@
 
 enum { MAX_RANK = 16, MAX_LOOPS = 32, MAX_FAULTS = 32, SCRATCH_BYTES = 1 << 20, UNRANKED = -1 };
 
-/* ---- The run (session.c) ---- */
+/* ---- The run (run_state.c) ---- */
 
 enum fault_kind {
   OUT_OF_BOUNDS,  /* values: first byte, bytes, is a write (-1: not known) */
@@ -68,8 +68,8 @@ struct run_state {
   struct fault faults[MAX_FAULTS];
 };
 
-EXPORT extern struct run_state mlirguard_session;
-#define session mlirguard_session
+EXPORT extern struct run_state mlirguard_state;
+#define state mlirguard_state
 
 /* Vectors and scalars of any type pass through these slots. */
 enum { DATA_SLOT, MASK_SLOT, INDEX_SLOT, SLOTS };
@@ -92,7 +92,7 @@ bool note_fault(struct fault fault, const struct buffer *buffer);
 void raise_fault(struct fault fault, const struct buffer *buffer);
 _Noreturn void stop_with(struct fault fault);
 
-static inline bool is_ignored(enum fault_kind kind) { return session.settings.ignored >> kind & 1; }
+static inline bool is_ignored(enum fault_kind kind) { return state.settings.ignored >> kind & 1; }
 
 struct facts {
   const int64_t *words;
@@ -100,8 +100,8 @@ struct facts {
 };
 
 static inline struct facts facts_of(int64_t site, va_list *dynamic) {
-  session.site = site;
-  return (struct facts){session.settings.sites + site, dynamic};
+  state.site = site;
+  return (struct facts){state.settings.sites + site, dynamic};
 }
 
 static inline int64_t next_fact(struct facts *facts) {

@@ -12,9 +12,9 @@
 #define COUNT(array) ((int64_t)(sizeof(array) / sizeof *(array)))
 
 static uint64_t random_below(uint64_t limit) {
-  static uint64_t state = 1;
-  state = state * 6364136223846793005u + 1442695040888963407u;
-  return (state >> 33) % limit;
+  static uint64_t seed = 1;
+  seed = seed * 6364136223846793005u + 1442695040888963407u;
+  return (seed >> 33) % limit;
 }
 
 /* ---- Sites, as the compiler would list them ---- */
@@ -128,22 +128,22 @@ PROGRAM(wide_fill,
         mlirguard_structured(SITE(FILL, 0, 0, 1, 5, 1, WRITE, BYTES_VIEW, 0, 2), a, a->data, a->bytes))
 
 static struct fault fault_of(void (*program)(void *), enum fault_kind kind) {
-  session.fault_count = 0;
-  CHECK(!mlirguard_run(program, NULL) && session.fault_count == 1 && session.faults[0].kind == kind);
-  return session.faults[0];
+  state.fault_count = 0;
+  CHECK(!mlirguard_run(program, NULL) && state.fault_count == 1 && state.faults[0].kind == kind);
+  return state.faults[0];
 }
 
 static void test_faults(void) {
-  session.settings = (struct settings){.sites = table, .memory_limit = 1 << 30, .output_limit = 1000};
+  state.settings = (struct settings){.sites = table, .memory_limit = 1 << 30, .output_limit = 1000};
   CHECK(mlirguard_run(well_behaved, NULL));
   mlirguard_audit();
-  CHECK(session.fault_count == 0 && session.pool_peak == 3 << 20);
-  struct settings settings = session.settings;
+  CHECK(state.fault_count == 0 && state.pool_peak == 3 << 20);
+  struct settings settings = state.settings;
   struct buffer *argument = mlirguard_borrow(SITE(0), NULL, 5, false);
   CHECK(argument->data[4] == 0 && as_buffer(argument));
   mlirguard_reset();
-  CHECK(session.pool_peak == 0 && !as_buffer(argument));
-  session.settings = settings;
+  CHECK(state.pool_peak == 0 && !as_buffer(argument));
+  state.settings = settings;
   struct fault order = fault_of(oldest_first, OUT_OF_ORDER);
   CHECK(order.origin < order.related && order.related < order.site);
   fault_of(twice, DOUBLE_FREE);
@@ -156,7 +156,7 @@ static void test_faults(void) {
   fault_of(prints_on, TOO_MUCH_OUTPUT);
   CHECK(fault_of(masked_lanes, OUT_OF_BOUNDS).values[0] == 9);
   CHECK(fault_of(wide_fill, OUT_OF_BOUNDS).values[1] == 9);
-  session.settings.fenced = true;
+  state.settings.fenced = true;
   CHECK(fault_of(past_the_fence, OUT_OF_BOUNDS).values[0] == 32);
 }
 

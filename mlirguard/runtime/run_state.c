@@ -13,7 +13,7 @@
 
 enum { STACK_BYTES = 64 << 20, STACK_FENCE_BYTES = 64 << 20, HANDLER_STACK_BYTES = 1 << 17, TICK_MS = 10 };
 
-struct run_state session;
+struct run_state state;
 _Alignas(ALIGNMENT) char mlirguard_scratch[SLOTS][SCRATCH_BYTES];
 volatile int in_bulk_work;
 
@@ -30,8 +30,8 @@ bool note_fault(struct fault fault, const struct buffer *buffer) {
     fault.bytes = buffer->bytes;
   }
   /* The last slot goes to the latest fault, which may be the one that ends the run. */
-  if (session.fault_count == MAX_FAULTS) --session.fault_count;
-  session.faults[session.fault_count++] = fault;
+  if (state.fault_count == MAX_FAULTS) --state.fault_count;
+  state.faults[state.fault_count++] = fault;
   return true;
 }
 
@@ -42,7 +42,7 @@ static _Noreturn void stop(void) {
 }
 
 void raise_fault(struct fault fault, const struct buffer *buffer) {
-  fault.site = session.site;
+  fault.site = state.site;
   if (note_fault(fault, buffer)) stop();
 }
 
@@ -52,11 +52,11 @@ void stop_with(struct fault fault) {
 }
 
 void mlirguard_trap(int64_t site) {
-  session.site = site;
+  state.site = site;
   raise_fault((struct fault){.kind = TRAP}, NULL);
 }
 
-int64_t mlirguard_reversed(void) { return session.settings.reversed; }
+int64_t mlirguard_reversed(void) { return state.settings.reversed; }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
   (void)context;
@@ -77,7 +77,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 }
 
 static void on_tick(int number) {
-  if (in_bulk_work || (session.milliseconds_spent += TICK_MS) < session.settings.patience) return;
+  if (in_bulk_work || (state.milliseconds_spent += TICK_MS) < state.settings.patience) return;
   signal(number, SIG_DFL);
   raise(number);
 }
@@ -130,7 +130,7 @@ bool mlirguard_run(void (*entry)(void *), void *arguments) {
   struct sigaction before[FATAL_COUNT];
   struct sigaction fatal = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
   for (int i = 0; i < FATAL_COUNT; ++i) sigaction(FATAL_SIGNALS[i], &fatal, &before[i]);
-  if (session.settings.patience) {
+  if (state.settings.patience) {
     sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_ONSTACK},
               NULL);
     set_ticks(TICK_MS);
@@ -138,7 +138,7 @@ bool mlirguard_run(void (*entry)(void *), void *arguments) {
   struct call call = {entry, arguments, false};
   if (!call_on_own_stack(&call))
     note_fault((struct fault){.kind = OUT_OF_MEMORY, .values = {STACK_BYTES}}, NULL);
-  if (session.settings.patience) set_ticks(0);
+  if (state.settings.patience) set_ticks(0);
   for (int i = 0; i < FATAL_COUNT; ++i) sigaction(FATAL_SIGNALS[i], &before[i], NULL);
   fflush(stdout);
   return call.finished;
@@ -146,6 +146,6 @@ bool mlirguard_run(void (*entry)(void *), void *arguments) {
 
 void mlirguard_reset(void) {
   forget_buffers();
-  if (session.printed) munmap(session.printed, (size_t)session.settings.output_limit);
-  session = (struct run_state){0};
+  if (state.printed) munmap(state.printed, (size_t)state.settings.output_limit);
+  state = (struct run_state){0};
 }
