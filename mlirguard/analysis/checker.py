@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from mlirguard.analysis import effects
 from mlirguard.analysis.bounds import check_bounds
@@ -27,8 +27,7 @@ _STACK_BYTES = 256 << 20
 _DEEPEST_CALLS = 100_000
 
 
-@dataclass(frozen=True)
-class StaticOptions:
+class StaticOptions(NamedTuple):
     pool: Pool = Pool.LIFO
     # A project's own ops that allocate their memref results, and that free their memref operands.
     alloc_ops: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.analysis import effects, ownership
 from mlirguard.analysis.conditions import FALSE, TRUE, Condition
@@ -183,8 +183,7 @@ class _Widening:
         return entry  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
-class Counter:
+class Counter(NamedTuple):
     """One induction variable."""
 
     value: int

@@ -25,8 +25,7 @@ from mlirguard.results import Rule
 Transfer: TypeAlias = Callable[["Machine", Node], None]
 
 
-@dataclass(frozen=True)
-class Precision:
+class Precision(NamedTuple):
     """Every precision is sound. A higher one tells more paths apart, and takes longer."""
 
     # How many iterations of a loop, and levels of a recursion, are followed exactly before generalizing.

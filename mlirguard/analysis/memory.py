@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sized
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from mlirguard.analysis.conditions import TRUE, Condition
 from mlirguard.analysis.program import Node
@@ -25,8 +25,7 @@ UNKNOWN_CONTENTS: Cases = {Contents.UNKNOWN: TRUE}
 _INITIAL_CONTENTS: Cases = {Contents.INITIAL: TRUE}
 
 
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
+class Checkpoint(NamedTuple):
     time: int
     outer_floor: int
     # Lengths.

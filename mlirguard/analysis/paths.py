@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from mlirguard.analysis.program import Node
 
@@ -17,8 +17,7 @@ class Certainty(IntEnum):
     DOUBTFUL = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One turn on the way to an op: a branch, an iteration or a call."""
 
     outer: Step | None

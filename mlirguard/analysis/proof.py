@@ -6,6 +6,7 @@ import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mlirguard.analysis import dialects, effects, integers, ownership
 from mlirguard.analysis.conditions import TRUE, Conditions, OutOfBudget
@@ -33,8 +34,7 @@ _REPORT_BUDGET = 60_000
 _SMALL_NUMBERS = range(5)
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(NamedTuple):
     """What is being proven."""
 
     heap_sites: dict[Node, str]

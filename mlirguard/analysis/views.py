@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from mlirguard.analysis.effects import DYNAMIC
 from mlirguard.ir.bindings import Type, ir
@@ -15,8 +15,7 @@ Number: TypeAlias = int | None
 Numbers: TypeAlias = tuple[Number, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Extent:
+class Extent(NamedTuple):
     """A buffer, by the value that first names it."""
 
     value: int

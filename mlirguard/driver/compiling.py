@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source, front_end_steps, read_one_source, tool_of
@@ -19,8 +20,7 @@ _LLVM_CONTROL = ("llvm.return", "llvm.br", "llvm.cond_br", "llvm.switch")
 _LLVM_BUFFERS = ("llvm.insertvalue", "llvm.extractvalue", "llvm.getelementptr", "llvm.call")
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """IR to judge: `buffers` statically, and `lowered`, where there is one, by running it."""
 
     buffers: Snapshot

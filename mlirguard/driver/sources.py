@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mlirguard import files
 from mlirguard.driver.options import Options
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
     from mlirguard.pipeline.external import Tool
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """A whole file, or the part of one between `// -----` lines."""
 
     name: str

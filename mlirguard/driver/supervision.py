@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from mlirguard import worker
 from mlirguard.errors import InputError, Unsupported
@@ -30,8 +30,7 @@ _STAGE_OF_STEP = {
 }
 
 
-@dataclass(frozen=True)
-class _Checkpoint:
+class _Checkpoint(NamedTuple):
     step: str
     result: Result
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.modules import Contents
 
 
-@dataclass(frozen=True)
-class Lowering:
+class Lowering(NamedTuple):
     dialect: str
     passes: str
 

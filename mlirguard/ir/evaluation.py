@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from mlirguard.ir.types import Array
 from mlirguard.results import Location
@@ -23,8 +23,7 @@ class Output:
     location: Location | None = None
 
 
-@dataclass(frozen=True)
-class Arithmetic:
+class Arithmetic(NamedTuple):
     """How the reference rounds."""
 
     # "fast" may reorder sums and round them once (BLAS); "written" rounds each step in the source's order.
@@ -38,8 +37,7 @@ class Arithmetic:
     jitter_scale: float = 1.0
 
 
-@dataclass(frozen=True)
-class UninitializedRead:
+class UninitializedRead(NamedTuple):
     """A read of a memref's elements before anything wrote them."""
 
     location: Location | None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Module, Op, as_module, children, clone, context, ir, run_passes, walk
 from mlirguard.ir.symbols import functions, has_body, is_public, signature, symbols
@@ -14,8 +14,7 @@ from mlirguard.ir.types import is_tensor
 _FREES = ("memref.dealloc", "bufferization.dealloc")
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(NamedTuple):
     ops: Counter[str]
     has_tensors: bool
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Module, Op, Type, children, ir
 
 HEAP_MARK = "mlirguard.heap"
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     arguments: tuple[Type, ...]
     results: tuple[Type, ...]
 

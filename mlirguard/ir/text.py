@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 BYTECODE_MAGIC = b"ML\xefR"
 
@@ -16,8 +16,7 @@ _USE = re.compile(r"[#!@][\w.$]+")
 _LOCATION = re.compile(r"(?:^#[\w.$]+\s*=\s*|(?<![\w.@%#!$^-]))loc\(", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """One module of a file. Its text is padded, so that line numbers are the file's."""
 
     text: str

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.text import closing, masked
 
@@ -12,8 +12,7 @@ from mlirguard.ir.text import closing, masked
 Edit = tuple[int, int, str]
 
 
-@dataclass(frozen=True)
-class _Text:
+class _Text(NamedTuple):
     raw: str
     code: str
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.jit.records import JitOptions, Run
 from mlirguard.jit.sites import Site, Sites
@@ -13,8 +13,7 @@ from mlirguard.runtime import MAX_RANK, Fault, FaultKind
 from mlirguard.worker import signal_name
 
 
-@dataclass(frozen=True)
-class _Case:
+class _Case(NamedTuple):
     """A fault with its sites looked up. `origin` is where the buffer concerned was made."""
 
     site: Site

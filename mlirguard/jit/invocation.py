@@ -8,7 +8,7 @@ import os
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,7 @@ from mlirguard.runtime import FaultKind
 _IN_PLACE_BYTES = 1 << 18
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     site: int
     is_used: bool = True
     read_only: bool = False

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mlirguard.jit.memrefs import Shape, dense_strides
 from mlirguard.results import Rule
@@ -17,8 +16,7 @@ _ROW_GAP = 3
 _LARGE = 1 << 22
 
 
-@dataclass(frozen=True)
-class Variation:
+class Variation(NamedTuple):
     """Another way to run a program, which must give the same outputs. `rule` is broken if it does not."""
 
     label: str
@@ -30,8 +28,7 @@ class Variation:
 REVERSED = Variation("parallel loops in reverse order", Rule.MISMATCH, backward=True)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int = 0

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.runtime import DYNAMIC, MAX_RANK
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """None stands for a dynamic value. If `dense`, even the dynamic strides follow from the sizes."""
 
     sizes: tuple[int | None, ...]

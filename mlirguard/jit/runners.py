@@ -8,8 +8,7 @@ import pickle
 import select
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from mlirguard import runtime, worker
 from mlirguard.ir.types import Array
@@ -20,8 +19,7 @@ from mlirguard.jit.layouts import Variation
 _SMALL_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     arguments: Sequence[Array]
     result_shapes: Sequence[Sequence[int]] | None
     variation: Variation | None

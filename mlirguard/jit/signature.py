@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mlirguard.errors import Unsupported
@@ -26,8 +25,7 @@ class Origin(NamedTuple):
     position: int
 
 
-@dataclass(frozen=True)
-class Convention:
+class Convention(NamedTuple):
     source: Signature
     compiled: Signature
     results: tuple[Origin, ...]

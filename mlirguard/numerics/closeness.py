@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,7 @@ _TIPPED = 2
 _F32 = format_of(np.dtype(np.float32))
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(NamedTuple):
     """An error passes up to `absolute + relative * |wanted|`."""
 
     relative: float = 0.0

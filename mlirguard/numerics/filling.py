@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +38,7 @@ def fill(shape: tuple[int, ...], sample: Sampler, random: np.random.Generator) -
     return flat.reshape(shape)
 
 
-@dataclass(frozen=True)
-class Lanes:
+class Lanes(NamedTuple):
     """Three small, separate sets of indices along an axis.
 
     They depend on its size alone, so that arguments which are combined row by row line up.

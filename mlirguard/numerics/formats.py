@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -18,8 +17,7 @@ SLAB_ELEMENTS = 1 << 18
 NARROW_BITS = 11
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     """A float type; for a complex type, that of its parts."""
 
     bits: int

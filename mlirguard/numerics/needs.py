@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Type
 from mlirguard.ir.types import DType
@@ -10,8 +11,7 @@ from mlirguard.numerics.sums import Course
 from mlirguard.numerics.usage import Domain, Usage
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     position: int
     name: str
     type: Type

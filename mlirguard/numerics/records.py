@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mlirguard.ir.evaluation import Evaluation
 from mlirguard.ir.types import Array
@@ -26,8 +26,7 @@ class InputOptions:
     max_bytes: int = DEFAULT_MAX_BYTES
 
 
-@dataclass(frozen=True)
-class Tolerance:
+class Tolerance(NamedTuple):
     """The user's override of the ladder. If only one of `rtol` and `atol` is given, the other is 0."""
 
     rtol: float | None = None
@@ -57,8 +56,7 @@ class Trial:
         return bool(self.kinds) and GIVEN not in self.kinds
 
 
-@dataclass(frozen=True)
-class Conclusion:
+class Conclusion(NamedTuple):
     """What the comparisons so far are worth. With `reasons`, they could not have seen an error."""
 
     reasons: list[str]

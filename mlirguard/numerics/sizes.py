@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,7 @@ _GUESSED_SIZE = 8
 _DEFAULT_RANK = 2
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """Each argument's shape, and the value of each integer scalar by position."""
 
     shapes: list[tuple[int, ...]]

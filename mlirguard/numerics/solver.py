@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,8 +33,7 @@ class Term:
 Expression: TypeAlias = Term | int | None
 
 
-@dataclass(frozen=True)
-class _Condition:
+class _Condition(NamedTuple):
     """`excess` is to be at most 0, wherever `guard` is not 0."""
 
     excess: Term | int

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from mlirguard.numerics.formats import is_discrete
 from mlirguard.results import Location
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     """One array of the reference's that is to be compared: an output, or a run of printed chunks."""
 
     parts: tuple[Output, ...]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlirguard.ir.bindings import Op, Value, children, ir
 from mlirguard.ir.types import is_memref
@@ -25,8 +25,7 @@ _SAME_AXES = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Sum:
+class Sum(NamedTuple):
     """The first float sum that an argument's elements go into."""
 
     terms: int

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Op, ir
 from mlirguard.ir.types import element_type
@@ -26,8 +26,7 @@ _SUMS = frozenset({"linalg.softmax", "vector.contract", "vector.reduction", "vec
 _LOOPS = frozenset({"scf.for", "scf.while", "scf.parallel", "affine.for", "affine.parallel", "cf.cond_br"})
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(NamedTuple):
     # Some op rounds a float, so correct code may give other bits.
     rounds: bool
     # Every legal form of the function gives a zero the same sign.

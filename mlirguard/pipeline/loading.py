@@ -6,8 +6,9 @@ import functools
 import importlib.util
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mlirguard.errors import InputError
 from mlirguard.files import read_text
@@ -19,8 +20,7 @@ _OLD_REPRODUCER = re.compile(r"^// configuration:(.*)$", re.MULTILINE)
 _SCHEDULE = re.compile(r"^\s*transform\.named_sequence\b", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(NamedTuple):
     # As the user gave it.
     name: str
     elements: tuple[Element, ...]

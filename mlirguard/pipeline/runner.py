@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mlirguard.pipeline import builtin
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
@@ -16,8 +15,7 @@ if TYPE_CHECKING:
     from mlirguard.pipeline.external import Tool
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     element: Element
     # None: the built-in MLIR, which also runs every Python pass.
     tool: Tool | None = None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +17,7 @@ _DIVISIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Linear:
+class Linear(NamedTuple):
     """`constant` plus the sum of `coefficient * input` over `terms`, which maps inputs to coefficients."""
 
     terms: dict[int, int]

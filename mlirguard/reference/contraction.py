@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,7 @@ _TILE_IN_ORDER = 1 << 22
 _MULTIPLIERS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(NamedTuple):
     """The term `lhs * rhs` of the sum `adder`."""
 
     adder: Node

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,8 +37,7 @@ from mlirguard.reference.values import (
 _NOT_ZERO_SIGN = ~ZERO_SIGN
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(NamedTuple):
     # For an op that rounds: its unrounded result, from `op` and operands of a finer type.
     exact: Function | None = None
     # Another library may round the result differently, even where ours is exact.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from mlirguard.reference.program import Node
@@ -15,8 +14,7 @@ Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
 
-@dataclass(frozen=True)
-class Semantics:
+class Semantics(NamedTuple):
     # Called once for each op and kind of arithmetic.
     prepare: Callable[[Node], Function]
     # The op has no side effect, and takes an array of lanes wherever it takes a scalar.

@@ -9,8 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlirguard.ir.bindings import Attribute, Op, Type, Value
 from mlirguard.ir.buffer_flow import (
@@ -30,8 +29,7 @@ from .placement import needed_by, terminator
 from .sizes import Limits, Sizes, Term, build
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """An allocation that is still to be made."""
 
     type: Type
@@ -40,8 +38,7 @@ class Slot:
     location: Any
 
 
-@dataclass(frozen=True)
-class Hoist:
+class Hoist(NamedTuple):
     site: Op
     # The op before which the slots are allocated. None leaves that to the function's callers.
     anchor: Op | None

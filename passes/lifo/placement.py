@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Block, Op, Value, children
 from mlirguard.ir.buffer_flow import FunctionFlow, Use, ancestor_in, producer, uses_of
@@ -62,8 +62,7 @@ def place(flow: FunctionFlow, frees: Mapping[Op, Op | None]) -> int:
     return sum(plan.carry_out() for plan in reversed(plans))
 
 
-@dataclass(frozen=True)
-class _Move:
+class _Move(NamedTuple):
     step: int
     site: Op
     frees: bool

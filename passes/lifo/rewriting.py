@@ -7,7 +7,7 @@ A site for which that fails keeps its own frees, on the heap, and the rewrite st
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
 from mlirguard.ir.buffer_flow import HELPER, CallGraph, FunctionFlow, released_by, uses_of
@@ -25,8 +25,7 @@ _NUMBER = "mlirguard.site"
 _COPYING_SITES = ("bufferization.clone", "memref.realloc")
 
 
-@dataclass(frozen=True)
-class Rewritten:
+class Rewritten(NamedTuple):
     frees_moved: int
     # The sites that kept their own frees, and why.
     pinned: dict[Op, str]
