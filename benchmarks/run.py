@@ -15,7 +15,7 @@ from pathlib import Path
 
 import rivals
 import workloads
-from measuring import BARE_IMPORT, ENVIRONMENT, MLIRGUARD, medians, output_of, peak_bytes
+from measuring import BARE_IMPORT, ENVIRONMENT, MLIRGUARD, cost_of, medians, output_of, peak_bytes
 
 # Not ours, and known to grow faster than the module.
 FOREIGN_STEPS = ("llvm",)
@@ -114,12 +114,13 @@ def gate(folder, given):
     (folder / "mlirguard.toml").write_text('modules = ["*.mlir"]\n')
     output_of([MLIRGUARD, "gate"], folder)
     contenders = {
-        "apart": [[MLIRGUARD, "check", name] for name in names],
         "one": [[MLIRGUARD, "gate", "--no-cache", "-j1"]],
         "two": [[MLIRGUARD, "gate", "--no-cache", "-j2"]],
         "cached": [[MLIRGUARD, "gate", "-j1"]],
     }
-    wall = {name: cost.wall for name, cost in medians(contenders, 1, folder).items()}
+    wall = {name: cost.wall for name, cost in medians(contenders, given.repeats, folder).items()}
+    # Hundreds of processes average themselves, so once is enough.
+    wall["apart"] = cost_of([[MLIRGUARD, "check", name] for name in names], folder).wall
     row(
         f"`gate` on {len(names)} modules, against a process a file (wall)",
         wall["one"],
