@@ -47,13 +47,13 @@ def output_of(command, cwd=None):
     return done.stdout
 
 
-def peak_bytes(command):
+def peak_bytes(command, kind="Pss"):
     """The highest sum of proportional set sizes over the process tree, sampled as fast as /proc allows."""
     peak = 0
     with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             tree = _tree(process.pid)
-            size = sum(map(_proportional_size, tree))
+            size = sum(_proportional_size(pid, kind) for pid in tree)
             # A fork or an exit in mid-sample would count shared pages twice.
             if _tree(process.pid) == tree:
                 peak = max(peak, size)
@@ -67,9 +67,9 @@ def _tree(pid):
     return [pid, *(found for child in children for found in _tree(int(child)))]
 
 
-def _proportional_size(pid):
+def _proportional_size(pid, kind):
     lines = _read(f"/proc/{pid}/smaps_rollup").splitlines()
-    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("Pss:"))
+    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith(f"{kind}:"))
 
 
 def _read(path):

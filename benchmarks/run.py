@@ -46,14 +46,12 @@ def rmsnorm(folder, given):
     costs = medians(contenders, given.repeats)
     row("RMSNorm check, against mlir-opt and mlir-runner", costs["ours"].cpu, costs["stock"].cpu, "s", 0.2)
     row("RMSNorm check, against IREE", costs["ours"].cpu, costs["iree"].cpu, "s", 1.5)
-    over_idle = statistics.median(peak_bytes(check) - peak_bytes(BARE_IMPORT) for _ in range(given.repeats))
-    row(
-        "Its peak memory over idle, against the bytes read and written",
-        over_idle / 1e6,
-        graph.bytes_read_and_written() / 1e6,
-        "MB",
-        3,
-    )
+    for work, kind in (
+        ("Its peak memory over idle, against the bytes read and written", "Pss"),
+        ("The same, without the pages of library files", "Pss_Anon"),
+    ):
+        samples = [peak_bytes(check, kind) - peak_bytes(BARE_IMPORT, kind) for _ in range(given.repeats)]
+        row(work, statistics.median(samples) / 1e6, graph.bytes_read_and_written() / 1e6, "MB", 3)
 
 
 def startup(_, given):
