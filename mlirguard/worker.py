@@ -234,7 +234,9 @@ def _call(function: Callable[[], object]) -> tuple[str, object]:
     try:
         return "returned", function()
     except (InputError, Unsupported, InternalError) as error:
-        return "raised", error
+        # Once Dask is imported, pickle takes an exception's frames along, and a deep stack overflows it.
+        error.__cause__ = error.__context__ = None
+        return "raised", error.with_traceback(None)
     except MemoryError:
         return "raised", Unsupported("ran out of memory")
     except Exception as error:

@@ -2,9 +2,13 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from product_support import CHAIN, PROGRAM, write
+
+from mlirguard import worker
+from mlirguard.errors import Unsupported
 
 # Fails if it runs among the gate's own files, which a real cluster would not have.
 ELSEWHERE = """\
@@ -49,3 +53,21 @@ def test_a_gate_on_a_cluster_survives_a_killed_worker(tmp_path):
     results = json.loads((project / "report.json").read_text())["results"]
     assert [result["verdict"] for result in results] == ["pass"] * 6 + ["fail"] * 6
     assert results[-1]["findings"][0]["location"]["file"] == "m5.mlir"
+
+
+@pytest.mark.parametrize("depth", [1, 3000])
+def test_a_childs_error_arrives_although_dask_pickles_tracebacks(depth):
+    pytest.importorskip("distributed")
+
+    def descend(levels):
+        sys.setrecursionlimit(10_000)
+        try:
+            if not levels:
+                raise Unsupported("at the bottom")
+            descend(levels - 1)
+        finally:
+            if levels == depth:
+                sys.setrecursionlimit(1000)
+
+    with pytest.raises(Unsupported, match="at the bottom"):
+        worker.run(lambda: descend(depth), 60)
