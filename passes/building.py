@@ -8,7 +8,7 @@ from typing import Any
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
 
 SEGMENTS = "operandSegmentSizes"
-_PREDICATES = {"eq": 0, "ne": 1, "slt": 2, "sle": 3, "ult": 6}
+_PREDICATES = {"eq": 0, "ne": 1, "slt": 2, "ult": 6}
 
 
 class Builder:

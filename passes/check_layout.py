@@ -16,7 +16,7 @@ from mlirguard.ir.symbols import functions, has_body, is_public, symbol_name, sy
 from mlirguard.ir.types import is_tensor
 from mlirguard.plugins import PassRun, python_pass
 
-from .building import Builder
+from .building import Builder, contiguous
 from .options import read_options
 
 _PASS = "mlirguard-check-layout"
@@ -147,7 +147,7 @@ def _conditions(type_: Type) -> Iterator[str]:
 
 
 def _is_contiguous(type_: Type) -> bool:
-    return bool(type_ == ir.MemRefType.get(type_.shape, type_.element_type, memory_space=type_.memory_space))
+    return bool(contiguous(type_) == type_)
 
 
 def _shown(number: int) -> str:

@@ -35,7 +35,7 @@ def load(machine: Machine, node: Node, memref: int, indices: Sequence[Cases]) ->
             if of_buffers and machine.detached and container is not UNTRACKED:
                 machine.give_up(node, "loads a buffer inside a recursive call")
             ownership.lose_sight(
-                machine, node, _held(machine, container), "loads a buffer from an unknown index"
+                machine, node, machine.memory.held_buffers(container), "loads a buffer from an unknown index"
             )
             found.append((_unknown(machine, result), named))
             continue
@@ -88,7 +88,7 @@ def copy(machine: Machine, node: Node, source: int, target: int) -> None:
             continue
         if not (aligned and _is_visible(machine, old) and _is_visible(machine, new)):
             ownership.lose_sight(
-                machine, node, _held(machine, old), "copies part of a memref that holds buffers"
+                machine, node, memory.held_buffers(old), "copies part of a memref that holds buffers"
             )
             ownership.scribble(machine, node, {new: when})
             continue
@@ -102,10 +102,6 @@ def copy(machine: Machine, node: Node, source: int, target: int) -> None:
 
 def _containers(machine: Machine, memref: int) -> list[tuple[Buffer, Condition]]:
     return [pair for pair in machine.cases(memref).items() if machine.logic.both(pair[1], machine.when)]
-
-
-def _held(machine: Machine, container: Buffer) -> list[Buffer]:
-    return [buffer for buffer, _ in machine.memory.held_buffers(container)]
 
 
 def _is_visible(machine: Machine, container: Buffer) -> bool:

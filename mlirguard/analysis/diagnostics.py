@@ -18,7 +18,6 @@ _MOST_FINDINGS = 20
 _MOST_RELATED = 16
 _MOST_STEPS = 8
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
-_NAMING_OPS = ("memref.alloc", "memref.alloca", "memref.realloc")
 
 
 def buffer_name(program: Program, value: int) -> str:
@@ -182,14 +181,13 @@ class Wording:
                 Note("each iteration of this loop has a pool of its own", locate(fault.parallel_loop.op))
             )
         if fault.freed_by is not None and fault.freed_by is not fault.node:
-            ended = "its stack frame ends" if buffer.storage is Storage.STACK else f"{name} is freed"
-            where = "by a free that a pass put before this" if _is_inserted(fault.freed_by) else "here"
-            notes.append(
-                Note(
-                    f"{ended} {'here' if buffer.storage is Storage.STACK else where}",
-                    locate(fault.freed_by.op),
-                )
-            )
+            if buffer.storage is Storage.STACK:
+                ended = "its stack frame ends here"
+            elif _is_inserted(fault.freed_by):
+                ended = f"{name} is freed by a free that a pass put before this"
+            else:
+                ended = f"{name} is freed here"
+            notes.append(Note(ended, locate(fault.freed_by.op)))
         elif fault.rule is Rule.DOUBLE_FREE:
             notes.append(Note("the same op has freed it before"))
         if fault.rule is Rule.LIFO_ORDER and _is_inserted(fault.node):

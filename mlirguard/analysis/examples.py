@@ -36,6 +36,7 @@ _USUAL_NUMBERS = (
 def examples(symbols: Sequence[Symbol], is_count: Callable[[Symbol], bool]) -> Iterator[dict[Symbol, int]]:
     """Values for those of `symbols` that follow from the arguments alone, and for those arguments."""
     computable: dict[Symbol, bool] = {}
+    # Not `any`, which would stop before `computable` holds every symbol.
     if not [symbol for symbol in symbols if symbol.formula and _is_computable(symbol, computable)]:
         return
     # Operands come before what is computed from them.

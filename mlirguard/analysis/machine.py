@@ -28,7 +28,7 @@ Transfer: TypeAlias = Callable[["Machine", Node], None]
 class Precision(NamedTuple):
     """Every precision is sound. A higher one tells more paths apart, and takes longer."""
 
-    # How many iterations of a loop, and levels of a recursion, are followed exactly before generalizing.
+    # How many iterations of a loop are followed exactly before generalizing.
     exact_trips: int
 
     @property

@@ -85,8 +85,11 @@ class Memory:
                 contents if everywhere else merge_cases(self._logic, [(when, contents), (when ^ 1, old)])
             )
 
-    def held_buffers(self, container: Buffer) -> list[tuple[Buffer, Condition]]:
-        """The buffers that a container's cells refer to."""
+    def held_buffers(self, container: Buffer) -> list[Buffer]:
+        return [buffer for buffer, _ in self.held_cases(container)]
+
+    def held_cases(self, container: Buffer) -> list[tuple[Buffer, Condition]]:
+        """The buffers that a container's cells refer to, each with the condition under which one does."""
         cells = self.cells.get(container, {}).values()
         return [(key, when) for cases in cells for key, when in cases.items() if isinstance(key, Buffer)]
 

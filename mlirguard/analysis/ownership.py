@@ -71,7 +71,7 @@ def access(machine: Machine, node: Node) -> None:
             scribble(machine, node, machine.cases(operand))
         elif followed:
             containers = buffers_behind(machine, [operand])
-            held = [buffer for one in containers for buffer, _ in machine.memory.held_buffers(one)]
+            held = [buffer for one in containers for buffer in machine.memory.held_buffers(one)]
             lose_sight(machine, node, held, "reads a memref that holds buffers")
 
 
@@ -80,7 +80,7 @@ def scribble(machine: Machine, node: Node, containers: Cases) -> None:
     for container, when in containers.items():
         when = machine.logic.both(when, machine.when)
         if when and container is not UNTRACKED:
-            held = [buffer for buffer, _ in machine.memory.held_buffers(container)]
+            held = machine.memory.held_buffers(container)
             lose_sight(machine, node, held, "may overwrite a memref that holds buffers")
             machine.memory.write(container, REST, UNKNOWN_CONTENTS, when)
 
@@ -188,7 +188,7 @@ def return_to_caller(machine: Machine, node: Node, keeps_pooled: bool) -> None:
         buffer, when = pending.pop()
         if logic.unless(when, kept.get(buffer, FALSE)):
             kept[buffer] = logic.either(kept.get(buffer, FALSE), when)
-            pending += [(held, logic.both(when, inner)) for held, inner in memory.held_buffers(buffer)]
+            pending += [(held, logic.both(when, inner)) for held, inner in memory.held_cases(buffer)]
     logic.spend(len(memory.owned) // 16)
     for buffer in memory.owned:
         if buffer.live:

@@ -203,7 +203,7 @@ class Recorder:
         referred = (_buffer_of(entry) for entry in entries if self._is_new(entry))
         named = sorted({buffer for buffer in referred if buffer}, key=lambda buffer: buffer.born)
         for buffer in named:
-            held = [inner for inner, _ in machine.memory.held_buffers(buffer)]
+            held = machine.memory.held_buffers(buffer)
             ownership.lose_sight(machine, self._node, held, "carries a new memref that holds buffers")
         # Leaked buffers matter only as cover, so one stands for all that lie between two named ones.
         debris: dict[int, tuple[Buffer, Condition]] = {}

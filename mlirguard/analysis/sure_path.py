@@ -19,9 +19,6 @@ from mlirguard.analysis.views import Number, Numbers
 
 _STEPS_PER_OP = 4
 _FREE_STEPS = 20_000
-_RELATIONS = {"eq": "eq", "ne": "ne"} | {
-    sign + name: name for sign in "su" for name in ("lt", "le", "gt", "ge")
-}
 
 
 class PathEnds(Exception):
@@ -75,13 +72,9 @@ class SurePath:
             last = block.nodes[-1]
             if not last.successors:
                 return [self._values.get(value) for value in last.operands]
-            flag = (
-                -1
-                if last.name == "cf.br"
-                else self._number(last.operands[0])
-                if last.name == "cf.cond_br"
-                else None
-            )
+            if last.name not in ("cf.br", "cf.cond_br"):
+                break
+            flag = -1 if last.name == "cf.br" else self._number(last.operands[0])
             if flag is None:
                 break
             block, passed = effects.branch_operands(last)[not flag]
@@ -136,7 +129,7 @@ class SurePath:
         predicate = integers.predicate_of(node.attribute("predicate"))
         modulus = 1 << self._program.widths[node.operands[0]]
         pair = (a % modulus, b % modulus) if predicate[0] == "u" else (a, b)
-        return [-getattr(operator, _RELATIONS[predicate])(*pair)]
+        return [-getattr(operator, predicate.lstrip("su"))(*pair)]
 
     def _index_cast(self, node: Node) -> list[Number]:
         number = self._number(node.operands[0])

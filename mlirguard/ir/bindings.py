@@ -54,7 +54,7 @@ def run_passes(module: Module, passes: str) -> None:
     PassManager.parse(f"builtin.module({passes})", context()).run(module.operation)
 
 
-def to_bytes(module: Module) -> bytes:
+def to_bytes(module: Module | Op) -> bytes:
     """Bytecode, with locations: the form in which a module crosses between our processes."""
     buffer = io.BytesIO()
     module.operation.write_bytecode(buffer)
@@ -75,9 +75,7 @@ def as_module(op: Op) -> Module:
     body = op.regions[0].blocks[0]
     if any(len(child.results) for child in children(body)):
         # Top-level ops that use each other's values can only be copied together.
-        buffer = io.BytesIO()
-        op.write_bytecode(buffer)
-        return from_bytes(buffer.getvalue())
+        return from_bytes(to_bytes(op))
     copy = ir.Module.create(op.location)
     for name in op.attributes:
         copy.operation.attributes[name] = op.attributes[name]

@@ -5,11 +5,10 @@ from __future__ import annotations
 from mlirguard.ir.bindings import Module, Op, context, ir, run_passes, walk
 
 
-def lower_tm_tensor(module: Module) -> bool:
-    """True if the module changed."""
+def lower_tm_tensor(module: Module) -> None:
     before = walk(module.operation)
     if not any(op.name.startswith("tm_tensor.") for op in before):
-        return False
+        return
     mark, unit = "mlirguard.own", ir.UnitAttr.get(context())
     promises = {
         "bufferization.to_tensor": ("restrict", "writable"),
@@ -29,7 +28,6 @@ def lower_tm_tensor(module: Module) -> bool:
                 op.attributes[promise] = unit
             if op.name == "bufferization.to_buffer":
                 _repeat_before_uses(op)
-    return True
 
 
 def _repeat_before_uses(cast: Op) -> None:

@@ -33,7 +33,7 @@ _PURE = frozenset(
 )
 
 
-def is_helper_scratch(op: Op) -> bool:
+def only_compares_address(op: Op) -> bool:
     """Whether `op` takes a buffer's address only to compare it, or to have `dealloc_helper` do so."""
     if op.name != "memref.extract_aligned_pointer_as_index":
         return False

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
-from mlirguard.ir.buffer_flow import HELPER, CallGraph, FunctionFlow, released_by, uses_of
+from mlirguard.ir.buffer_flow import HELPER, CallGraph, FunctionFlow, callee_name, released_by, uses_of
 from mlirguard.ir.symbols import functions, is_public, symbols
 
 from ..building import unused_name
@@ -69,7 +69,7 @@ class _Backup:
     def discard(self) -> None:
         self._copies.clear()
         ops = walk(self._module.operation)
-        called = {str(op.attributes["callee"].value) for op in ops if op.name == "func.call"}
+        called = {callee_name(op) for op in ops if op.name == "func.call"}
         for name, function in functions(self._module).items():
             if name.startswith(HELPER) and name not in called and not is_public(function):
                 function.erase()

@@ -23,7 +23,7 @@ from mlirguard.ir.buffer_flow import (
 from mlirguard.ir.symbols import HEAP_MARK
 
 from ..building import contiguous
-from .bookkeeping import is_helper_scratch
+from .bookkeeping import only_compares_address
 from .placement import CannotFollow, lets_escape, needed_by, terminator
 
 # Ops of these dialects are done with a buffer when they end, apart from those that `lets_escape` names.
@@ -142,7 +142,7 @@ class Survey(ProgramFlow):
         for origin in flow.aliases:
             for use in flow.uses_behind(origin):
                 _require_known(use.op)
-                if lets_escape(use) and not is_helper_scratch(use.op):
+                if lets_escape(use) and not only_compares_address(use.op):
                     self.escaping.update(sites_among(self.resolve(flow, origin)))
         for op in flow.ops:
             if len(op.regions):

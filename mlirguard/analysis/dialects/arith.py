@@ -89,13 +89,10 @@ def binary_op(machine: Machine, node: Node) -> None:
     logic, name, result = machine.logic, integers.BINARY_OPS[node.name], node.results[0]
     if machine.program.kinds[result] is Kind.FLAG and name in ("andi", "ori", "xori"):
         a, b = map(machine.flag, node.operands)
-        machine.values[result] = (
-            logic.both(a, b)
-            if name == "andi"
-            else logic.either(a, b)
-            if name == "ori"
-            else logic.select(a, b ^ 1, b)
-        )
+        if name == "xori":
+            machine.values[result] = logic.select(a, b ^ 1, b)
+        else:
+            machine.values[result] = logic.both(a, b) if name == "andi" else logic.either(a, b)
     else:
         machine.set_cases(result, combine(machine, result, name, *map(machine.cases, node.operands)))
 

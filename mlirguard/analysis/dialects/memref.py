@@ -105,7 +105,7 @@ def dim(machine: Machine, node: Node) -> None:
     ):
         machine.values[result] = constant(type_.shape[axis])
     elif axis is None or machine.setting.displaced(memref):
-        machine.values[result] = {(Symbol(machine.scalars.tick(), 0, limits(64)[1], value=result), 0): TRUE}
+        machine.values[result] = _unknown_size(machine, result)
     else:
         options = [
             (when, _size(machine, buffer, axis, result)) for buffer, when in machine.cases(memref).items()
@@ -113,9 +113,13 @@ def dim(machine: Machine, node: Node) -> None:
         machine.values[result] = merge_cases(machine.logic, options)
 
 
+def _unknown_size(machine: Machine, result: int) -> Cases:
+    return {(Symbol(machine.scalars.tick(), 0, limits(64)[1], value=result), 0): TRUE}
+
+
 def _size(machine: Machine, buffer: Buffer, axis: int, result: int) -> Cases:
     if buffer is UNTRACKED:
-        return {(Symbol(machine.scalars.tick(), 0, limits(64)[1], value=result), 0): TRUE}
+        return _unknown_size(machine, result)
     if axis not in buffer.sizes:
         type_ = machine.program.type_of(buffer.value)
         if (
