@@ -97,7 +97,7 @@ class Comparator:
         subjects, label = subjects_of(expected), trial.label if trial else "the given inputs"
         arrays = line_up(subjects, named)
         findings = _shape_findings(subjects, arrays, label, "the expected one has")
-        allowance = self._given_allowance() if self._tolerance.is_given else self._plain_allowance()
+        allowance = self._fixed_allowance()
         if trial is None:
             self._tally.add_run()
         for subject, got in zip(subjects, arrays, strict=True):
@@ -120,7 +120,7 @@ class Comparator:
         if not self._tolerance.is_given and not is_foreign:
             bar = "rounding does not explain it" if self._traits.rounds else "the source rounds nothing"
             return ladder.judge(results), ladder.subjects, bar
-        allowance = self._given_allowance() if self._tolerance.is_given else self._plain_allowance()
+        allowance = self._fixed_allowance()
 
         def against(subjects: list[Subject]) -> dict[int, Agreement]:
             return {
@@ -134,7 +134,10 @@ class Comparator:
                 return verdicts, ladder.subjects, ""
         return against(ladder.written), ladder.written, _bar(allowance)
 
-    def _given_allowance(self) -> Allowance:
+    def _fixed_allowance(self) -> Allowance:
+        """The user's tolerance, or else the plain one."""
+        if not self._tolerance.is_given:
+            return self._plain_allowance()
         if self._tolerance.exact:
             return Allowance(signed_zero=True)
         return Allowance(self._tolerance.rtol or 0.0, self._tolerance.atol or 0.0)

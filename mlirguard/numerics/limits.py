@@ -30,11 +30,9 @@ def refuse_huge_types(scope: Scope, max_bytes: int) -> None:
 
 def refuse_beyond(max_bytes: int, size: int, what: str) -> None:
     if size > max_bytes:
-        raise Unsupported(too_large(what, size, max_bytes))
-
-
-def too_large(what: str, size: int, max_bytes: int) -> str:
-    return f"{what} takes {size:,} bytes, over the limit of {max_bytes:,}; --max-tensor-bytes raises it"
+        raise Unsupported(
+            f"{what} takes {size:,} bytes, over the limit of {max_bytes:,}; --max-tensor-bytes raises it"
+        )
 
 
 def _first_makers(ops: Iterable[Op]) -> dict[Type, Op]:

@@ -21,7 +21,7 @@ class Scope:
     def __init__(self, module: Module, entry: str) -> None:
         self._functions = functions(module)
         self.function = self._functions[entry]
-        self.arguments: list[Value] = list(self.function.regions[0].blocks[0].arguments)
+        self.arguments: list[Value] = list(body(self.function).arguments)
         self.ops: list[Op] = []
         self.callers: dict[Op, list[Op]] = {self.function: []}
         pending = [self.function]

@@ -75,10 +75,6 @@ class Tally:
 
 
 def _percent(share: float) -> str:
-    return (
-        f"{share:.0%}"
-        if share >= 0.1
-        else f"{100 * share:.2g}%"
-        if share >= 1e-3
-        else f"{share:.1g} of a value"
-    )
+    if share >= 0.1:
+        return f"{share:.0%}"
+    return f"{100 * share:.2g}%" if share >= 1e-3 else f"{share:.1g} of a value"

@@ -73,7 +73,7 @@ class _Search:
         read = [argument for argument in self._drawer.arguments if argument.usage.is_read]
         self._floats = [a.position for a in read if not is_discrete(a.dtype) and a.range is None]
         self._has_integers = any(is_discrete(argument.dtype) for argument in read)
-        self._failures_left = 96 if self._is_cheap else 8
+        self._most_failures = 96 if self._is_cheap else 8
         self._failures = 0
         self._fault: UndefinedBehaviour | None = None
         # What the first trial needed; later ones start from it.
@@ -135,7 +135,7 @@ class _Search:
 
     def _find(self, first: Recipe) -> bool:
         for attempt, recipe in enumerate(self._retreats(first)):
-            if attempt and self._failures >= self._failures_left:
+            if attempt and self._failures >= self._most_failures:
                 break
             if self._run(replace(recipe, attempt=attempt)):
                 return True

@@ -13,7 +13,14 @@ from mlirguard.ir.evaluation import UninitializedRead
 from mlirguard.ir.locations import name_of
 from mlirguard.ir.types import Array, DType
 from mlirguard.reference.attributes import DYNAMIC
-from mlirguard.reference.machine import Machine, checked_indices, checked_shape, fail, violated
+from mlirguard.reference.machine import (
+    Machine,
+    checked_indices,
+    checked_shape,
+    fail,
+    require_same_shape,
+    violated,
+)
 from mlirguard.reference.program import Node
 from mlirguard.reference.value_types import ValueType
 from mlirguard.reference.values import FRESH, OPEN, Datum, Partial, data_of, partial, rearranged, undefined
@@ -282,6 +289,14 @@ def write(op: Node, target: Datum, key: Any, value: Datum) -> None:
         target.write(op, key, value)
     else:
         target[key] = value
+
+
+def deliver(op: Node, value: Datum, destination: Datum) -> Datum:
+    """`value`, as all that a tensor or a memref is to hold. A memref is written."""
+    require_same_shape(op, value.shape, destination.shape)
+    if type(destination) is MemRef:
+        destination.write(op, ..., value)
+    return value
 
 
 def element(op: Node, source: Datum, indices: Sequence[Datum]) -> Datum:

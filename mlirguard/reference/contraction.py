@@ -14,7 +14,7 @@ from mlirguard.reference.folding import undefined_in_sum
 from mlirguard.reference.lanes import Cone
 from mlirguard.reference.program import Node
 from mlirguard.reference.rounding import jittered_sum
-from mlirguard.reference.space import Space
+from mlirguard.reference.space import Space, slab_at
 from mlirguard.reference.values import (
     DEFINED,
     Canvas,
@@ -84,10 +84,7 @@ def contract(space: Space, product: Product, start: Datum, reduced: Sequence[int
     steps = [size if loop in reduced else 1 for loop, size in enumerate(space.sizes)]
     canvas = Canvas(np.empty(start.shape, product.adder.dtype))
     for place in slabs(start.shape, tile):
-        keys = [
-            tuple(step[loop] if loop in reduced else cut for loop, cut in enumerate(place))
-            for step in slabs(steps, tile)
-        ]
+        keys = [slab_at(place, step, reduced) for step in slabs(steps, tile)]
         result = _sum_tile(space, product, layout, _matrices(start[place], layout.result), keys)
         canvas[place] = _over_loops(result, layout.result, extent(place))
     return canvas.value()

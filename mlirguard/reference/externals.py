@@ -6,10 +6,8 @@ import functools
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from mlirguard.errors import Unsupported
-from mlirguard.reference.buffers import MemRef
+from mlirguard.reference.buffers import MemRef, row_major
 from mlirguard.reference.control import as_result
 from mlirguard.reference.integers import unsigned
 from mlirguard.reference.machine import integer
@@ -96,9 +94,7 @@ def _print_flops(op: Node, rate: Datum) -> None:
 
 def _heading(value: Datum) -> str:
     is_memref = type(value) is MemRef
-    strides = (
-        list(value.strides) if is_memref else [int(np.prod(value.shape[i + 1 :])) for i in range(value.ndim)]
-    )
+    strides = list(value.strides) if is_memref else row_major(value.shape)
     layout = f"offset = {value.offset if is_memref else 0} sizes = {list(value.shape)} strides = {strides}"
     return f"Unranked Memref rank = {len(value.shape)} {layout}"
 

@@ -119,7 +119,7 @@ class Reference:
 
     def _locate_results(self) -> list[Location | None]:
         makers = {slot: node for node in self._body.nodes for slot in node.results}
-        returns = [node for node in self._body.nodes if node.name.endswith(("func.return", "llvm.return"))]
+        returns = [node for node in self._body.nodes if node.name in ("func.return", "llvm.return")]
         if len(returns) != 1:
             return [self._node.location] * len(self._node.result_types)
         return [makers.get(slot, returns[0]).location for slot in returns[0].operands]

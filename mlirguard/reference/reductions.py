@@ -14,7 +14,7 @@ from mlirguard.reference.folding import IDENTITIES, fold
 from mlirguard.reference.lanes import Cone, index_lanes
 from mlirguard.reference.machine import checked_shape
 from mlirguard.reference.program import Node
-from mlirguard.reference.space import Space
+from mlirguard.reference.space import Space, slab_at
 from mlirguard.reference.values import (
     SLAB,
     Canvas,
@@ -89,15 +89,11 @@ def accumulate(space: Space, accumulation: Accumulation, reduced: Sequence[int])
         kept_shape = [extent(place)[loop] for loop in kept]
         total = reshaped(start[place], kept_shape)
         for step in slabs(steps, inner):
-            key = _merged(place, step, reduced)
+            key = slab_at(place, step, reduced)
             terms = transposed(spread(space.run(term, key)[0], extent(key)), [*reduced, *kept])
             total = fold(combiner, combiner.name, combiner.type, total, reshaped(terms, [-1, *kept_shape]))
         canvas[place] = reshaped(total, extent(place))
     return canvas.value()
-
-
-def _merged(place: Key, step: Key, reduced: Sequence[int]) -> Key:
-    return tuple(step[loop] if loop in reduced else cut for loop, cut in enumerate(place))
 
 
 def step_through(space: Space, cone: Cone, outputs: Sequence[int], reduced: Sequence[int]) -> list[Datum]:
@@ -108,7 +104,7 @@ def step_through(space: Space, cone: Cone, outputs: Sequence[int], reduced: Sequ
     canvases = [Canvas(np.empty(checked_shape(op, shape, dtype), dtype)) for dtype in dtypes]
     whole = tuple(slice(0, size) for size in sizes)
     for place in slabs(shape, slab_shape(shape, SLAB)):
-        key = _merged(place, whole, reduced)
+        key = slab_at(place, whole, reduced)
         # Without axes of size 1, a lone lane is a scalar, on which NumPy is much faster.
         kept = [loop for loop, size in enumerate(extent(place)) if size > 1]
         lane_shape = [extent(place)[loop] for loop in kept]

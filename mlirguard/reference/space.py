@@ -57,6 +57,11 @@ def over_space(array: Array, affine_map: AffineMap, sizes: Sequence[int]) -> Arr
     return np.lib.stride_tricks.as_strided(array[(*corner, ...)], shape, strides)
 
 
+def slab_at(place: Key, step: Key, reduced: Sequence[int]) -> Key:
+    """The slab that is `step` along the `reduced` loops, and `place` along the others."""
+    return tuple(step[loop] if loop in reduced else cut for loop, cut in enumerate(place))
+
+
 class Space:
     def __init__(
         self, op: Node, maps: Sequence[AffineMap], operands: Sequence[Datum], shapes: Sequence[Sequence[int]]

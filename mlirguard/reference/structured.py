@@ -176,12 +176,9 @@ def _map(space: Space, cone: Cone, outputs: Sequence[int]) -> Sequence[Datum]:
     dtypes = [op.machine.held(op.operand_types[i]) for i in outputs]
     # Follow the memory of the largest operand, which is often the transpose of another array.
     strides = space.strides(cone)
-    order = (
-        sorted(range(len(sizes)), key=lambda loop: -strides[loop])
-        if all(strides[i] for i in varying)
-        else None
-    )
-    order = order or list(range(len(sizes)))
+    order = list(range(len(sizes)))
+    if all(strides[i] for i in varying):
+        order.sort(key=lambda loop: -strides[loop])
     back = np.argsort(order).tolist()
     ordered = [sizes[loop] for loop in order]
     canvases = [

@@ -11,7 +11,7 @@ from mlirguard.reference.attributes import named_constant
 from mlirguard.reference.buffers import MemRef
 from mlirguard.reference.control import as_result
 from mlirguard.reference.integers import wrapped
-from mlirguard.reference.machine import checked_shape, integer, merged, require_same_shape
+from mlirguard.reference.machine import checked_shape, integer, merged
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes
 from mlirguard.reference.values import Datum, Partial, data_of, partial, undefined
@@ -54,10 +54,7 @@ def to_buffer(op: Node, tensor: Datum) -> MemRef:
 
 @executes("bufferization.materialize_in_destination")
 def materialize_in_destination(op: Node, source: Datum, destination: Datum) -> Datum:
-    require_same_shape(op, source.shape, destination.shape)
-    if type(destination) is MemRef:
-        destination.write(op, ..., source)
-    return source
+    return buffers.deliver(op, source, destination)
 
 
 @executes("bufferization.clone")

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlirguard.reference import buffers, structured
 from mlirguard.reference.affine_maps import indexing_maps
-from mlirguard.reference.buffers import MemRef
+from mlirguard.reference.buffers import deliver
 from mlirguard.reference.folding import combiner, fold, identity
 from mlirguard.reference.machine import checked_shape, fail, merged, require_same_shape
 from mlirguard.reference.program import Node
@@ -47,13 +47,6 @@ def index(op: Node) -> Datum:
     return op.machine.indices[op.attribute("dim")]
 
 
-def _deliver(op: Node, value: Datum, output: Datum) -> Datum:
-    require_same_shape(op, value.shape, output.shape)
-    if type(output) is MemRef:
-        output.write(op, ..., value)
-    return value
-
-
 def softmax_along(op: Node, value: Datum, axis: int) -> Datum:
     """As MLIR decomposes it: exp(x - max(x)), over its sum."""
     if 0 in value.shape:
@@ -72,7 +65,7 @@ def softmax_along(op: Node, value: Datum, axis: int) -> Datum:
 
 @executes("linalg.softmax")
 def softmax(op: Node, source: Datum, output: Datum) -> Datum:
-    return _deliver(op, softmax_along(op, buffers.read(op, source, ...), op.attribute("dimension")), output)
+    return deliver(op, softmax_along(op, buffers.read(op, source, ...), op.attribute("dimension")), output)
 
 
 class _Packing:
@@ -111,11 +104,11 @@ def pack(op: Node, *operands: Datum) -> Datum:
         canvas[packing.inside] = value
         value = canvas.value()
     split = reshaped(value, [output.shape[axis] for axis in packing.order])
-    return _deliver(op, transposed(split, np.argsort(packing.order).tolist()), output)
+    return deliver(op, transposed(split, np.argsort(packing.order).tolist()), output)
 
 
 @executes("linalg.unpack")
 def unpack(op: Node, source: Datum, output: Datum, *tiles: Datum) -> Datum:
     packing = _Packing(op, output.shape, source.shape, tiles)
     padded = reshaped(transposed(buffers.read(op, source, ...), packing.order), packing.padded)
-    return _deliver(op, padded[packing.inside], output)
+    return deliver(op, padded[packing.inside], output)

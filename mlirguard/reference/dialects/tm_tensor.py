@@ -8,7 +8,6 @@ import numpy as np
 
 from mlirguard.errors import Unsupported
 from mlirguard.reference import buffers, matmul
-from mlirguard.reference.buffers import MemRef
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects.linalg import softmax_along
 from mlirguard.reference.folding import combiner
@@ -51,11 +50,7 @@ def _back(op: Node, value: Datum) -> Datum:
 
 
 def _deliver(op: Node, values: Sequence[Datum], outputs: Sequence[Datum]) -> Datum:
-    for value, output in zip(values, outputs, strict=True):
-        require_same_shape(op, value.shape, output.shape)
-        if type(output) is MemRef:
-            output.write(op, ..., value)
-    return as_result(values)
+    return as_result([buffers.deliver(op, *pair) for pair in zip(values, outputs, strict=True)])
 
 
 @executes("tm_tensor.scan")
