@@ -26,6 +26,8 @@ _ELEMENTS_WANTED = 1 << 13
 _LARGEST_SIZE = 1 << 20
 _GUESSED_SIZE = 8
 _DEFAULT_RANK = 2
+# The solver computes in i64.
+_LEAST, _GREATEST = -(1 << 63), (1 << 63) - 1
 
 
 class Choice(NamedTuple):
@@ -71,9 +73,7 @@ class Sizes:
                 self._conditions.shapes[argument] = self._shapes[-1]
             elif is_discrete(dtype_of(argument.type)):
                 low, high = allowed_integers(argument.type, options.ranges.get(position))
-                self._conditions.numbers[argument] = self._unknown(
-                    position, low, min(high, (1 << 63) - 1), True
-                )
+                self._conditions.numbers[argument] = self._unknown(position, low, min(high, _GREATEST), True)
         if self._unknowns or options.shapes:
             self._conditions.gather()
 
@@ -88,7 +88,7 @@ class Sizes:
         row, preferred = _PREFERRED[turn % len(_PREFERRED)], []
         for number, (position, is_scalar) in enumerate(self._unknowns.values()):
             if is_scalar:
-                preferred.append(min(scalars[position], (1 << 63) - 1))
+                preferred.append(min(max(scalars[position], _LEAST), _GREATEST))
             elif equal:
                 preferred.append(_EQUAL[turn % len(_EQUAL)])
             else:

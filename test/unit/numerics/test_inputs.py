@@ -190,6 +190,17 @@ def test_a_constant_that_is_compared_with_is_tried():
     assert {12344, 12345, 12346} <= set(column(trials, 0))
 
 
+@pytest.mark.parametrize(("constant", "end"), [("1.0e30", 2**31 - 1), ("-1.0e30", -(2**31))])
+def test_a_constant_beyond_the_type_is_tried_as_its_end(constant, end):
+    trials = trials_of(f"""func.func @f(%k: i32) -> i1 {{
+      %c = arith.constant {constant} : f32
+      %x = arith.sitofp %k : i32 to f32
+      %r = arith.cmpf ogt, %x, %c : f32
+      return %r : i1
+    }}""")
+    assert end in column(trials, 0)
+
+
 @pytest.mark.parametrize(
     ("element", "op", "low", "high"),
     [("bf16", "addf", 0.3, 0.7), ("f32", "addf", -1e6, -5), ("i32", "addi", 1000, 1003)],
