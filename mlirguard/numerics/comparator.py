@@ -61,8 +61,7 @@ class Comparator:
         results = {n: a for n, a in enumerate(arrays) if a is not None and a.shape == subjects[n].array.shape}
         if printed != wanted:
             results = {n: array for n, array in results.items() if subjects[n].first.kind != "printed"}
-        # What the source leaves alone is judged apart: no rounding can excuse a change to it.
-        untouched = {number for number in results if _is_untouched(subjects[number], trial)}
+        untouched = _judge_untouched(ladder, results, trial)
         verdicts, judged, bar = self._judge(
             ladder, {n: a for n, a in results.items() if n not in untouched}, trial.is_foreign
         )
@@ -72,7 +71,7 @@ class Comparator:
             subject, note = judged[number], bar
             if number in untouched:
                 subject, note = subjects[number], "the source leaves this argument unchanged"
-                verdicts[number] = compare_within(got, subject.array, subject.undefined, Allowance())
+                verdicts[number] = untouched[number]
             self._tally.add(subject.name, verdicts[number], trial.is_generated, number not in untouched)
             if not got.size and not trial.is_generated:
                 self._tally.add_shape()
@@ -159,6 +158,18 @@ def _bar(allowance: Allowance) -> str:
     if allowance.signed_zero:
         return "equal bits are demanded"
     return f"the tolerance is rtol {allowance.relative:g}, atol {allowance.absolute:g}"
+
+
+def _judge_untouched(ladder: Ladder, results: dict[int, Array], trial: Trial) -> dict[int, Agreement]:
+    """What the source leaves alone is judged apart: no rounding can excuse a change to it."""
+    verdicts = {}
+    for number, got in results.items():
+        if _is_untouched(subject := ladder.subjects[number], trial):
+            agreement = compare_within(got, subject.array, subject.undefined, Allowance())
+            # `x * 7 / 7` writes back what was there, but need not in another rounding.
+            if agreement.wrong is None or not ladder.is_moved_by_rounding(number):
+                verdicts[number] = agreement
+    return verdicts
 
 
 def _is_untouched(subject: Subject, trial: Trial) -> bool:

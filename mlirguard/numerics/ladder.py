@@ -87,6 +87,14 @@ class Ladder:
                 return True
         return False
 
+    def is_moved_by_rounding(self, number: int) -> bool:
+        """Whether a jittered run gives the subject `number` other values."""
+        other = self._evaluate(Arithmetic(jitter=1))[number] if self._traits.rounds else None
+        own = self.subjects[number]
+        if other is None:
+            return False
+        return compare_within(other.array, own.array, own.undefined, Allowance()).wrong is not None
+
     @staticmethod
     def _unsettled(verdicts: Mapping[int, Agreement]) -> list[int]:
         return [number for number, agreement in verdicts.items() if agreement.wrong is not None]

@@ -110,6 +110,26 @@ def test_an_argument_that_the_source_leaves_alone_may_not_move_by_one_bit():
     assert "leaves this argument unchanged" in finding.notes[-1].message
 
 
+def scaled_in_place(last_step):
+    return f"""func.func @f(%m: memref<64xf32>) {{
+      %c = arith.constant 41.0 : f32
+      %inverse = arith.constant {1 / 41} : f32
+      affine.for %i = 0 to 64 {{
+        %x = affine.load %m[%i] : memref<64xf32>
+        %y = arith.mulf %x, %c : f32
+        %r = {last_step} : f32
+        affine.store %r, %m[%i] : memref<64xf32>
+      }}
+      return
+    }}"""
+
+
+def test_an_argument_that_is_written_with_what_it_held_may_round_another_way():
+    source = scaled_in_place("arith.divf %y, %c fastmath<arcp>")
+    assert judge(source, scaled_in_place("arith.mulf %y, %inverse")).verdict == "pass"
+    assert judge(source, scaled_in_place("arith.mulf %x, %inverse")).verdict == "fail"
+
+
 def printed(*chunks):
     return [
         Output("printed", n, np.array(chunk), location=Location("m.mlir", n + 1, 1))
