@@ -167,4 +167,4 @@ def files_read(job: Job) -> list[str | None]:
         options.runtime_lib,
         (options.reference or "").rpartition(":")[0],
     ]
-    return [job.file, options.pipeline, options.against, *job.data_beside(), *data, *code]
+    return [job.path, options.pipeline, options.against, *job.data_beside(), *data, *code]

@@ -26,6 +26,11 @@ class Job:
     def is_pytorch(self) -> bool:
         return self.content is None and re.search(r"\.py(:\w*)?$", self.file) is not None
 
+    @property
+    def path(self) -> str:
+        """`file`, without the function that follows a PyTorch model's."""
+        return re.sub(r":\w*$", "", self.file) if self.is_pytorch else self.file
+
     def data_beside(self) -> tuple[str | None, str | None]:
         """`NAME.in.npz` and `NAME.out.npz` for `NAME.mlir` or `NAME.*.mlir`, where they exist."""
         if self.content is None and Path(self.file).name:

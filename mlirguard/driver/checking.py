@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import replace
 
 from mlirguard import importing, plugins
@@ -43,12 +44,13 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
     with watch.step(READING):
         pieces = sources.read_pieces(job.file, options, job.content)
     if options.entry is not None and len(pieces) > 1:
-        pieces = [piece for piece in pieces if options.entry in str(piece.content)] or pieces[:1]
+        mention = re.compile(rf'[@"]{re.escape(options.entry)}(?![\w$.])')
+        pieces = [piece for piece in pieces if mention.search(str(piece.content))] or pieces[:1]
     work = functools.partial(_check_piece, options=options)
     results = for_each(watch, pieces, work, lambda blank, piece: replace(blank, chunk_line=piece.first_line))
-    found = [result for result in results if result.entry is not None or options.entry is None]
-    # With --entry, the modules that do not define it are of no interest.
-    return found or results[:1]
+    if options.entry is None:
+        return results
+    return [result for result in results if not _lacks_the_entry(result)] or results[:1]
 
 
 def check_source(watch: Watch, source: Source, options: Options) -> list[Result]:
@@ -74,6 +76,11 @@ def check_source(watch: Watch, source: Source, options: Options) -> list[Result]
         return [_report_fault(watch, source, compilation, options)]
     work = functools.partial(_check_entry, source=source, compilation=compilation, options=options)
     return for_each(watch, entries, work, lambda blank, entry: replace(blank, entry=entry))
+
+
+def _lacks_the_entry(result: Result) -> bool:
+    """False for a module that could not be parsed or lowered, which may well define it."""
+    return result.entry is None and result.verdict == Verdict.ERROR and not result.diagnostics
 
 
 def _check_piece(watch: Watch, piece: Piece, options: Options) -> list[Result]:

@@ -27,7 +27,7 @@ class Untraceable(Exception):
 def files_of(job: Job) -> list[str]:
     """The module, its data, the pipeline's files, and the user's code; those that exist."""
     options = job.options
-    found = [job.file.partition(".py:")[0] + ".py" if job.is_pytorch else job.file, options.against]
+    found = [job.path, options.against]
     found += [
         *job.data_beside(),
         *(path for path in (options.inputs, options.expect) if isinstance(path, str)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -186,9 +187,7 @@ def slot(which: Slot, offset: int = 0) -> Value:
 
 
 def _lanes(type_: Type) -> int:
-    count = 1
-    for size in type_.shape:
-        count *= size
+    count: int = math.prod(type_.shape)
     if count * 8 > runtime.SCRATCH_BYTES:
         raise Unsupported(f"{type_} is too large to compile")
     return count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -39,9 +40,8 @@ class Layout(NamedTuple):
         if 0 in self.sizes:
             return 0, 0
         reaches = [stride * (size - 1) for size, stride in zip(self.sizes, self.strides, strict=True)]
-        return self.offset + sum(min(r, 0) for r in reaches), self.offset + sum(
-            max(r, 0) for r in reaches
-        ) + 1
+        below, above = sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches)
+        return self.offset + below, self.offset + above + 1
 
     @property
     def overlaps(self) -> bool:
@@ -110,10 +110,8 @@ def choose_layout(shape: Shape, sizes: tuple[int, ...], wish: Wish, given: Seque
 
 def _stack(shape: Shape, sizes: tuple[int, ...], order: Sequence[int], gaps: bool) -> tuple[int, ...]:
     """Lay the dimensions out from the fastest to the slowest, keeping the strides that the type fixes."""
-    strides, count = list(dense_strides(sizes)), 1
-    for size in sizes:
-        count *= size
-    reach = 2 if gaps and (count <= _LARGE or len(sizes) == 1) else 1
+    strides = list(dense_strides(sizes))
+    reach = 2 if gaps and (math.prod(sizes) <= _LARGE or len(sizes) == 1) else 1
     for i in order:
         known = shape.strides[i]
         strides[i] = reach if known is None else known

@@ -46,11 +46,8 @@ class Executable:
 def load_libraries(options: JitOptions) -> Libraries:
     libraries = Libraries([_load(path) for path in options.shared_libs])
     if options.runtime_lib is None:
-        if options.alloc_fn or options.free_fn:
-            raise InputError("--alloc-fn and --free-fn need --runtime-lib")
         return libraries
-    if not options.alloc_fn or not options.free_fn:
-        raise InputError("--runtime-lib needs both --alloc-fn and --free-fn")
+    assert options.alloc_fn is not None and options.free_fn is not None
     pool = _load(options.runtime_lib)
     libraries.shared.append(pool)
     addresses = {name: runtime.address_of(name, pool) for name in (options.alloc_fn, options.free_fn)}

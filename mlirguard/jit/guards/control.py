@@ -83,7 +83,7 @@ def _print(guarding: Guarding, op: Op) -> None:
     type_, size = None, 0
     if len(op.operands):
         type_ = op.operands[0].type
-        size = math.prod(size or 0 for size in shape_of(type_)) * dtype_of(type_).itemsize
+        size = math.prod(n or 0 for n in shape_of(type_)) * dtype_of(type_).itemsize
         calls.write_slot(Slot.DATA, op.operands[0])
     guarding.calls.checked("print", guarding.site(op, type=type_, text=text), [size])
     guarding.replace(op)

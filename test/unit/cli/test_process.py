@@ -29,6 +29,14 @@ def test_json_is_one_document_even_for_a_usage_error():
     assert [result["verdict"] for result in report["results"]] == ["error", "error"]
 
 
+def test_a_report_does_not_overwrite_a_pytorch_model(tmp_path):
+    model = write(tmp_path, "model.py", "def make(): ...")
+    assert "is also an input" in cli("check", f"{model}:make", "--json", model).stderr
+    assert Path(model).read_text() == "def make(): ..."
+    cli("check", f"{model}:make", "--json", str(tmp_path / "report.json"))
+    assert (tmp_path / "report.json").is_file()
+
+
 def test_what_a_pass_prints_stays_out_of_the_json(tmp_path):
     noisy = write(tmp_path, "noisy.py", "print('hello')")
     assert (

@@ -66,6 +66,16 @@ def test_entry_picks_one_part_of_a_split_file():
     assert check(f"{SCALAR}// -----\n{CHAIN}", entry="chain").entry == "chain"
 
 
+def test_entry_does_not_hide_a_part_that_names_it_and_cannot_be_read():
+    def verdicts(other):
+        report = mlirguard.check_text(f"{SCALAR}// -----\n{other}", entry="twice")
+        return [result.verdict for result in report.results]
+
+    assert verdicts("func.func @twice() { nonsense }") == ["pass", "error"]
+    assert verdicts("func.func @twice_more() { nonsense }") == ["pass"]
+    assert verdicts("func.func private @twice()") == ["pass"]
+
+
 def test_nested_modules_are_each_checked():
     results = mlirguard.check_text(
         f"module {{\nmodule @a {{\n{SCALAR}}}\nmodule @b {{\n{CHAIN}}}\n}}", pipeline="upstream"
