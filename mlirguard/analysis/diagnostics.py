@@ -169,7 +169,7 @@ class Wording:
         if fault.operand is not None and fault.operand != buffer.value:
             handle = self._program.handles[fault.operand]
             if (alias := name_of(handle)) and alias != name:
-                notes.append(Note(f"{alias} refers to it from here", locate(handle)))
+                notes.append(Note(f"{alias} aliases it from here", locate(handle)))
         if fault.blocker is not None:
             leaked = " in an earlier iteration, and never freed"
             since = leaked if fault.blocker.leaked else f", after it{_apart(fault.blocker, fault)}"

@@ -9,6 +9,7 @@ from mlirguard import files
 from mlirguard.driver.batch import Job
 from mlirguard.errors import InputError
 from mlirguard.results import Finding, Location, Result, Rule, Stage, Verdict
+from mlirguard.wording import NOTHING_TO_COMPARE
 
 _COMMENT = re.compile(
     r"expected-(error|note|warning|remark)(-re)?\s*(?:@([+-]\d{1,9}|above|below|unknown))?\s*(?:\{\{(.*)\}\}\s*$)?"
@@ -116,12 +117,10 @@ def verified(job: Job, results: list[Result]) -> list[Result]:
             result = replace(
                 result, verdict=Verdict.PASS, reasons=[], diagnostics=[], notes=["rejected as expected"]
             )
-        elif result.findings and not unexpected:
-            result = replace(
-                result, verdict=Verdict.PASS, findings=[], notes=[*result.notes, "every finding was expected"]
-            )
         elif unexpected:
             result = replace(result, findings=unexpected)
+        elif result.findings or (result.verdict == Verdict.UNKNOWN and result.reasons):
+            result = _as_expected(result)
         judged.append(result)
     missing = [
         Finding(Rule.EXPECTATION, Stage.STATIC, f'expected {e.kind} "{e.written}" was not produced', e.place)
@@ -131,3 +130,12 @@ def verified(job: Job, results: list[Result]) -> list[Result]:
     if missing and not any(result.verdict == Verdict.ERROR for result in judged):
         judged.append(Result(job.file, verdict=Verdict.FAIL, findings=missing))
     return judged
+
+
+def _as_expected(result: Result) -> Result:
+    """A gap could hide a finding that no comment names, unless there was nothing to compare."""
+    gaps = [reason for reason in result.reasons if reason != NOTHING_TO_COMPARE]
+    notes = [*result.notes, *(reason for reason in result.reasons if reason not in gaps)]
+    notes += ["every finding was expected"] * bool(result.findings)
+    verdict = Verdict.UNKNOWN if gaps else Verdict.PASS
+    return replace(result, verdict=verdict, findings=[], reasons=gaps, notes=notes)

@@ -6,6 +6,7 @@ import math
 
 from mlirguard.numerics.closeness import Agreement
 from mlirguard.numerics.records import Conclusion
+from mlirguard.wording import NOTHING_TO_COMPARE
 
 # An output that could have been wrong by this share of its size, unseen, was not checked.
 _BLUNT = 0.5
@@ -56,7 +57,7 @@ class Tally:
         if self._nans and not self._telling:
             reasons = ["the generated inputs gave nothing but NaN; give --inputs, or --range"]
         elif not self._compared and not self._telling and not reasons:
-            reasons = ["the comparison is empty: the function gives no defined value to compare"]
+            reasons = [NOTHING_TO_COMPARE]
         resolution = max(self._resolutions.values(), default=0.0)
         metrics = {"values_compared": self._compared, "max_error": self._largest_error, "rung": self.rung}
         if math.isfinite(resolution):

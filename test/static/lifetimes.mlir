@@ -2,7 +2,7 @@
 
 func.func @view_outlives_buffer(%v: f32, %i: index) {
   %buf = memref.alloc() : memref<8xf32>  // expected-note {{%buf is allocated here}}
-  %view = memref.cast %buf : memref<8xf32> to memref<?xf32>  // expected-note {{%view refers to it}}
+  %view = memref.cast %buf : memref<8xf32> to memref<?xf32>  // expected-note {{%view aliases it}}
   memref.dealloc %buf : memref<8xf32>  // expected-note {{%buf is freed here}}
   memref.store %v, %view[%i] : memref<?xf32>  // expected-error {{use-after-free}}
   return

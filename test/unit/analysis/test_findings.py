@@ -43,7 +43,7 @@ def test_buffers_from_one_site_are_told_apart_by_their_calls():
     first, alias, second = notes(finding)
     line = finding.location.line
     assert first == f"%new is allocated here, in the call of @make (line {line - 2})"
-    assert alias == "%a refers to it from here"
+    assert alias == "%a aliases it from here"
     assert second == f"%new is allocated here, after it, in the call of @make (line {line - 1})"
 
 

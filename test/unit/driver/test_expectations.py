@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from product_support import cli, write
 
 from mlirguard.driver.batch import Job
 from mlirguard.driver.expectations import parse, verified
@@ -37,6 +38,20 @@ def test_findings_are_held_to_the_comments(text, expected):
 
 def test_what_was_not_checked_stays_unknown():
     assert verdicts("a", Verdict.UNKNOWN) == ["unknown"]
+
+
+@pytest.mark.parametrize(("step", "status"), [("", 0), ('"mine.touch"(%kept) : (memref<4xf32>) -> ()', 3)])
+@pytest.mark.parametrize("frees", [True, False])
+def test_a_gap_is_unknown_with_or_without_an_expected_finding(tmp_path, step, frees, status):
+    text = f"""func.func @f() {{
+      %lost = memref.alloc() : memref<4xf32> {"" if frees else "// expected-error {{leak}}"}
+      %kept = memref.alloc() : memref<4xf32>
+      {step}
+      memref.dealloc %kept : memref<4xf32>
+      {"memref.dealloc %lost : memref<4xf32>" * frees}
+      return
+    }}"""
+    assert cli("check", "--verify-diagnostics", write(tmp_path, "m.mlir", text)).returncode == status
 
 
 PIECES = [
