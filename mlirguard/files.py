@@ -77,6 +77,8 @@ def _encoding(data: bytes) -> str:
 
 def require_writable(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or that is one of `inputs`."""
+    if path == "-":
+        raise InputError("this output needs a file's name, not '-'")
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{path}: is a folder, not a file")

@@ -118,7 +118,7 @@ class Invocation:
         state.refill = self._refill
         state.reversed = self._variation is not None and self._variation.backward
         state.fenced, state.foreign = compiled.fenced, compiled.executable.calls_libraries
-        state.memory_limit = options.max_bytes or os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
+        state.memory_limit = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
         state.output_limit = options.max_printed_bytes
         state.patience = compiled.patience
         state.user_alloc, state.user_free = compiled.libraries.user_alloc, compiled.libraries.user_free

@@ -23,8 +23,6 @@ class JitOptions:
     free_fn: str | None = None
     # By argument: the strides, in elements, that the real caller passes.
     arg_strides: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
-    # The most bytes that the code may hold at once. None means half of the machine's memory.
-    max_bytes: int | None = None
     max_printed_bytes: int = 64 << 20
     # Optimise loops at once, rather than when a run proves slow.
     optimise: bool = False

@@ -12,7 +12,7 @@ from mlirguard.ir.locations import name_of
 from mlirguard.ir.types import Array, dtype_of
 from mlirguard.numerics.cost import ELEMENT_COST, run_cost
 from mlirguard.numerics.floats import FloatDraw
-from mlirguard.numerics.formats import is_discrete, show_shape
+from mlirguard.numerics.formats import format_of, is_discrete, show_shape
 from mlirguard.numerics.integers import draw_integers
 from mlirguard.numerics.limits import refuse_beyond, refuse_huge_types
 from mlirguard.numerics.needs import TAMEST, Argument, Caution
@@ -46,6 +46,9 @@ class Drawer:
         self._scope, self._options = scope, options
         self._seed = options.seed % (1 << 64)
         dtypes = [dtype_of(value.type) for value in scope.arguments]
+        for position, (low, high) in options.ranges.items():
+            if not is_discrete(dtypes[position]) and max(low, -high) > format_of(dtypes[position]).largest:
+                raise InputError(f"--range {low:g} to {high:g} holds no value of {dtypes[position]}")
         self._defines_non_finite = find_traits(scope).defines_non_finite
         self._sizes = Sizes(scope, options)
         scalars = {position: several(position, 0) for position in range(len(dtypes))}

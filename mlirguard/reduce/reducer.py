@@ -32,6 +32,10 @@ class Reducer:
     """`best` shows the fault at all times, so the search can be stopped at any point."""
 
     def __init__(self, job: Job) -> None:
+        if job.is_pytorch:
+            raise InputError(
+                f"{job.file}: reduce needs an MLIR file, such as `check --artifacts` keeps"
+            )
         warm_up()
         for path in job.options.load:
             plugins.load_file(path)
@@ -40,7 +44,10 @@ class Reducer:
         # Removing an op can make a loop endless, which must not use up the budget.
         timeout = min(job.options.timeout, _LEAST_TIMEOUT + 3 * (time.monotonic() - started))
         self.fault = Fault(finding.rule, finding.pass_name)
-        self.original, self._entry = worker.run(lambda: _isolated(job, result), job.options.timeout)
+        try:
+            self.original, self._entry = worker.run(lambda: _isolated(job, result), job.options.timeout)
+        except (worker.Stopped, worker.InternalError) as stopped:
+            raise Unsupported(f"the failing module could not be set apart: {stopped}") from None
         self.best = self.original
         self.options = self._options_that_show_it(job, finding)
         searching = replace(self.options, timeout=timeout, entry=self._entry)

@@ -29,6 +29,14 @@ def test_json_is_one_document_even_for_a_usage_error():
     assert [result["verdict"] for result in report["results"]] == ["error", "error"]
 
 
+def test_a_dash_never_becomes_a_file(tmp_path):
+    module = write(tmp_path, "m.mlir", CHAIN)
+    for command in (("check", module, "--json", "-"), ("reduce", module, "-o", "-")):
+        assert "not '-'" in cli(*command, cwd=tmp_path).stderr
+    assert "memref" in cli("opt", module, "-p", "default", "-o", "-", cwd=tmp_path).stdout
+    assert not (tmp_path / "-").exists()
+
+
 def test_a_report_does_not_overwrite_a_pytorch_model(tmp_path):
     model = write(tmp_path, "model.py", "def make(): ...")
     assert "is also an input" in cli("check", f"{model}:make", "--json", model).stderr

@@ -212,7 +212,7 @@ def test_a_range_holds_in_every_trial(element, op, low, high):
     assert low <= values.min() < values.max() <= high
 
 
-@pytest.mark.parametrize("ranges", [{2: (0, 1)}, {0: (2, 1)}, {0: (0, float("inf"))}])
+@pytest.mark.parametrize("ranges", [{2: (0, 1)}, {0: (2, 1)}, {0: (1e40, 1e41)}, {0: (0, float("inf"))}])
 def test_a_bad_range_is_refused(ranges):
     with pytest.raises(InputError, match="--range"):
         trials_of(ADD, ranges=ranges)
