@@ -33,9 +33,7 @@ class Reducer:
 
     def __init__(self, job: Job) -> None:
         if job.is_pytorch:
-            raise InputError(
-                f"{job.file}: reduce needs an MLIR file, such as `check --artifacts` keeps"
-            )
+            raise InputError(f"{job.file}: reduce needs an MLIR file, such as `check --artifacts` keeps")
         warm_up()
         for path in job.options.load:
             plugins.load_file(path)
