@@ -95,7 +95,9 @@ def own_digest() -> str:
 
 def _folders(package: str) -> list[Path]:
     spec = importlib.util.find_spec(package)
-    return sorted(Path(folder) for folder in (spec.submodule_search_locations or () if spec else ()))
+    folders = sorted(Path(folder) for folder in (spec.submodule_search_locations or () if spec else ()))
+    # An editable install also lists the whole checkout, with its environments and modules.
+    return [folder for folder in folders if not any(folder in other.parents for other in folders)]
 
 
 def _checksum(key: str, body: bytes) -> bytes:

@@ -192,6 +192,21 @@ def test_the_key_covers_all_that_a_check_reads(tmp_path, monkeypatch, changed):
     assert key_of(Job("m.mlir", options)) not in (before, None)
 
 
+@pytest.mark.parametrize(
+    ("changed", "ours"), [("mlirguard/new.py", True), ("examples/model.mlir", False), (".venv/lib.py", False)]
+)
+def test_an_editable_install_counts_its_code_and_not_the_checkout(tmp_path, monkeypatch, changed, ours):
+    import mlirguard
+    from mlirguard.gate import cache
+
+    write(tmp_path, "mlirguard/__init__.py", "")
+    folders = [*mlirguard.__path__, str(tmp_path), str(tmp_path / "mlirguard")]
+    monkeypatch.setattr(mlirguard.__spec__, "submodule_search_locations", folders)
+    before = cache.own_digest.__wrapped__()
+    write(tmp_path, changed, "changed")
+    assert (cache.own_digest.__wrapped__() != before) == ours
+
+
 def test_a_script_can_run_anything_so_it_is_never_cached(tmp_path):
     write(tmp_path, "wrapper", "#!/bin/sh\nexec cat\n").chmod(0o755)
     configure(tmp_path, 'opt = "./wrapper"\npipelines = ["cse"]\nstatic-only = true', m=SCALAR)
