@@ -89,11 +89,14 @@ class Ladder:
 
     def is_moved_by_rounding(self, number: int) -> bool:
         """Whether a jittered run gives the subject `number` other values."""
-        other = self._evaluate(Arithmetic(jitter=1))[number] if self._traits.rounds else None
-        own = self.subjects[number]
-        if other is None:
+        if not self._traits.rounds or (other := self._jittered[number]) is None:
             return False
+        own = self.subjects[number]
         return compare_within(other.array, own.array, own.undefined, Allowance()).wrong is not None
+
+    @functools.cached_property
+    def _jittered(self) -> list[Subject | None]:
+        return self._evaluate(Arithmetic(jitter=1))
 
     @staticmethod
     def _unsettled(verdicts: Mapping[int, Agreement]) -> list[int]:

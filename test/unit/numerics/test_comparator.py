@@ -6,9 +6,10 @@ import pytest
 from numerics_support import elementwise, judge
 
 from mlirguard.errors import InputError
-from mlirguard.ir.evaluation import Evaluation, Output
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
 from mlirguard.ir.parsing import parse
 from mlirguard.numerics import Comparator, Trial, given_trial
+from mlirguard.reference import Reference
 from mlirguard.results import Location, Rule, Stage
 
 VALUES = np.arange(1, 121, dtype=np.float32).reshape(10, 12) / 7
@@ -128,6 +129,25 @@ def test_an_argument_that_is_written_with_what_it_held_may_round_another_way():
     source = scaled_in_place("arith.divf %y, %c fastmath<arcp>")
     assert judge(source, scaled_in_place("arith.mulf %y, %inverse")).verdict == "pass"
     assert judge(source, scaled_in_place("arith.mulf %x, %inverse")).verdict == "fail"
+
+
+def test_a_second_run_on_the_same_inputs_evaluates_nothing_again():
+    module, modes = parse(scaled_in_place("arith.divf %y, %c fastmath<arcp>")), []
+    reference = Reference(module, "f")
+
+    def counting(arguments, arithmetic):
+        modes.append(arithmetic)
+        return reference(arguments, arithmetic)
+
+    trial = given_trial([np.arange(1, 65, dtype=np.float32)], reference)
+    compiled = Reference(parse(scaled_in_place("arith.mulf %y, %inverse")), "f")
+    outputs = compiled(trial.arguments, Arithmetic()).outputs
+    comparator = Comparator(module, "f", counting)
+    assert not comparator.compare(trial, outputs)
+    assert modes
+    modes.clear()
+    assert not comparator.compare(trial, outputs)
+    assert not modes
 
 
 def printed(*chunks):
