@@ -161,10 +161,5 @@ def files_read(job: Job) -> list[str | None]:
     """What an output must not overwrite."""
     options = job.options
     data = [path for path in (options.inputs, options.expect) if isinstance(path, str)]
-    code = [
-        *options.load,
-        *options.shared_lib,
-        options.runtime_lib,
-        (options.reference or "").rpartition(":")[0],
-    ]
+    code = [*job.python_files, *options.shared_lib, options.runtime_lib]
     return [job.path, options.pipeline, options.against, *job.data_beside(), *data, *code]

@@ -31,6 +31,12 @@ class Job:
         """`file`, without the function that follows a PyTorch model's."""
         return re.sub(r":\w*$", "", self.file) if self.is_pytorch else self.file
 
+    @property
+    def python_files(self) -> list[str]:
+        """The user's passes and reference."""
+        reference = (self.options.reference or "").rpartition(":")[0]
+        return [path for path in (*self.options.load, reference) if path]
+
     def data_beside(self) -> tuple[str | None, str | None]:
         """`NAME.in.npz` and `NAME.out.npz` for `NAME.mlir` or `NAME.*.mlir`, where they exist."""
         if self.content is None and Path(self.file).name:

@@ -35,7 +35,7 @@ def files_of(job: Job) -> list[str]:
     found += [*options.shared_lib, options.runtime_lib, *_named_in(options.opt_arg)]
     if options.pipeline is not None:
         found += _pipeline_files(options.pipeline)
-    for path in _python_files(job):
+    for path in job.python_files:
         # A pass may import its neighbours as late as it runs.
         found += [path, *sorted(glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "*.py")))]
     return [path for path in dict.fromkeys(found) if path and os.path.isfile(path)]
@@ -46,7 +46,7 @@ def code_of(job: Job) -> list[str]:
     options = job.options
     if job.is_pytorch:
         raise Untraceable("a PyTorch model can read anything")
-    found = [*_imported_by(tuple(_python_files(job)))]
+    found = [*_imported_by(tuple(job.python_files))]
     for library in (*options.shared_lib, options.runtime_lib, *_named_in(options.opt_arg)):
         if library and not os.path.isfile(library):
             raise Untraceable(f"{library} is found by a search")
@@ -60,10 +60,6 @@ def forget() -> None:
     """The files may have changed since they were last looked at."""
     for remembered in (_pipeline_files, _imported_by, _loaded_by, _linked_to):
         remembered.cache_clear()
-
-
-def _python_files(job: Job) -> list[str]:
-    return [path for path in (*job.options.load, (job.options.reference or "").rpartition(":")[0]) if path]
 
 
 def _named_in(words: tuple[str, ...]) -> list[str]:
