@@ -80,7 +80,7 @@ def real_models(folder, given):
     import models
     import torch
 
-    from mlirguard.ir.parsing import parse
+    from mlirguard.ir.reading.parsing import parse
     from mlirguard.reference import Reference
 
     torch.set_num_threads(1)

@@ -9,7 +9,6 @@ from mlirguard._version import __version__
 
 if TYPE_CHECKING:
     from mlirguard.driver.api import check, check_text, check_torch
-    from mlirguard.errors import InputError
     from mlirguard.lit_support import configure_lit
     from mlirguard.plugins import PassRun, python_pass
     from mlirguard.reference import evaluates
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
         Status,
         Verdict,
     )
+    from mlirguard.support.errors import InputError
 
 __all__ = [
     "Finding",
@@ -55,7 +55,7 @@ _HOMES = {
     **dict.fromkeys(("check", "check_text", "check_torch"), "driver.api"),
     **dict.fromkeys(("PassRun", "python_pass"), "plugins"),
     "assert_passes": "report.assertion",
-    "InputError": "errors",
+    "InputError": "support.errors",
     "configure_lit": "lit_support",
     "evaluates": "reference",
 }

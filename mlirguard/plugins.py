@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mlirguard import importing
-from mlirguard.errors import InputError
+from mlirguard.support import importing
+from mlirguard.support.errors import InputError
 
 _SHIPPED_PREFIX = "mlirguard-"
 

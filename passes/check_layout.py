@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from importlib.resources import files
 
-from mlirguard.errors import InputError
+from mlirguard.flow.buffer_flow import entry_block
 from mlirguard.ir.bindings import Module, Op, Type, children, ir, walk
-from mlirguard.ir.buffer_flow import entry_block
 from mlirguard.ir.symbols import functions, has_body, is_public, symbol_name, symbols
 from mlirguard.ir.types import is_tensor
 from mlirguard.plugins import PassRun, python_pass
+from mlirguard.support.errors import InputError
 
 from .building import Builder, contiguous
 from .options import read_options

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from mlirguard.errors import InputError
 from mlirguard.plugins import PassRun
+from mlirguard.support.errors import InputError
 
 
 def read_options(name: str, run: PassRun, defaults: Mapping[str, str]) -> dict[str, str]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mlirguard.analysis import heap_allocations
-from mlirguard.errors import InputError
+from mlirguard.flow.buffer_flow import CallGraph, ProgramFlow
+from mlirguard.flow.footprint import byte_size
 from mlirguard.ir.bindings import Module, Op, Type, Value, children, ir, run_passes, walk
-from mlirguard.ir.buffer_flow import CallGraph, ProgramFlow
-from mlirguard.ir.footprint import byte_size
 from mlirguard.ir.locations import describe
 from mlirguard.ir.symbols import functions, signature, symbols
+from mlirguard.lifetimes import heap_allocations
 from mlirguard.plugins import PassRun, python_pass
+from mlirguard.support.errors import InputError
 
 from .building import Builder, contiguous, declare
 from .lifo.frees import as_alloc

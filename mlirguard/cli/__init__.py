@@ -14,10 +14,10 @@ from typing import NoReturn
 
 import click
 
-from mlirguard import importing
 from mlirguard._version import __version__
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.results import Verdict
+from mlirguard.support import importing
+from mlirguard.support.errors import InputError, Unsupported
 
 # Each is the function of that name in the module of that name, which loads only when it is needed.
 _COMMANDS = ("check", "gate", "init", "merge", "explain", "reduce", "opt", "run", "ops")

@@ -10,10 +10,10 @@ import click
 from mlirguard.cli import flags, reporting
 from mlirguard.driver.batch import Job, available_cores, run_jobs
 from mlirguard.driver.options import options_from_values
-from mlirguard.errors import InputError
 from mlirguard.report import text
 from mlirguard.report.outcome import Outcome
 from mlirguard.results import Result, Verdict
+from mlirguard.support.errors import InputError
 
 
 @click.command(short_help="Compile, prove, run and compare modules.")

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from mlirguard import files
 from mlirguard.cli import flags, products
 from mlirguard.driver.options import options_from_values
+from mlirguard.support import files
 
 
 @click.command(short_help="Show buffers' lifetimes, before and after the repair.")
@@ -25,7 +25,8 @@ def explain(file: str, output: str | None, **given: Any) -> None:
     Nothing is checked: the picture follows the program's text, not its paths.
     """
     from mlirguard.driver import explain as driver
-    from mlirguard.report import timeline_svg, timeline_text
+    from mlirguard.report.timeline import svg as timeline_svg
+    from mlirguard.report.timeline import text as timeline_text
 
     job = flags.job_for(file, options_from_values(given))
     product = products.make(lambda watch: driver.explain(watch, job), job, output)

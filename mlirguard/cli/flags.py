@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
-from mlirguard import files
 from mlirguard.driver.batch import Job
 from mlirguard.driver.options import Options
 from mlirguard.results import Pool, Rule
+from mlirguard.support import files
 
 F = TypeVar("F", bound=Callable[..., Any])
 _DEFAULT = Options()

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlirguard import files
 from mlirguard.cli import flags, reporting
 from mlirguard.cli.progress import progress_bar
 from mlirguard.driver.batch import available_cores, run_jobs
-from mlirguard.errors import InputError
 from mlirguard.report import text
 from mlirguard.report.outcome import Outcome
 from mlirguard.results import Result, Verdict
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
 
 if TYPE_CHECKING:
     from mlirguard.gate.running import Done, Executor

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from mlirguard import files
-from mlirguard.errors import InputError
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
 
 
 @click.command(short_help="Write a configuration for the gate.")
@@ -16,7 +16,7 @@ from mlirguard.errors import InputError
 def init(globs: tuple[str, ...], pipeline: tuple[str, ...], opt: str | None) -> None:
     """Write mlirguard.toml here, for the modules that the GLOBs match, or else for all below this folder."""
     from mlirguard.gate import config, starter
-    from mlirguard.wording import counted
+    from mlirguard.support.wording import counted
 
     if os.path.lexists(config.FILE_NAME):
         raise InputError(f"{config.FILE_NAME} exists already, and will not be overwritten")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import click
 
-from mlirguard import files
 from mlirguard.cli import flags
 from mlirguard.driver.batch import Job
 from mlirguard.driver.supervision import Product, Supervised, Work
 from mlirguard.report import text
 from mlirguard.results import Result, Verdict
+from mlirguard.support import files
 
 
 def make(work: Work, job: Job, output: str | None) -> Product:

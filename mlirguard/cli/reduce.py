@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from mlirguard import files
 from mlirguard.cli import flags
 from mlirguard.cli.progress import status_line
 from mlirguard.driver.options import options_from_values
-from mlirguard.wording import counted
+from mlirguard.support import files
+from mlirguard.support.wording import counted
 
 
 @click.command(short_help="Shrink a failing module to a small lit test.")

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from mlirguard import files
 from mlirguard.cli.flags import group
-from mlirguard.errors import InputError
 from mlirguard.report.outcome import Outcome
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
 
 # Each is a module of mlirguard.report with a `render(outcome)`.
 _FILE_FORMATS = {

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from mlirguard import files
 from mlirguard.cli import flags, products
 from mlirguard.driver.options import options_from_values
 from mlirguard.driver.supervision import Watch
 from mlirguard.results import Result
+from mlirguard.support import files
 
 
 @click.command(short_help="Run a module once, on one engine.")

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlirguard.driver.compiling import Form
-from mlirguard.errors import InputError
-from mlirguard.files import write_whole
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Result
+from mlirguard.support.errors import InputError
+from mlirguard.support.files import write_whole
 
 if TYPE_CHECKING:
-    from mlirguard.driver.execution import Execution
+    from mlirguard.driver.stages.execution import Execution
 
 
 def keep_artifacts(
@@ -35,7 +35,7 @@ def keep_artifacts(
     if form.lowered is not None:
         kept["lowered.mlir"] = str(form.lowered.module)
     if execution is not None and execution.last is not None:
-        from mlirguard.numerics import encode_arrays
+        from mlirguard.inputs import encode_arrays
 
         attempt, run = execution.last
         kept["inputs.npz"] = encode_arrays(attempt.arguments)

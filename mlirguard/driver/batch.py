@@ -8,10 +8,10 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlirguard import importing, worker
 from mlirguard.driver.options import Options
 from mlirguard.driver.supervision import Supervised, Watch
 from mlirguard.results import Result
+from mlirguard.support import importing, worker
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,22 @@ import functools
 import re
 from dataclasses import replace
 
-from mlirguard import importing, plugins
+from mlirguard import plugins
 from mlirguard.driver import compiling, sources
 from mlirguard.driver.batch import Job
 from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.options import Options
-from mlirguard.driver.proving import prove
 from mlirguard.driver.sources import Piece, Source
+from mlirguard.driver.stages.static import prove
 from mlirguard.driver.supervision import BLAMING, READING, Watch, for_each, settled
-from mlirguard.errors import InputError, Unsupported
-from mlirguard.ir import modules
 from mlirguard.ir.locations import locate
-from mlirguard.ir.parsing import ParseError
+from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.symbols import functions
+from mlirguard.model import modules
 from mlirguard.pipeline import loading
 from mlirguard.results import Result, Rule, Verdict
+from mlirguard.support import importing
+from mlirguard.support.errors import InputError, Unsupported
 
 
 def check_job(watch: Watch, job: Job) -> list[Result]:
@@ -129,7 +130,7 @@ def _report_fault(watch: Watch, source: Source, compilation: Compilation, option
     function = next(iter(functions(source.linalg.module).values()))
     result.findings.append(replace(finding, location=finding.location or locate(function)))
     if options.full_blame:
-        from mlirguard.driver.blame import failing_inner_pass
+        from mlirguard.driver.blame.passes import failing_inner_pass
 
         watch.restart_clock()
         with watch.step(BLAMING):
@@ -158,7 +159,7 @@ def _check_entry(
     execution, as_given = None, options
     if not options.static_only:
         with importing.quickly():
-            from mlirguard.driver.execution import Execution
+            from mlirguard.driver.stages.execution import Execution
 
         if options.past_order and any(finding.rule == Rule.LIFO_ORDER for finding in result.findings):
             options = replace(options, ignore=options.ignore | {Rule.LIFO_ORDER})
@@ -173,7 +174,7 @@ def _check_entry(
 
         keep_artifacts(options.artifacts, result, source.linalg, form, execution)
     if settled(result).verdict == Verdict.FAIL and compilation.steps:
-        from mlirguard.driver.blame import blame_findings
+        from mlirguard.driver.blame.passes import blame_findings
 
         watch.restart_clock()
         with watch.step(BLAMING):

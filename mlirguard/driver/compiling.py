@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source, front_end_steps, read_one_source, tool_of
-from mlirguard.errors import Unsupported
-from mlirguard.ir import modules
 from mlirguard.ir.bindings import children
+from mlirguard.model import modules
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.runner import Step
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import Rule
+from mlirguard.support.errors import Unsupported
 
 # Ops that show that functions, branches or buffers have begun to leave for the LLVM dialect.
 _LLVM_CONTROL = ("llvm.return", "llvm.br", "llvm.cond_br", "llvm.switch")

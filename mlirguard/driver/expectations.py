@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from mlirguard import files
 from mlirguard.driver.batch import Job
-from mlirguard.errors import InputError
 from mlirguard.results import Finding, Location, Result, Rule, Stage, Verdict
-from mlirguard.wording import NOTHING_TO_COMPARE
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
+from mlirguard.support.wording import NOTHING_TO_COMPARE
 
 _COMMENT = re.compile(
     r"expected-(error|note|warning|remark)(-re)?\s*(?:@([+-]\d{1,9}|above|below|unknown))?\s*(?:\{\{(.*)\}\}\s*$)?"

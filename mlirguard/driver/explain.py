@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from mlirguard import plugins
 from mlirguard.driver.batch import Job
 from mlirguard.driver.supervision import READING, Product, Watch
-from mlirguard.errors import Unsupported
+from mlirguard.flow.timeline import Panel
 from mlirguard.results import Result, Verdict
-from mlirguard.timeline import Panel
+from mlirguard.support.errors import Unsupported
 
 _REPAIR = "mlirguard-lifo"
 
@@ -21,8 +21,8 @@ class Explanation(Product):
 
 def explain(watch: Watch, job: Job) -> list[Result]:
     # Here, so that the process that only prints the answer loads no MLIR.
-    from mlirguard.analysis.lifetimes import timeline
     from mlirguard.driver import compiling, sources
+    from mlirguard.flow.layout_in_time import timeline
     from mlirguard.ir.symbols import functions
     from mlirguard.pipeline import runner, syntax
     from mlirguard.pipeline.snapshot import PassFault

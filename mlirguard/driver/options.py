@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from mlirguard.errors import InputError
 from mlirguard.results import Pool, Rule
-from mlirguard.wording import nearest
+from mlirguard.support.errors import InputError
+from mlirguard.support.wording import nearest
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from typing import Any
 
 from mlirguard import plugins
 from mlirguard.driver.checking import check_source
-from mlirguard.driver.execution import SOURCE_DIFFERS
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
+from mlirguard.driver.stages.execution import SOURCE_DIFFERS
 from mlirguard.driver.supervision import Watch
-from mlirguard.errors import InputError
 from mlirguard.frontends.pytorch import export
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Finding, Note, Result, Rule
+from mlirguard.support.errors import InputError
 
 _FRONT_END = Note(
     "the export to linalg already differs from eager, so the fault is the front end's, not the pipeline's"

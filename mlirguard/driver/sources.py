@@ -6,19 +6,19 @@ import functools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from mlirguard import files
 from mlirguard.driver.options import Options
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.frontends.dialects import lowerings
-from mlirguard.ir import modules
-from mlirguard.ir import text as mlir_text
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.locations import register_source
-from mlirguard.ir.parsing import ParseError
-from mlirguard.ir.reading import read_module, require_shallow
+from mlirguard.ir.reading import text as mlir_text
+from mlirguard.ir.reading.modules import read_module, require_shallow
+from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.symbols import functions, has_body
+from mlirguard.model import modules
 from mlirguard.pipeline import runner, syntax
 from mlirguard.pipeline.snapshot import TOOL_INPUT, PassFault, Snapshot
+from mlirguard.support import files
+from mlirguard.support.errors import InputError, Unsupported
 
 if TYPE_CHECKING:
     from mlirguard.pipeline.external import Tool

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from mlirguard import worker
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.results import CHECK_STAGES, Result, Stage, Status, Verdict
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
 
 T = TypeVar("T")
 

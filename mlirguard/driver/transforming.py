@@ -9,10 +9,10 @@ from mlirguard.driver import compiling, sources
 from mlirguard.driver.batch import Job
 from mlirguard.driver.options import Options
 from mlirguard.driver.supervision import READING, Product, Watch
-from mlirguard.errors import Unsupported
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.snapshot import PassFault
 from mlirguard.results import Finding, Result, Rule, Stage, Verdict
+from mlirguard.support.errors import Unsupported
 
 
 def transform(watch: Watch, job: Job) -> list[Result]:
@@ -35,9 +35,9 @@ def transform(watch: Watch, job: Job) -> list[Result]:
 
 
 def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
-    from mlirguard import numerics
-    from mlirguard.driver.execution import Attempt
-    from mlirguard.driver.oracle import Oracle
+    from mlirguard import inputs
+    from mlirguard.driver.stages.execution import Attempt
+    from mlirguard.driver.stages.oracle import Oracle
     from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
 
     options = _prepared(watch, job)
@@ -65,7 +65,7 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
             raise
         trial, arguments = None, oracle.any_arguments()
     if engine == "jit":
-        from mlirguard.driver.programs import build_program
+        from mlirguard.driver.stages.programs import build_program
 
         with watch.step("pipeline"):
             product.pipeline = compiling.chosen_pipeline(source, options)
@@ -82,7 +82,7 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
             raise Unsupported("; ".join(run.reasons))
         outputs, product.text = run.outputs, run.text
     kept = [output for output in outputs if output.kind != "printed"]
-    product.npz = numerics.encode_arrays([output.array for output in kept])
+    product.npz = inputs.encode_arrays([output.array for output in kept])
     product.outputs = [f"{o.kind} {o.index}: {o.array.dtype}{list(o.array.shape)}\n{o.array}" for o in kept]
     product.verdict = Verdict.PASS
     return [product]

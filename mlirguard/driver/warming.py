@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import importlib
 
-from mlirguard import importing, jit
+from mlirguard import jit
 from mlirguard.ir.bindings import context
 from mlirguard.plugins import find_pass
+from mlirguard.support import importing
 
 # What a check imports on its way.
 _MODULES = (
     "mlirguard.driver.checking",
-    "mlirguard.driver.execution",
+    "mlirguard.driver.stages.execution",
     "numpy.random",
     "encodings.utf_8_sig",
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mlirguard.ir.modules import Contents
+from mlirguard.model.modules import Contents
 
 
 class Lowering(NamedTuple):

@@ -14,8 +14,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.ir.types import Array
+from mlirguard.support.errors import InputError, Unsupported
 
 try:
     import torch

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
-from mlirguard import files
-from mlirguard.errors import InputError
 from mlirguard.gate.config import Check
 from mlirguard.report.outcome import Standing
 from mlirguard.results import Finding, Result, Rule, Verdict
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
 
 VERSION = 1
 

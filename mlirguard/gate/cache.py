@@ -12,13 +12,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlirguard import files
 from mlirguard._version import __version__
 from mlirguard.driver.batch import Job
-from mlirguard.errors import InputError
 from mlirguard.gate import dependencies
 from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.results import Result, Verdict
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
 
 # What may go otherwise the next time.
 _PASSING_TROUBLE = re.compile(r"out of (time|memory)|died with|exited with|internal error|--timeout|SIGKILL")

@@ -16,12 +16,12 @@ from typing import Any
 
 from mlirguard._version import __version__
 from mlirguard.driver.batch import Job
-from mlirguard.errors import InputError
 from mlirguard.gate import dependencies
 from mlirguard.gate.cache import digest
 from mlirguard.gate.remote import Parcel
 from mlirguard.pipeline.loading import named_pipelines
 from mlirguard.results import Result
+from mlirguard.support.errors import InputError
 
 _INSTALLED = re.compile(r"^/(usr|lib\w*|s?bin)/|/(site|dist)-packages/")
 _CONNECT_SECONDS = 30

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mlirguard import files
 from mlirguard.driver.batch import Job
 from mlirguard.driver.options import FLAG_NAMES, byte_count, options_from_values
-from mlirguard.errors import InputError
 from mlirguard.pipeline import loading
-from mlirguard.wording import nearest
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
+from mlirguard.support.wording import nearest
 
 if sys.version_info >= (3, 11):
     import tomllib

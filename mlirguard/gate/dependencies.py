@@ -10,10 +10,11 @@ import shutil
 import subprocess
 import sys
 
-from mlirguard import plugins, worker
+from mlirguard import plugins
 from mlirguard.driver.batch import Job
-from mlirguard.errors import InputError
 from mlirguard.pipeline import loading
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError
 
 _LOADED = re.compile(r"calling init: (.+)|initialize program: (.+)")
 _LINKED = re.compile(r"=> (/.+) \(0x")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlirguard import files
-from mlirguard.errors import InputError
 from mlirguard.report import json
 from mlirguard.report.outcome import Outcome, Shard
-from mlirguard.wording import listed
+from mlirguard.support import files
+from mlirguard.support.errors import InputError
+from mlirguard.support.wording import listed
 
 _LARGEST_REPORT = 4 << 30
 

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Type, ir
+from mlirguard.support.errors import Unsupported
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]

@@ -1,6 +1,6 @@
 """Compiles a bufferized module with guards, and runs it in a child process."""
 
-from mlirguard.jit.layouts import Variation
+from mlirguard.jit.calling.layouts import Variation
 from mlirguard.jit.program import Program, warm_up
 from mlirguard.jit.records import JitOptions, Run
 

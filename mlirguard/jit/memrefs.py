@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.runtime import DYNAMIC, MAX_RANK
+from mlirguard.support.errors import Unsupported
 
 
 class Shape(NamedTuple):

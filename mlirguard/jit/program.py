@@ -9,23 +9,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard import runtime, worker
-from mlirguard.errors import InputError
+from mlirguard import runtime
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, context, ir
 from mlirguard.ir.evaluation import Output
 from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.symbols import Signature, functions, signature, symbols
 from mlirguard.ir.types import Array, is_memref
-from mlirguard.jit import builder as b
-from mlirguard.jit import layouts, linking, lowering, prelowered
-from mlirguard.jit.invocation import Answer, Compiled, Parameter
-from mlirguard.jit.layouts import Variation
+from mlirguard.jit.calling import layouts, linking
+from mlirguard.jit.calling.invocation import Answer, Compiled, Parameter
+from mlirguard.jit.calling.layouts import Variation
+from mlirguard.jit.calling.runners import Request, Runner
+from mlirguard.jit.calling.signature import find_convention
+from mlirguard.jit.guards.sites import Site, Sites
+from mlirguard.jit.lowering import prelowered
+from mlirguard.jit.lowering import to_llvm as lowering
 from mlirguard.jit.memrefs import Shape, shape_of_memref
 from mlirguard.jit.records import JitOptions, Run
-from mlirguard.jit.runners import Request, Runner
-from mlirguard.jit.signature import find_convention
-from mlirguard.jit.sites import Site, Sites
 from mlirguard.results import Finding, Note, Rule, Stage
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError
 
 # Quickly compiled code gets this many milliseconds, plus twice what compiling it took.
 _PATIENCE = 80

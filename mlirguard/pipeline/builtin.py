@@ -7,11 +7,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlirguard import worker
-from mlirguard.errors import InputError
 from mlirguard.ir.bindings import Module, PassManager, context, ir, load_torch_dialects, to_bytes
 from mlirguard.ir.locations import with_user_names
-from mlirguard.ir.parsing import diagnostics_of
+from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.loading import named_pipelines
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
@@ -19,6 +17,8 @@ from mlirguard.pipeline.syntax import Element
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.plugins import PassRun, PythonPass, find_pass
 from mlirguard.results import Note, Rule
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError
 
 
 def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapshot | PassFault:

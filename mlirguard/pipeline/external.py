@@ -8,18 +8,18 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mlirguard import worker
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.ir.bindings import Module, to_bytes
 from mlirguard.ir.locations import locate_line, with_user_names
-from mlirguard.ir.parsing import ParseError, parse
-from mlirguard.ir.upgrades import downgrade, upgrade
+from mlirguard.ir.reading.parsing import ParseError, parse
+from mlirguard.ir.reading.upgrades import downgrade, upgrade
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.builtin import last_words, with_libraries
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.results import Note, Rule
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
 
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mlirguard.errors import InputError
-from mlirguard.files import read_text
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.syntax import Element
+from mlirguard.support.errors import InputError
+from mlirguard.support.files import read_text
 
 _REPRODUCER = re.compile(r'mlir_reproducer\s*:\s*\{.*?\bpipeline\s*:\s*"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _OLD_REPRODUCER = re.compile(r"^// configuration:(.*)$", re.MULTILINE)

@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass, field
 
 from mlirguard.ir.bindings import Module, clone, from_bytes, to_bytes
-from mlirguard.ir.modules import Contents, contents
+from mlirguard.model.modules import Contents, contents
 from mlirguard.pipeline.syntax import Element
 from mlirguard.results import Finding, Note, Rule, Stage
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from mlirguard.errors import InputError
+from mlirguard.support.errors import InputError
 
 _NAME = re.compile(r"\s*([\w.][\w.-]*)\s*")
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?:(?<![^\s,(){}])(?:#(?![\w.]+<)|//))[^\n]*""")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from mlirguard import worker
 from mlirguard.driver import sources
 from mlirguard.driver.batch import Job, run_job
 from mlirguard.driver.options import Options
-from mlirguard.driver.oracle import Oracle
-from mlirguard.errors import InputError, Unsupported
+from mlirguard.driver.stages.oracle import Oracle
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.reduce.case import Case, Fault
 from mlirguard.results import Finding
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
 
 _NAME = "case.mlir"
 _UNKNOWN, _HAS_UNDEFINED_VALUES, _DEFINED = range(3)

@@ -7,19 +7,20 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from mlirguard import plugins, worker
+from mlirguard import plugins
 from mlirguard.driver import sources
 from mlirguard.driver.batch import Job, run_job, warm_up
 from mlirguard.driver.options import Options
-from mlirguard.errors import InputError, Unsupported
-from mlirguard.ir import modules
 from mlirguard.ir.bindings import Module, ir
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.symbols import functions
+from mlirguard.model import modules
 from mlirguard.pipeline import loading
 from mlirguard.reduce import predicate, rewrites, simplifications
 from mlirguard.reduce.case import Case, Fault
 from mlirguard.results import Finding, Result, Stage, Verdict
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
 
 # Makes a candidate, or None if that is not a valid module.
 Proposal = Callable[[], Case | None]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from mlirguard.errors import Unsupported
-from mlirguard.reference.buffers import end_scope
 from mlirguard.reference.machine import defined
 from mlirguard.reference.program import Block, FunctionBody, Node
 from mlirguard.reference.registry import TERMINATORS, F
-from mlirguard.reference.values import Datum, chosen
+from mlirguard.reference.values.buffers import end_scope
+from mlirguard.reference.values.partial import Datum, chosen
+from mlirguard.support.errors import Unsupported
 
 MAX_CALL_DEPTH = 1000
 

@@ -9,14 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
-from mlirguard.reference.integers import signed, wrapped
 from mlirguard.reference.machine import checked_shape, defined, require_same_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import F, Function, prepares
-from mlirguard.reference.rounding import F64, finer, jittered, rounded
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import (
+from mlirguard.reference.values.integers import signed, wrapped
+from mlirguard.reference.values.partial import (
     DEFINED,
     OPEN,
     SLAB,
@@ -33,6 +30,9 @@ from mlirguard.reference.values import (
     slabs,
     spread,
 )
+from mlirguard.reference.values.rounding import F64, finer, jittered, rounded
+from mlirguard.reference.values.types import ValueType
+from mlirguard.support.errors import Unsupported
 
 _NOT_ZERO_SIGN = ~ZERO_SIGN
 

@@ -6,16 +6,16 @@ import functools
 import re
 from collections.abc import Sequence
 
-from mlirguard.errors import Unsupported
-from mlirguard.reference.buffers import MemRef, row_major
 from mlirguard.reference.control import as_result
-from mlirguard.reference.integers import unsigned
 from mlirguard.reference.machine import integer
 from mlirguard.reference.printing import memref_text, words
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import Datum, data_of
+from mlirguard.reference.values.buffers import MemRef, row_major
+from mlirguard.reference.values.integers import unsigned
+from mlirguard.reference.values.partial import Datum, data_of
+from mlirguard.reference.values.types import ValueType
+from mlirguard.support.errors import Unsupported
 
 _SAME_NAME = (
     "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor fma "

@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
 from mlirguard.ir.locations import from_mlir
@@ -18,15 +17,16 @@ from mlirguard.ir.symbols import has_body
 from mlirguard.ir.types import Array
 from mlirguard.reference import dialects  # noqa: F401 (enters the ops)
 from mlirguard.reference.access import is_only_read
-from mlirguard.reference.buffers import MemRef, borrowing, holding
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
-from mlirguard.reference.integers import wrapped
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import FunctionBody, Node
 from mlirguard.reference.registry import SEMANTICS, TERMINATORS
-from mlirguard.reference.value_types import ValueType, decode_type
-from mlirguard.reference.values import Datum, Partial, compact, converted, data_of
+from mlirguard.reference.values.buffers import MemRef, borrowing, holding
+from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.partial import Datum, Partial, compact, converted, data_of
+from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import Location
+from mlirguard.support.errors import InputError, Unsupported
 
 DEFAULT_MAX_BYTES = 8 << 30
 _PYTHON_FRAMES_A_CALL = 12

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour, UninitializedRead
 from mlirguard.ir.symbols import symbols
 from mlirguard.ir.types import DType
-from mlirguard.reference.attributes import DYNAMIC
 from mlirguard.reference.printing import Printer
 from mlirguard.reference.program import FunctionBody, Node
-from mlirguard.reference.rounding import Jitter
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import Canvas, Datum, Partial
+from mlirguard.reference.values.attributes import DYNAMIC
+from mlirguard.reference.values.partial import Canvas, Datum, Partial
+from mlirguard.reference.values.rounding import Jitter
+from mlirguard.reference.values.types import ValueType
+from mlirguard.support.errors import Unsupported
 
 if TYPE_CHECKING:
-    from mlirguard.reference.buffers import Buffer
+    from mlirguard.reference.values.buffers import Buffer
 
 
 class Divergent(Exception):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.types import Array
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import Datum, converted, data_of, stacked
+from mlirguard.reference.values.partial import Datum, converted, data_of, stacked
+from mlirguard.reference.values.types import ValueType
+from mlirguard.support.errors import Unsupported
 
 if TYPE_CHECKING:
     from mlirguard.reference.program import Node

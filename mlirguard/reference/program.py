@@ -8,17 +8,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir import bindings
 from mlirguard.ir.bindings import Op, Value
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
-from mlirguard.reference.attributes import python_value
 from mlirguard.reference.registry import SEMANTICS, TERMINATORS
 from mlirguard.reference.steps import Step, compile_steps, picker
-from mlirguard.reference.value_types import ValueType, decode_type
-from mlirguard.reference.values import Datum
+from mlirguard.reference.values.attributes import python_value
+from mlirguard.reference.values.partial import Datum
+from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import Location
+from mlirguard.support.errors import Unsupported
 
 if TYPE_CHECKING:
     from mlirguard.reference.machine import Machine

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from mlirguard.reference.registry import SEMANTICS, Function
-from mlirguard.reference.values import Datum, canvas_from
+from mlirguard.reference.values.partial import Datum, canvas_from
 
 if TYPE_CHECKING:
     from mlirguard.reference.program import Node

@@ -7,20 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from mlirguard.errors import InputError, Unsupported
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, Output, UndefinedBehaviour
 from mlirguard.ir.symbols import Signature
 from mlirguard.ir.types import Array, DType, is_memref
 from mlirguard.reference import dialects  # noqa: F401 (so that the user's ops replace ours)
-from mlirguard.reference.buffers import MemRef, holding
 from mlirguard.reference.control import as_result
 from mlirguard.reference.elementwise import elementwise as enter_elementwise
-from mlirguard.reference.integers import wrapped
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import F, Function, executes
-from mlirguard.reference.rounding import Jitter, jittered, rounded
-from mlirguard.reference.value_types import ValueType, decode_type
-from mlirguard.reference.values import ZERO_SIGN, Datum, Partial, converted, data_of, mask_of, poisoned
+from mlirguard.reference.values.buffers import MemRef, holding
+from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.partial import (
+    ZERO_SIGN,
+    Datum,
+    Partial,
+    converted,
+    data_of,
+    mask_of,
+    poisoned,
+)
+from mlirguard.reference.values.rounding import Jitter, jittered, rounded
+from mlirguard.reference.values.types import ValueType, decode_type
+from mlirguard.support.errors import InputError, Unsupported
 
 
 def evaluates(*names: str, elementwise: bool = False) -> Callable[[F], F]:

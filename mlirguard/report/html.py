@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from mlirguard._version import __version__
-from mlirguard.report import timeline_svg
+from mlirguard.flow.timeline import Panel, Timeline
 from mlirguard.report.outcome import Outcome, Standing
 from mlirguard.report.text import culprit, facts, printable, title
+from mlirguard.report.timeline import svg as timeline_svg
 from mlirguard.results import Finding, Location, Verdict
-from mlirguard.timeline import Panel, Timeline
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from typing import Any
 
 from mlirguard._version import __version__
-from mlirguard.errors import InputError
 from mlirguard.report.outcome import Outcome, Shard, Standing
 from mlirguard.results import Finding, HeapSite, Location, Note, Result, Rule, Stage, Status, Verdict
+from mlirguard.support.errors import InputError
 
 SCHEMA = 1
 

@@ -10,7 +10,7 @@ import click
 
 from mlirguard.report.outcome import Outcome, Standing
 from mlirguard.results import CHECK_STAGES, Finding, Location, Result, Status, Verdict
-from mlirguard.wording import counted
+from mlirguard.support.wording import counted
 
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "red", Verdict.UNKNOWN: "yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

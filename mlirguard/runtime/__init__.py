@@ -8,7 +8,7 @@ from ctypes import POINTER, c_bool, c_int64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 
-from mlirguard.errors import Unsupported
+from mlirguard.support.errors import Unsupported
 
 DYNAMIC = -(1 << 63)
 UNRANKED = -1

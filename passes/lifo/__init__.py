@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from mlirguard import analysis
-from mlirguard.analysis.lifetimes import timeline
-from mlirguard.errors import Unsupported
+from mlirguard import lifetimes as analysis
+from mlirguard.flow.buffer_flow import CallGraph, FunctionFlow
+from mlirguard.flow.layout_in_time import timeline
 from mlirguard.ir.bindings import Module, Op, ir
-from mlirguard.ir.buffer_flow import CallGraph, FunctionFlow
 from mlirguard.ir.locations import locate, name_of
-from mlirguard.ir.parsing import diagnostics_of
+from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.results import Pool, Rule
+from mlirguard.support.errors import Unsupported
 
 from ..options import read_options
 from .placement import CannotFollow, place

@@ -9,8 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from mlirguard.ir.bindings import Block, Op, Value, ir, walk
-from mlirguard.ir.buffer_flow import (
+from mlirguard.flow.buffer_flow import (
     HELPER,
     Use,
     callee_name,
@@ -22,6 +21,7 @@ from mlirguard.ir.buffer_flow import (
     producer_name,
     uses_of,
 )
+from mlirguard.ir.bindings import Block, Op, Value, ir, walk
 
 from ..building import Builder, boolean, rebuild_without
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from mlirguard.flow.buffer_flow import callee_name, entry_block, producer
 from mlirguard.ir.bindings import Op, Value, ir, walk
-from mlirguard.ir.buffer_flow import callee_name, entry_block, producer
 
 from ..building import Builder, attributes_of, rebuild_without
 from .hoisting import Slot

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from mlirguard.flow.buffer_flow import home, producer
 from mlirguard.ir.bindings import Block, Op, Value
-from mlirguard.ir.buffer_flow import home, producer
 
 
 def is_available(value: Value, at: Op) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from mlirguard.flow.buffer_flow import FunctionFlow, producer, released_by
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.ir.buffer_flow import FunctionFlow, producer, released_by
 
 from ..building import SEGMENTS, Builder, attributes_of, boolean, contiguous, dynamic_axes
 from .placement import terminator

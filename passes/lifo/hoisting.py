@@ -11,8 +11,7 @@ import functools
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from mlirguard.ir.bindings import Attribute, Op, Type, Value
-from mlirguard.ir.buffer_flow import (
+from mlirguard.flow.buffer_flow import (
     LOOPS,
     VIEWS,
     FunctionFlow,
@@ -22,6 +21,7 @@ from mlirguard.ir.buffer_flow import (
     incoming_uses,
     producer_name,
 )
+from mlirguard.ir.bindings import Attribute, Op, Type, Value
 
 from ..building import Builder, attributes_of
 from .dominance import is_available, owner_of

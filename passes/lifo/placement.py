@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from mlirguard.flow.buffer_flow import FunctionFlow, Use, ancestor_in, producer, uses_of
+from mlirguard.flow.footprint import byte_size
 from mlirguard.ir.bindings import Block, Op, Value, children
-from mlirguard.ir.buffer_flow import FunctionFlow, Use, ancestor_in, producer, uses_of
-from mlirguard.ir.footprint import byte_size
 from mlirguard.ir.locations import describe
 
 from ..building import Builder

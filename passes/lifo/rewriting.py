@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from mlirguard.flow.buffer_flow import HELPER, CallGraph, FunctionFlow, callee_name, released_by, uses_of
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
-from mlirguard.ir.buffer_flow import HELPER, CallGraph, FunctionFlow, callee_name, released_by, uses_of
 from mlirguard.ir.symbols import functions, is_public, symbols
 
 from ..building import unused_name

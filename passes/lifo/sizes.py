@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from mlirguard.flow.buffer_flow import FunctionFlow, Use, callee_name, incoming_uses, producer, producer_name
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
-from mlirguard.ir.buffer_flow import FunctionFlow, Use, callee_name, incoming_uses, producer, producer_name
 
 from ..building import SEGMENTS, Builder, attributes_of, boolean, dynamic_axes, predicate_attribute
 from .dominance import is_available

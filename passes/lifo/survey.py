@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
 
-from mlirguard.ir.bindings import Op, Value, children, ir
-from mlirguard.ir.buffer_flow import (
+from mlirguard.flow.buffer_flow import (
     ALLOCATIONS,
     FORWARDING,
     VIEWS,
@@ -20,6 +19,7 @@ from mlirguard.ir.buffer_flow import (
     producer_name,
     released_by,
 )
+from mlirguard.ir.bindings import Op, Value, children, ir
 from mlirguard.ir.symbols import HEAP_MARK
 
 from ..building import contiguous

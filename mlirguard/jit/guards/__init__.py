@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, walk
-from mlirguard.jit import builder as b
 from mlirguard.jit.guards import accesses, constants, control, lifetimes, linalg, vectors
 from mlirguard.jit.guards.state import Guard, Guarding
-from mlirguard.jit.structured import is_structured
+from mlirguard.jit.guards.structured import is_structured
 
 __all__ = ["Guarding", "guard_function"]
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.jit import builder as b
-from mlirguard.jit import calls
-from mlirguard.jit.guards import linalg
+from mlirguard.jit.guards import calls, linalg
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import shape_of_memref

@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import Op, ir
-from mlirguard.ir.constant_data import dense_elements, is_resource, resource_elements
+from mlirguard.ir.bindings.constant_data import dense_elements, is_resource, resource_elements
 from mlirguard.ir.types import Array, dtype_of
-from mlirguard.jit import calls
+from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.state import Global, Guard, Guarding
 from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
+from mlirguard.support.errors import Unsupported
 
 
 def _contents(definition: Op) -> Array | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import re
 
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.symbols import has_body
 from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
-from mlirguard.jit import builder as b
-from mlirguard.jit import calls
+from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
 from mlirguard.runtime import Access, Slot

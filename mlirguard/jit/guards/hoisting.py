@@ -8,12 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlirguard import runtime
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.jit import builder as b
-from mlirguard.jit import calls
-from mlirguard.jit.guards import kernels
+from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import LOOPS, Guarding
-from mlirguard.jit.structured import is_structured, read_structured
+from mlirguard.jit.guards.structured import is_structured, read_structured
 from mlirguard.runtime import DYNAMIC, Access
 
 

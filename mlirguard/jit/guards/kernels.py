@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir, walk
-from mlirguard.jit import builder as b
 from mlirguard.jit.guards.state import Guarding
-from mlirguard.jit.structured import Structured, write_loops
+from mlirguard.jit.guards.structured import Structured, write_loops
 
 # Instructions that unoptimised code gets through, over a check's few runs, while LLVM optimises one kernel.
 _WORTH_OPTIMISING = 6_000_000

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from mlirguard.errors import Unsupported
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.locations import describe
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.ir.types import is_memref
-from mlirguard.jit import builder as b
-from mlirguard.jit import calls
-from mlirguard.jit.guards import linalg
+from mlirguard.jit.guards import calls, linalg
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import alignment_of, fresh_bytes, shape_of_memref, stored_bytes
 from mlirguard.runtime import BufferKind, Slot
+from mlirguard.support.errors import Unsupported
 
 
 def _allocate(

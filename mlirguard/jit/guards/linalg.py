@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
-from mlirguard.jit import builder as b
-from mlirguard.jit import calls
-from mlirguard.jit.guards import kernels
+from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
-from mlirguard.jit.structured import Operand, Row, Structured, read_structured, write_loops
+from mlirguard.jit.guards.structured import Operand, Row, Structured, read_structured, write_loops
 from mlirguard.runtime import Access, Number, Slot, Task
 
 _NUMBERS = {"f32": Number.F32, "f64": Number.F64, "bf16": Number.BF16, "f16": Number.F16}

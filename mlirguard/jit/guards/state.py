@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.ir.bindings import Op, Value
+from mlirguard.ir.builder import Replacements
 from mlirguard.ir.symbols import symbol_name, symbols
 from mlirguard.ir.types import Array
-from mlirguard.jit.builder import Replacements
-from mlirguard.jit.calls import Calls
+from mlirguard.jit.guards.calls import Calls
+from mlirguard.jit.guards.sites import Site
 from mlirguard.jit.records import JitOptions
-from mlirguard.jit.sites import Site
 
 LOOPS = frozenset({"scf.for", "scf.while", "scf.parallel"})
 CALLS = frozenset({"func.call", "func.call_indirect"})

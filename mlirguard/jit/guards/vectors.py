@@ -7,16 +7,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mlirguard.errors import Unsupported
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.locations import describe
-from mlirguard.jit import builder as b
-from mlirguard.jit import calls
+from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.accesses import check_element
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
 from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
+from mlirguard.support.errors import Unsupported
 
 _MOST_ROWS_UNROLLED = 32
 

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.reference.affine_maps import AffineMap, decode_set
-from mlirguard.reference.attributes import DYNAMIC
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
 from mlirguard.reference.dialects.scf import iterate, loop_ranges
-from mlirguard.reference.folding import ATOMIC_KINDS, combiner, identity
-from mlirguard.reference.loops import run_in_lanes
+from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner, identity
+from mlirguard.reference.fast.loops import run_in_lanes
 from mlirguard.reference.machine import defined, fail, integers, require
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import Datum, Partial, data_of, partial, points, poisoned
+from mlirguard.reference.values.attributes import DYNAMIC
+from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, points, poisoned
 
 terminators("affine.yield")
 

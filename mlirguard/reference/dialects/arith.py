@@ -7,15 +7,15 @@ import operator
 import numpy as np
 
 from mlirguard.ir.types import DType
-from mlirguard.reference.attributes import named_constant
 from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
-from mlirguard.reference.integers import signed_min, unsigned, wrapped
 from mlirguard.reference.machine import checked_shape, integer, require
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares
-from mlirguard.reference.rounding import F64, finer, float_info, rounded, rounded_toward
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import ZERO_SIGN, Datum, chosen, partial, poisoned
+from mlirguard.reference.values.attributes import named_constant
+from mlirguard.reference.values.integers import signed_min, unsigned, wrapped
+from mlirguard.reference.values.partial import ZERO_SIGN, Datum, chosen, partial, poisoned
+from mlirguard.reference.values.rounding import F64, finer, float_info, rounded, rounded_toward
+from mlirguard.reference.values.types import ValueType
 
 _INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _FLOAT_PREDICATES: tuple[Function, ...] = (

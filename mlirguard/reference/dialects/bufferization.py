@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
-from mlirguard.reference import buffers
 from mlirguard.reference.access import is_only_read
-from mlirguard.reference.attributes import named_constant
-from mlirguard.reference.buffers import MemRef
 from mlirguard.reference.control import as_result
-from mlirguard.reference.integers import wrapped
 from mlirguard.reference.machine import checked_shape, integer, merged
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes
-from mlirguard.reference.values import Datum, Partial, data_of, partial, undefined
+from mlirguard.reference.values import buffers
+from mlirguard.reference.values.attributes import named_constant
+from mlirguard.reference.values.buffers import MemRef
+from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, undefined
+from mlirguard.support.errors import Unsupported
 
 
 @executes("bufferization.alloc_tensor")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlirguard.errors import Unsupported
 from mlirguard.reference.control import branches
 from mlirguard.reference.machine import defined, fail, integer, violated
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes
-from mlirguard.reference.values import Datum, undefined
+from mlirguard.reference.values.partial import Datum, undefined
+from mlirguard.support.errors import Unsupported
 
 Jump = tuple[int, Sequence[Datum]]
 

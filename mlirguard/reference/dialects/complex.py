@@ -7,8 +7,8 @@ import numpy as np
 from mlirguard.reference.elementwise import arithmetic, elementwise, widest
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes
-from mlirguard.reference.rounding import rounded
-from mlirguard.reference.values import Datum, poisoned
+from mlirguard.reference.values.partial import Datum, poisoned
+from mlirguard.reference.values.rounding import rounded
 
 
 def _complex(real: Datum, imaginary: Datum) -> Datum:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.symbols import has_body
 from mlirguard.reference.control import as_result, call
 from mlirguard.reference.externals import external_function
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import Datum
+from mlirguard.reference.values.partial import Datum
+from mlirguard.support.errors import Unsupported
 
 terminators("func.return")
 

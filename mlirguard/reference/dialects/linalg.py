@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference import buffers, structured
 from mlirguard.reference.affine_maps import indexing_maps
-from mlirguard.reference.buffers import deliver
-from mlirguard.reference.folding import combiner, fold, identity
+from mlirguard.reference.fast import structured
+from mlirguard.reference.fast.folding import combiner, fold, identity
 from mlirguard.reference.machine import checked_shape, fail, merged, require_same_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import Canvas, Datum, rearranged, reshaped, spread, transposed
+from mlirguard.reference.values import buffers
+from mlirguard.reference.values.buffers import deliver
+from mlirguard.reference.values.partial import Canvas, Datum, rearranged, reshaped, spread, transposed
 
 terminators("linalg.yield")
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.bindings import ir
-from mlirguard.reference.attributes import named_constant, python_value
 from mlirguard.reference.dialects.cf import poison, require_static
-from mlirguard.reference.integers import wrapped
 from mlirguard.reference.machine import integer
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes, terminators
-from mlirguard.reference.values import Datum
+from mlirguard.reference.values.attributes import named_constant, python_value
+from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.partial import Datum
+from mlirguard.support.errors import Unsupported
 
 terminators("llvm.return")
 executes("llvm.mlir.undef", "llvm.mlir.poison", lanes=True, check=require_static)(poison)

@@ -10,12 +10,12 @@ import numpy as np
 
 from mlirguard.ir.types import Array
 from mlirguard.reference.elementwise import elementwise, library_function, widest
-from mlirguard.reference.integers import unsigned
 from mlirguard.reference.machine import require
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function
-from mlirguard.reference.rounding import F32, F64, float_info, half_away, rounded
-from mlirguard.reference.values import ZERO_SIGN, Datum, partial, poisoned
+from mlirguard.reference.values.integers import unsigned
+from mlirguard.reference.values.partial import ZERO_SIGN, Datum, partial, poisoned
+from mlirguard.reference.values.rounding import F32, F64, float_info, half_away, rounded
 
 _ERF_STEPS = 256
 _ERF_SATURATES = 6

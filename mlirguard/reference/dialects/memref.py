@@ -8,13 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.evaluation import UndefinedBehaviour
-from mlirguard.reference import buffers
-from mlirguard.reference.attributes import DYNAMIC, named_constant
-from mlirguard.reference.buffers import MemRef, row_major
 from mlirguard.reference.control import as_result
-from mlirguard.reference.folding import ATOMIC_KINDS, combiner
+from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner
 from mlirguard.reference.machine import (
     checked_indices,
     checked_shape,
@@ -26,8 +22,12 @@ from mlirguard.reference.machine import (
 )
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
-from mlirguard.reference.values import OPEN, Datum, Partial, poisoned, spread
+from mlirguard.reference.values import buffers
+from mlirguard.reference.values.attributes import DYNAMIC, named_constant
+from mlirguard.reference.values.buffers import MemRef, row_major
+from mlirguard.reference.values.partial import OPEN, Datum, Partial, poisoned, spread
+from mlirguard.reference.values.shapes import expanded_shape, kept_dimensions, slice_parameters
+from mlirguard.support.errors import Unsupported
 
 terminators("memref.alloca_scope.return", "memref.atomic_yield")
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mlirguard.reference.buffers import end_scope
 from mlirguard.reference.control import as_result, conditional, run_region
-from mlirguard.reference.integers import signed, unsigned, wrapped
-from mlirguard.reference.loops import run_in_lanes
+from mlirguard.reference.fast.loops import run_in_lanes
 from mlirguard.reference.machine import defined, fail, integer, integers, merged
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import Canvas, Datum, points
+from mlirguard.reference.values.buffers import end_scope
+from mlirguard.reference.values.integers import signed, unsigned, wrapped
+from mlirguard.reference.values.partial import Canvas, Datum, points
 
 terminators("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
 executes("scf.if", lanes=True)(conditional)

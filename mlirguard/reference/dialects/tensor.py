@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference import buffers
-from mlirguard.reference.lanes import tabulate
+from mlirguard.reference.fast.lanes import tabulate
 from mlirguard.reference.machine import (
     checked_indices,
     checked_shape,
@@ -21,9 +20,8 @@ from mlirguard.reference.machine import (
 )
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes, terminators
-from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_key, slice_parameters
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import (
+from mlirguard.reference.values import buffers
+from mlirguard.reference.values.partial import (
     Canvas,
     Datum,
     joined,
@@ -33,6 +31,8 @@ from mlirguard.reference.values import (
     stacked,
     undefined,
 )
+from mlirguard.reference.values.shapes import expanded_shape, kept_dimensions, slice_key, slice_parameters
+from mlirguard.reference.values.types import ValueType
 
 terminators("tensor.yield")
 

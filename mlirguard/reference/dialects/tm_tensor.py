@@ -6,17 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
-from mlirguard.reference import buffers, matmul
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects.linalg import softmax_along
-from mlirguard.reference.folding import combiner
-from mlirguard.reference.lanes import fits_lanes, whole_body
+from mlirguard.reference.fast import matmul
+from mlirguard.reference.fast.folding import combiner
+from mlirguard.reference.fast.lanes import fits_lanes, whole_body
 from mlirguard.reference.machine import checked_indices, defined, require_same_shape
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes, terminators
-from mlirguard.reference.rounding import jittered_sum
-from mlirguard.reference.values import (
+from mlirguard.reference.values import buffers
+from mlirguard.reference.values.partial import (
     Canvas,
     Datum,
     chosen,
@@ -27,6 +26,8 @@ from mlirguard.reference.values import (
     spread,
     stacked,
 )
+from mlirguard.reference.values.rounding import jittered_sum
+from mlirguard.support.errors import Unsupported
 
 terminators("tm_tensor.yield")
 

@@ -6,17 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
 from mlirguard.reference.control import as_result
 from mlirguard.reference.externals import print_number
-from mlirguard.reference.integers import unsigned, wrapped
 from mlirguard.reference.machine import defined, integers, merged
 from mlirguard.reference.printing import vector_text
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes, terminators
-from mlirguard.reference.rounding import rounded
-from mlirguard.reference.shapes import slice_key
-from mlirguard.reference.values import (
+from mlirguard.reference.values.integers import unsigned, wrapped
+from mlirguard.reference.values.partial import (
     OPEN,
     Canvas,
     Datum,
@@ -32,6 +29,9 @@ from mlirguard.reference.values import (
     transposed,
     undefined,
 )
+from mlirguard.reference.values.rounding import rounded
+from mlirguard.reference.values.shapes import slice_key
+from mlirguard.support.errors import Unsupported
 
 terminators("vector.yield")
 

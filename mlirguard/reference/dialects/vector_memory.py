@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.errors import Unsupported
-from mlirguard.reference import buffers
-from mlirguard.reference.buffers import MemRef, row_major
 from mlirguard.reference.machine import checked_indices, defined, fail, integers
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes
-from mlirguard.reference.values import Canvas, Datum, reshaped, spread, transposed, undefined
+from mlirguard.reference.values import buffers
+from mlirguard.reference.values.buffers import MemRef, row_major
+from mlirguard.reference.values.partial import Canvas, Datum, reshaped, spread, transposed, undefined
+from mlirguard.support.errors import Unsupported
 
 # Loads and stores address consecutive memory: as on a CPU, they may run on past the end of a row.
 

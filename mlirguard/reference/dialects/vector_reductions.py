@@ -7,12 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference.folding import combiner, fold, identity
+from mlirguard.reference.fast.folding import combiner, fold, identity
+from mlirguard.reference.fast.space import loop_sizes, over_space
 from mlirguard.reference.program import Node
 from mlirguard.reference.registry import executes
-from mlirguard.reference.space import loop_sizes, over_space
-from mlirguard.reference.value_types import ValueType
-from mlirguard.reference.values import Datum, chosen, rearranged, reshaped, spread, stacked, transposed
+from mlirguard.reference.values.partial import (
+    Datum,
+    chosen,
+    rearranged,
+    reshaped,
+    spread,
+    stacked,
+    transposed,
+)
+from mlirguard.reference.values.types import ValueType
 
 
 def _kind(op: Node, type_: ValueType) -> str:

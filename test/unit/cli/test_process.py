@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from product_support import CHAIN, PASSES, PROGRAM, cli, cli_json, write
+from helpers.product import CHAIN, PASSES, PROGRAM, cli, cli_json, write
 
 import mlirguard
 

@@ -1,5 +1,5 @@
 import pytest
-from product_support import BUFFERIZE, CHAIN, EXAMPLES, PASSES, check, needs, rules, write
+from helpers.product import BUFFERIZE, CHAIN, EXAMPLES, PASSES, check, needs, rules, write
 
 import mlirguard
 

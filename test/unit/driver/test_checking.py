@@ -2,7 +2,7 @@ import shlex
 
 import numpy as np
 import pytest
-from product_support import BUFFERIZE, CHAIN, EXAMPLES, SCALAR, check, cli, rules, write
+from helpers.product import BUFFERIZE, CHAIN, EXAMPLES, SCALAR, check, cli, rules, write
 
 import mlirguard
 

@@ -1,13 +1,13 @@
 import pytest
+from helpers.product import cli, write
 from hypothesis import given
 from hypothesis import strategies as st
-from product_support import cli, write
 
 from mlirguard.driver.batch import Job
 from mlirguard.driver.expectations import parse, verified
 from mlirguard.driver.options import Options
-from mlirguard.errors import InputError
 from mlirguard.results import Finding, Location, Note, Result, Rule, Stage, Verdict
+from mlirguard.support.errors import InputError
 
 
 def verdicts(text, verdict=Verdict.FAIL):

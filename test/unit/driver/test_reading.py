@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from product_support import CHAIN, SCALAR, check, rules, write
+from helpers.product import CHAIN, SCALAR, check, rules, write
 
 import mlirguard
 from mlirguard.ir.bindings import to_bytes
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 
 SAVED = {
     "byte-order mark": CHAIN.encode("utf-8-sig"),

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from product_support import check
+from helpers.product import check
 
 T, V = "tensor<2x3xf32>", "!torch.vtensor<[2,3],f32>"
 BODIES = {

@@ -1,7 +1,7 @@
 import runpy
 
 import pytest
-from product_support import EXAMPLES, cli_json, rules
+from helpers.product import EXAMPLES, cli_json, rules
 
 import mlirguard
 

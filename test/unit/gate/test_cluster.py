@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from product_support import CHAIN, PROGRAM, write
+from helpers.product import CHAIN, PROGRAM, write
 
-from mlirguard import worker
-from mlirguard.errors import Unsupported
+from mlirguard.support import worker
+from mlirguard.support.errors import Unsupported
 
 # Fails if it runs among the gate's own files, which a real cluster would not have.
 ELSEWHERE = """\

@@ -1,10 +1,10 @@
 import pytest
+from helpers.product import SCALAR, write
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from product_support import SCALAR, write
 
-from mlirguard.errors import InputError
 from mlirguard.gate import config
+from mlirguard.support.errors import InputError
 
 TEXT = """\
 version = 1

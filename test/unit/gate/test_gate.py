@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from product_support import CHAIN, PROGRAM, SCALAR, cli, cli_json, needs, write
+from helpers.product import CHAIN, PROGRAM, SCALAR, cli, cli_json, needs, write
 
 LEAKY = "func.func @leaky(%m: memref<2xf32>) {\n  %0 = bufferization.clone %m : memref<2xf32> to memref<2xf32>\n  return\n}\n"
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from helpers.product import check
 from hypothesis import given
 from hypothesis import strategies as st
-from product_support import check
 
-from mlirguard.ir.upgrades import upgrade
+from mlirguard.ir.reading.upgrades import upgrade
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 T = "tensor<2x3xf32>"

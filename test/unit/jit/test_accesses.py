@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from jit_support import finding, floats, program, run, values
+from helpers.jit import finding, floats, program, run, values
 
 from mlirguard.results import Rule
 

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from jit_support import (
+from helpers.jit import (
     BUFFERIZE,
     assert_same_bits,
     c_library,
@@ -15,9 +15,9 @@ from jit_support import (
     values,
 )
 
-from mlirguard.errors import InputError, Unsupported
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.jit import Program
+from mlirguard.support.errors import InputError, Unsupported
 
 ANY_LAYOUT = "memref<3x4xf32, strided<[?, ?], offset: ?>>"
 

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from jit_support import assert_same_bits, finding, floats, program, random_arguments, values
+from helpers.jit import assert_same_bits, finding, floats, program, random_arguments, values
 
 from mlirguard.jit import program as program_module
 from mlirguard.jit.guards import kernels

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from jit_support import c_library, finding, floats, program, run, values
+from helpers.jit import c_library, finding, floats, program, run, values
 
-from mlirguard.errors import InputError
 from mlirguard.results import Pool, Rule
+from mlirguard.support.errors import InputError
 
 M = "memref<4xf32>"
 

@@ -3,12 +3,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from jit_support import assert_same_bits, floats, program, random_arguments, run, values
+from helpers.jit import assert_same_bits, floats, program, random_arguments, run, values
 
-from mlirguard.errors import Unsupported
 from mlirguard.ir.evaluation import Arithmetic
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.reference import Reference
+from mlirguard.support.errors import Unsupported
 
 PRELUDE = """
   %c0 = arith.constant 0 : index

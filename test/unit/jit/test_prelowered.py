@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from jit_support import BUFFERIZE, TO_LLVM, finding, floats, run, source_signature, values
+from helpers.jit import BUFFERIZE, TO_LLVM, finding, floats, run, source_signature, values
 
 from mlirguard.ir.bindings import run_passes
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.jit import Program
 
 BARE = TO_LLVM.replace("convert-to-llvm", "finalize-memref-to-llvm,convert-func-to-llvm{use-bare-ptr-memref-call-conv},convert-to-llvm")  # fmt: skip

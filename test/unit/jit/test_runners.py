@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from jit_support import finding, program, values
+from helpers.jit import finding, program, values
 
-from mlirguard import worker
+from mlirguard.support import worker
 
 COUNTER = """
 memref.global "private" @count : memref<i32> = dense<5>

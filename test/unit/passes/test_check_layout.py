@@ -2,11 +2,11 @@ import signal
 
 import numpy as np
 import pytest
-from passes_support import apply, module_of, run_natively
+from helpers.passes import apply, module_of, run_natively
 
-from mlirguard import worker
-from mlirguard.errors import InputError
 from mlirguard.ir.bindings import run_passes
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError
 
 
 def guarded(type_):

@@ -4,15 +4,15 @@ import itertools
 
 import numpy as np
 import pytest
-from passes_support import apply, assert_repairs, broken_rules, module_of, run_on_pool
+from helpers.passes import apply, assert_repairs, broken_rules, module_of, run_on_pool
 
-from mlirguard import worker
-from mlirguard.analysis.lifetimes import timeline
-from mlirguard.errors import InputError
+from mlirguard.flow.layout_in_time import timeline
 from mlirguard.ir.bindings import walk
 from mlirguard.ir.locations import name_of
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.plugins import PassRun, find_pass
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError
 
 CALLS = [
     [flag, count, np.arange(4, dtype=np.float32) + 1, np.zeros(4, np.float32)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from passes_programs import random_program
-from passes_support import BUFFERIZE, UPSTREAM, assert_repairs, module_of
+from helpers.passes import BUFFERIZE, UPSTREAM, assert_repairs, module_of
+from helpers.tensor_programs import random_program
 
 PIPELINES = {
     "upstream": UPSTREAM,

@@ -3,11 +3,12 @@ import json
 from xml.etree import ElementTree
 
 import click
-from passes_support import module_of
+from helpers.passes import module_of
 
-from mlirguard.analysis.lifetimes import timeline
-from mlirguard.report import timeline_svg, timeline_text
-from mlirguard.timeline import Panel, Timeline
+from mlirguard.flow.layout_in_time import timeline
+from mlirguard.flow.timeline import Panel, Timeline
+from mlirguard.report.timeline import svg as timeline_svg
+from mlirguard.report.timeline import text as timeline_text
 
 
 def timeline_of(body, before=""):

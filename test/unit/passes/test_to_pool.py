@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from passes_support import POOL_OPTIONS, UPSTREAM, apply, module_of, run_natively, run_on_pool
+from helpers.passes import POOL_OPTIONS, UPSTREAM, apply, module_of, run_natively, run_on_pool
 
-from mlirguard.errors import InputError
+from mlirguard.support.errors import InputError
 
 SQUARE_OF_SUM = """
 func.func @entry(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {

@@ -1,11 +1,11 @@
 import pytest
+from helpers.product import write
 from hypothesis import given
 from hypothesis import strategies as st
-from product_support import write
 
-from mlirguard.errors import InputError
 from mlirguard.pipeline import loading
 from mlirguard.pipeline.syntax import Element, parse
+from mlirguard.support.errors import InputError
 
 
 def texts(elements):

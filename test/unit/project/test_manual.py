@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from product_support import EXAMPLES, ROOT
+from helpers.product import EXAMPLES, ROOT
 
 import mlirguard
 from mlirguard.cli import _COMMANDS

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from product_support import CHAIN, EXAMPLES, PASSES, PROGRAM, check, cli, write
+from helpers.product import CHAIN, EXAMPLES, PASSES, PROGRAM, check, cli, write
 
 
 def passes_in_lit(test):

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from reference_support import result
+from helpers.reference import result
 
 SEEDS = range(12)
 

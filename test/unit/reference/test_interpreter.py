@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from reference_support import evaluate, fault, result
+from helpers.reference import evaluate, fault, result
 
-from mlirguard import worker
-from mlirguard.errors import InputError, Unsupported
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.reference import Reference, printing
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
 
 COUNTER = """memref.global "private" @calls : memref<i32> = dense<0>
 func.func @f(%unread: memref<2xf32>, %x: i32, %m: memref<i32>) -> i32 {

@@ -6,11 +6,11 @@ import tracemalloc
 import ml_dtypes
 import numpy as np
 import pytest
+from helpers.reference import assert_same_as_jit, evaluate, fault, open_elements, random_arguments, result
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference_support import assert_same_as_jit, evaluate, fault, open_elements, random_arguments, result
 
-from mlirguard.reference import contraction, lanes, matmul, reductions, structured
+from mlirguard.reference.fast import contraction, lanes, matmul, reductions, structured
 
 BF16 = ml_dtypes.bfloat16
 WINDOW = "{strides = dense<[2, 1]> : tensor<2xi64>, dilations = dense<[1, 2]> : tensor<2xi64>}"

@@ -4,11 +4,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from helpers.reference import assert_same_as_jit, evaluate, fault, result
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference_support import assert_same_as_jit, evaluate, fault, result
 
-from mlirguard.reference import loops
+from mlirguard.reference.fast import loops
 
 MATMUL = """func.func @f(%a: memref<30x9xbf16>, %b: memref<9x26xbf16>, %c: memref<30x26xbf16>) {
   affine.for %i = 0 to 30 { affine.for %k = 0 to 9 { affine.for %j = 0 to 26 {

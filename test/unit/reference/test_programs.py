@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reference_support import assert_same_as_jit, compiled_outputs, evaluate, random_arguments, result
+from helpers.reference import assert_same_as_jit, compiled_outputs, evaluate, random_arguments, result
 
 PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.mlir"))
 

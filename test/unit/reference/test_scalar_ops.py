@@ -5,7 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from reference_support import compiled_outputs, differing, evaluate, result
+from helpers.reference import compiled_outputs, differing, evaluate, result
 
 from mlirguard.ir.bindings import context, ir
 from mlirguard.ir.types import dtype_of

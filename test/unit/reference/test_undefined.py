@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from reference_support import evaluate, fault, open_elements, result
+from helpers.reference import evaluate, fault, open_elements, result
 
 CONSTANTS = "%c0 = arith.constant 0 : index\n%c1 = arith.constant 1 : index\n%one = arith.constant 1 : i32"
 

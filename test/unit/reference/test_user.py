@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from reference_support import evaluate, open_elements, result
+from helpers.reference import evaluate, open_elements, result
 
-from mlirguard.errors import InputError
 from mlirguard.ir.evaluation import Arithmetic
-from mlirguard.ir.parsing import parse
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.reference import covered_ops, evaluates, registry, user_reference
+from mlirguard.support.errors import InputError
 
 SCALED = """func.func @f(%x: tensor<2xbf16>) -> tensor<2xbf16> {
   %r = "my.scale"(%x) {factor = 1.5 : f32, offsets = array<i32: 1, 2>} : (tensor<2xbf16>) -> tensor<2xbf16>

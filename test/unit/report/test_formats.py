@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-from product_support import CHAIN, cli, write
+from helpers.product import CHAIN, cli, write
 
 from mlirguard.report import github, html, junit, markdown, sarif, text
 from mlirguard.report import json as json_report

@@ -1,0 +1,1 @@
+"""A second static interpreter: the overruns and false layouts that constants show for certain."""

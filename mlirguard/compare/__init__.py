@@ -1,0 +1,1 @@
+"""Judges compiled results against the source's."""

@@ -1,0 +1,198 @@
+"""Compares the compiled code's outputs with the reference's, or with the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlirguard.compare.closeness import Agreement, Allowance, compare_within
+from mlirguard.compare.float_freedom import find_traits
+from mlirguard.compare.ladder import Ladder
+from mlirguard.compare.mismatch import element_mismatch, plain_mismatch
+from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
+from mlirguard.compare.tally import Tally
+from mlirguard.inputs.records import Conclusion, Tolerance, Trial
+from mlirguard.ir.bindings import Module
+from mlirguard.ir.evaluation import Evaluator, Output
+from mlirguard.ir.formats import bits_of, format_of, is_discrete, show_shape, slabs
+from mlirguard.ir.symbols import signature
+from mlirguard.ir.types import Array, DType, dtype_of
+from mlirguard.model.scope import Scope
+from mlirguard.results import Finding
+from mlirguard.support.errors import InputError, Unsupported
+
+# (rtol, atol) against another implementation, by significant bits: f64, f32, f16 and bf16.
+_PLAIN = {53: (1e-7, 1e-9), 24: (1e-4, 1e-5), 11: (4e-3, 4e-3), 8: (3e-2, 3e-2)}
+_SOURCE, _EXPECTED = "the source gives", "the expected value is"
+
+
+class Comparator:
+    """The comparisons of one entry. `conclusion` says what they are worth together."""
+
+    def __init__(
+        self, module: Module, entry: str, evaluator: Evaluator | None, tolerance: Tolerance | None = None
+    ) -> None:
+        """Without an `evaluator`, only `compare_expected` works."""
+        scope = Scope(module, entry)
+        self._signature, self._traits = signature(scope.function), find_traits(scope)
+        self._evaluator, self._tolerance = evaluator, tolerance or Tolerance()
+        self._tally = Tally()
+
+    def conclusion(self) -> Conclusion:
+        return self._tally.conclusion()
+
+    def compare(self, trial: Trial, outputs: Sequence[Output]) -> list[Finding]:
+        """A finding for each output that no legal rounding of the source explains."""
+        assert self._evaluator is not None
+        ladder = trial.ladder or Ladder(trial.arguments, trial.expected, self._evaluator, self._traits)
+        trial.ladder = ladder
+        subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
+        findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)
+        if (printed := printed_count(outputs)) != (wanted := printed_count(trial.expected.outputs)):
+            last = next((s for s in reversed(subjects) if s.first.kind == "printed"), None)
+            message = f"the compiled code printed {printed:,} numbers, but the source prints {wanted:,}"
+            findings.append(plain_mismatch(message, trial.label, last.location() if last else None))
+        named = [a for s, a in zip(subjects, arrays, strict=True) if s.first.kind != "printed"]
+        shapes = [array.shape for array in named if array is not None]
+        if findings and len(shapes) == len(named) and ladder.admits_shapes(shapes, printed):
+            return []
+        results = {n: a for n, a in enumerate(arrays) if a is not None and a.shape == subjects[n].array.shape}
+        if printed != wanted:
+            results = {n: array for n, array in results.items() if subjects[n].first.kind != "printed"}
+        untouched = _judge_untouched(ladder, results, trial)
+        verdicts, judged, bar = self._judge(
+            ladder, {n: a for n, a in results.items() if n not in untouched}, trial.is_foreign
+        )
+        self._tally.add_run()
+        self._tally.rung = max(self._tally.rung, ladder.rung)
+        for number, got in results.items():
+            subject, note = judged[number], bar
+            if number in untouched:
+                subject, note = subjects[number], "the source leaves this argument unchanged"
+                verdicts[number] = untouched[number]
+            self._tally.add(subject.name, verdicts[number], trial.is_generated, number not in untouched)
+            if not got.size and not trial.is_generated:
+                self._tally.add_shape()
+            if (wrong := verdicts[number].wrong) is not None:
+                findings.append(element_mismatch(subject, got, wrong, trial.label, _SOURCE, note))
+        return findings
+
+    def compare_expected(
+        self, wanted: Sequence[Array], outputs: Sequence[Output], trial: Trial | None = None
+    ) -> list[Finding]:
+        """`wanted` holds the results, and may go on with the final contents of the memref arguments."""
+        named = [output for output in outputs if output.kind != "printed"]
+        results = sum(output.kind == "result" for output in named)
+        if len(wanted) not in (results, len(named)):
+            raise InputError(f"{len(wanted)} arrays are expected, but the function has {results} results")
+        known = {(o.kind, o.index): o for o in (trial.expected.outputs if trial else ())}
+        expected = []
+        for output, array in zip(named, wanted, strict=False):
+            source = known.get((output.kind, output.index), output)
+            undefined = source.undefined if source.array.shape == array.shape else None
+            expected.append(replace(source, array=array, undefined=undefined))
+        subjects, label = subjects_of(expected), trial.label if trial else "the given inputs"
+        arrays = line_up(subjects, named)
+        findings = _shape_findings(subjects, arrays, label, "the expected one has")
+        allowance = self._fixed_allowance()
+        if trial is None:
+            self._tally.add_run()
+        for subject, got in zip(subjects, arrays, strict=True):
+            if got is None or got.shape != subject.array.shape:
+                continue
+            agreement = compare_within(got, subject.array, subject.undefined, allowance)
+            self._tally.add(subject.name, agreement, is_generated=False)
+            if not got.size:
+                self._tally.add_shape()
+            if agreement.wrong is not None:
+                findings.append(
+                    element_mismatch(subject, got, agreement.wrong, label, _EXPECTED, _bar(allowance))
+                )
+        return findings
+
+    def _judge(
+        self, ladder: Ladder, results: dict[int, Array], is_foreign: bool
+    ) -> tuple[dict[int, Agreement], list[Subject], str]:
+        """The verdicts, the values that they were reached against, and the bar in words."""
+        if not self._tolerance.is_given and not is_foreign:
+            bar = "rounding does not explain it" if self._traits.rounds else "the source rounds nothing"
+            return ladder.judge(results), ladder.subjects, bar
+        allowance = self._fixed_allowance()
+
+        def against(subjects: list[Subject]) -> dict[int, Agreement]:
+            return {
+                n: compare_within(a, subjects[n].array, subjects[n].undefined, allowance)
+                for n, a in results.items()
+            }
+
+        if not self._tolerance.exact:
+            verdicts = against(ladder.subjects)
+            if all(agreement.wrong is None for agreement in verdicts.values()):
+                return verdicts, ladder.subjects, ""
+        return against(ladder.written), ladder.written, _bar(allowance)
+
+    def _fixed_allowance(self) -> Allowance:
+        """The user's tolerance, or else the plain one."""
+        if not self._tolerance.is_given:
+            return self._plain_allowance()
+        if self._tolerance.exact:
+            return Allowance(signed_zero=True)
+        return Allowance(self._tolerance.rtol or 0.0, self._tolerance.atol or 0.0)
+
+    def _plain_allowance(self) -> Allowance:
+        """The loosest tolerance among the entry's types."""
+        dtypes: list[DType] = []
+        for type_ in (*self._signature.arguments, *self._signature.results):
+            try:
+                dtypes.append(dtype_of(type_))
+            except Unsupported:
+                continue
+        formats = [format_of(dtype) for dtype in dtypes if not is_discrete(dtype)]
+        loosest = min(formats, key=lambda found: found.bits, default=format_of(np.dtype(np.float32)))
+        return Allowance(*_PLAIN.get(loosest.bits, (2 * loosest.epsilon, 2 * loosest.epsilon)))
+
+
+def _bar(allowance: Allowance) -> str:
+    if allowance.signed_zero:
+        return "equal bits are demanded"
+    return f"the tolerance is rtol {allowance.relative:g}, atol {allowance.absolute:g}"
+
+
+def _judge_untouched(ladder: Ladder, results: dict[int, Array], trial: Trial) -> dict[int, Agreement]:
+    """What the source leaves alone is judged apart: no rounding can excuse a change to it."""
+    verdicts = {}
+    for number, got in results.items():
+        if _is_untouched(subject := ladder.subjects[number], trial):
+            agreement = compare_within(got, subject.array, subject.undefined, Allowance())
+            # `x * 7 / 7` writes back what was there, but need not in another rounding.
+            if agreement.wrong is None or not ladder.is_moved_by_rounding(number):
+                verdicts[number] = agreement
+    return verdicts
+
+
+def _is_untouched(subject: Subject, trial: Trial) -> bool:
+    if subject.first.kind != "argument":
+        return False
+    before, after = trial.arguments[subject.first.index], subject.array
+    if before is after:
+        return True
+    if before.shape != after.shape or before.dtype != after.dtype:
+        return False
+    same = all(np.array_equal(bits_of(before[slab]), bits_of(after[slab])) for slab in slabs(before.shape))
+    # A few elements may be written with what they held, by chance, and another rounding would differ.
+    return same and before.size > 16
+
+
+def _shape_findings(
+    subjects: Sequence[Subject], arrays: Sequence[Array | None], label: str, authority: str
+) -> list[Finding]:
+    findings = []
+    for subject, got in zip(subjects, arrays, strict=True):
+        if subject.first.kind == "printed" or (got is not None and got.shape == subject.array.shape):
+            continue
+        found = "is missing" if got is None else f"has the shape {show_shape(got.shape)}"
+        message = f"{subject.name} {found}, but {authority} the shape {show_shape(subject.array.shape)}"
+        findings.append(plain_mismatch(message, label, subject.location()))
+    return findings

@@ -1,0 +1,188 @@
+"""Judges one trial's results, going to slower and more lenient rungs only for what is still open."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Mapping
+
+import numpy as np
+
+from mlirguard.compare.closeness import Agreement, Allowance, compare_within, tight_allowance
+from mlirguard.compare.float_freedom import Traits
+from mlirguard.compare.noise import Noise
+from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, UndefinedBehaviour
+from mlirguard.ir.formats import NARROW_BITS
+from mlirguard.ir.types import Array
+
+# After how many jittered runs the results are judged.
+_ROUNDS = (4, 8, 16, 32, 64)
+# While a trial's runs have taken less CPU time than this, more of them cost nothing that matters.
+_CHEAP_SECONDS = 1.0
+# In f32, a shorter sum has no bias that jitter would not cover, and the written order can be spared.
+_BIASED_TERMS = 1 << 14
+_HOPELESS_COUNT = 32
+_AMPLIFIED = 4.0
+
+
+class Ladder:
+    """Keeps the slower evaluations of a trial, so that a second run on the same inputs reuses them."""
+
+    def __init__(
+        self, arguments: list[Array], expected: Evaluation, evaluator: Evaluator, traits: Traits
+    ) -> None:
+        self._arguments, self._expected = arguments, expected
+        self._evaluator, self._traits = evaluator, traits
+        self.subjects = subjects_of(expected.outputs)
+        self._noise: dict[int, Noise] = {}
+        self._runs = 0
+        self._seconds = 0.0
+        # The highest rung that the last verdict needed.
+        self.rung = 1
+
+    @functools.cached_property
+    def written(self) -> list[Subject]:
+        """The results in the source's own order."""
+        if not self._expected.longest_sum:
+            return self.subjects
+        found = self._evaluate(Arithmetic(order="written"))
+        return [other or own for other, own in zip(found, self.subjects, strict=True)]
+
+    def judge(self, results: Mapping[int, Array]) -> dict[int, Agreement]:
+        """`results` has an array of the right shape for some of the subjects, by position."""
+        self.rung, longest = 1, self._expected.longest_sum
+        verdicts = {n: self._compare(got, self.subjects[n], longest) for n, got in results.items()}
+        if not self._traits.rounds:
+            return verdicts
+        if longest and self._unsettled(verdicts) and self._needs_written():
+            self.rung = 2
+            for number in self._unsettled(verdicts):
+                verdicts[number] = self._compare(results[number], self.written[number], 0)
+        if unsettled := self._unsettled(verdicts):
+            self.rung = 3
+            verdicts |= self._against_noise({number: results[number] for number in unsettled})
+        return verdicts
+
+    def admits_shapes(self, shapes: list[tuple[int, ...]], printed: int) -> bool:
+        """Whether rounding alone can give these shapes, as when a comparison selects the elements."""
+        if not self._traits.rounds:
+            return False
+        modes = [
+            Arithmetic(order="written"),
+            Arithmetic(wide=True),
+            *(Arithmetic(jitter=n, jitter_scale=_AMPLIFIED) for n in range(8)),
+        ]
+        own = [subject.array.shape for subject in self.subjects if subject.first.kind != "printed"]
+        for mode in modes:
+            try:
+                outputs = self._evaluator(self._arguments, mode).outputs
+            except UndefinedBehaviour:
+                continue
+            found = [output.array.shape for output in outputs if output.kind != "printed"]
+            moved = [n for n, (a, b) in enumerate(zip(found, own, strict=True)) if a != b]
+            wanted = [n for n, (a, b) in enumerate(zip(shapes, own, strict=True)) if a != b]
+            count = printed_count(self._expected.outputs)
+            if set(wanted) <= set(moved) and (printed == count or printed_count(outputs) != count):
+                return True
+        return False
+
+    def is_moved_by_rounding(self, number: int) -> bool:
+        """Whether a jittered run gives the subject `number` other values."""
+        if not self._traits.rounds or (other := self._jittered[number]) is None:
+            return False
+        own = self.subjects[number]
+        return compare_within(other.array, own.array, own.undefined, Allowance()).wrong is not None
+
+    @functools.cached_property
+    def _jittered(self) -> list[Subject | None]:
+        return self._evaluate(Arithmetic(jitter=1))
+
+    @staticmethod
+    def _unsettled(verdicts: Mapping[int, Agreement]) -> list[int]:
+        return [number for number, agreement in verdicts.items() if agreement.wrong is not None]
+
+    def _needs_written(self) -> bool:
+        small = max(array.size for array in (*self._arguments, *(s.array for s in self.subjects))) < 1 << 16
+        return small or self._traits.fewest_bits <= NARROW_BITS or self._expected.longest_sum >= _BIASED_TERMS
+
+    def _allowance(self, subject: Subject, longest_sum: int) -> Allowance:
+        signed_zero = self._traits.fixes_sign_of_zero and subject.first.kind != "printed"
+        if not self._traits.rounds:
+            return Allowance(signed_zero=signed_zero)
+        return tight_allowance(subject.array, subject.undefined, longest_sum, signed_zero)
+
+    def _compare(self, got: Array, subject: Subject, longest_sum: int) -> Agreement:
+        return compare_within(got, subject.array, subject.undefined, self._allowance(subject, longest_sum))
+
+    def _evaluate(self, arithmetic: Arithmetic) -> list[Subject | None]:
+        """Another correct result for each subject; None where rounding led to another shape, or to none."""
+        try:
+            outputs = self._evaluator(self._arguments, arithmetic).outputs
+        except UndefinedBehaviour:
+            return [None] * len(self.subjects)
+        masks: dict[tuple[str, int], Array | None] = {
+            (o.kind, o.index): o.undefined for o in outputs if o.kind != "printed"
+        }
+        same_count = printed_count(outputs) == printed_count(self._expected.outputs)
+        found: list[Subject | None] = []
+        for own, array in zip(self.subjects, line_up(self.subjects, outputs, arithmetic.wide), strict=True):
+            if (
+                array is None
+                or array.shape != own.array.shape
+                or (own.first.kind == "printed" and not same_count)
+            ):
+                found.append(None)
+                continue
+            mask = masks.get((own.first.kind, own.first.index), own.undefined)
+            found.append(
+                Subject(
+                    own.parts, array, None if mask is None else np.broadcast_to(mask, array.shape), own.start
+                )
+            )
+        return found
+
+    def _against_noise(self, results: Mapping[int, Array]) -> dict[int, Agreement]:
+        if not results.keys() <= self._noise.keys():
+            self._start_noise([*self._noise, *results])
+        allowances = {n: self._allowance(self.subjects[n], self._expected.longest_sum) for n in results}
+        before = None
+        for runs in (runs for runs in _ROUNDS if runs >= self._runs):
+            self._sample(runs)
+            is_cheap = self._seconds < _CHEAP_SECONDS / 2
+            if runs == _ROUNDS[0] and self._seconds < _CHEAP_SECONDS / 4:
+                continue
+            verdicts = {n: self._noise[n].judge(got, allowances[n]) for n, got in results.items()}
+            wrong = sum(int(np.count_nonzero(v.wrong)) for v in verdicts.values() if v.wrong is not None)
+            # A result that hangs on a rare tie needs many runs to show it. A real fault does not shrink.
+            is_hopeless = before is not None and wrong >= before and (wrong >= _HOPELESS_COUNT or runs >= 32)
+            if not wrong or (is_hopeless and (not is_cheap or runs >= 32)):
+                break
+            before = wrong
+        return verdicts
+
+    def _start_noise(self, numbers: list[int]) -> None:
+        wide = self._evaluate(Arithmetic(wide=True))
+        self._noise, self._runs = {}, 0
+        for number in numbers:
+            subject, center = self.subjects[number], wide[number]
+            noise = Noise(subject.array, subject.undefined, None if center is None else center.array)
+            if self._needs_written():
+                noise.add_unjittered(self.written[number].array, self.written[number].undefined)
+            self._noise[number] = noise
+
+    def _sample(self, runs: int) -> None:
+        started = time.process_time()
+        while self._runs < runs:
+            self._runs += 1
+            # The first runs measure the usual noise. Of the rest, every second one looks for its rare tails.
+            is_amplified = self._runs > _ROUNDS[0] and self._runs % 2 == 0
+            found = self._evaluate(
+                Arithmetic(jitter=self._runs, jitter_scale=_AMPLIFIED if is_amplified else 1.0)
+            )
+            for number, noise in self._noise.items():
+                if (other := found[number]) is not None:
+                    (noise.add_amplified if is_amplified else noise.add_jittered)(
+                        other.array, other.undefined
+                    )
+        self._seconds += time.process_time() - started

@@ -1,0 +1,1 @@
+"""Names the pass that brought a fault in."""

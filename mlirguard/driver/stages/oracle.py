@@ -1,0 +1,77 @@
+"""What an entry should compute, and on which inputs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mlirguard import inputs, plugins, reference
+from mlirguard.compare.comparator import Comparator
+from mlirguard.driver.options import Options
+from mlirguard.ir.bindings import Module, Type
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator
+from mlirguard.ir.symbols import functions, signature
+from mlirguard.ir.types import Array
+from mlirguard.support.errors import InputError
+
+
+class Oracle:
+    """Nothing is computed until it is asked for; Unsupported then says that the source cannot be."""
+
+    def __init__(self, source: Module, entry: str, options: Options) -> None:
+        self.source, self._entry, self._options = source, entry, options
+        self.function = functions(source)[entry]
+        self.signature = signature(self.function)
+        count = len(self.signature.arguments)
+        for position in (*options.shape, *options.range, *options.arg_strides):
+            if not 0 <= position < count:
+                raise InputError(f"no argument {position}: @{entry} has {count}, counted from 0")
+        inputs.refuse_huge_tensors(source, entry, options.max_tensor_bytes)
+        self.given = _arrays(options.inputs, self.signature.arguments, "argument")
+        self.expected = _arrays(options.expect, self.signature.results, "result")
+        if self.expected is not None and self.given is None and self.signature.arguments:
+            raise InputError("--expect needs the --inputs that it belongs to")
+        self._generation = inputs.InputOptions(
+            options.seed, options.shape, options.range, options.max_tensor_bytes
+        )
+
+    def new_comparator(self) -> Comparator:
+        tolerance = inputs.Tolerance(self._options.rtol, self._options.atol, self._options.exact)
+        # The interpreter may not know every op, and expected outputs can be compared without it.
+        evaluator = self.evaluator if self._options.reference else self.evaluate
+        return Comparator(self.source, self._entry, evaluator, tolerance)
+
+    @property
+    def chooses_inputs(self) -> bool:
+        """False if the inputs are the user's or there are none; then no fault is due to our choice."""
+        return self.given is None and bool(self.signature.arguments)
+
+    @functools.cached_property
+    def evaluator(self) -> Evaluator:
+        if self._options.reference:
+            return reference.user_reference(plugins.load_function(self._options.reference), self.signature)
+        return reference.Reference(self.source, self._entry, max_bytes=self._options.max_tensor_bytes)
+
+    def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
+        return self.evaluator(arguments, arithmetic)
+
+    def trials(self) -> Iterator[inputs.Trial]:
+        if self.given is not None:
+            yield inputs.given_trial(self.given, self.evaluator)
+        else:
+            yield from inputs.generate_trials(self.source, self._entry, self.evaluator, self._generation)
+
+    def any_arguments(self) -> list[Array]:
+        """Inputs that the reference has not vouched for."""
+        if self.given is not None:
+            return self.given
+        return inputs.generate_arguments(self.source, self._entry, self._generation)
+
+
+def _arrays(given: str | Sequence[Any] | None, types: Sequence[Type], what: str) -> list[Array] | None:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return inputs.load_arrays(given, types, what)
+    return inputs.conform_arrays(given, types, what)

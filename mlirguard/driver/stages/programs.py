@@ -1,0 +1,71 @@
+"""Hands a judged form to the JIT."""
+
+from __future__ import annotations
+
+from mlirguard.driver.compiling import Form
+from mlirguard.driver.options import Options
+from mlirguard.ir.bindings import Module, clone, context, ir, run_passes, walk
+from mlirguard.ir.reading.parsing import diagnostics_of
+from mlirguard.ir.symbols import HEAP_MARK, functions, signature
+from mlirguard.jit import JitOptions, Program
+from mlirguard.lifetimes import heap_allocations
+from mlirguard.model import modules
+from mlirguard.pipeline.tm_tensor import lower_tm_tensor
+from mlirguard.results import Rule
+from mlirguard.support.errors import Unsupported
+
+_BUFFERIZE = "bufferize-function-boundaries allow-return-allocs-from-loops"
+_ALLOCATIONS = ("memref.alloc", "bufferization.clone")
+
+
+def build_program(form: Form, entry: str, source: Module, options: Options) -> Program:
+    ignored = options.ignore
+    module = None
+    if entry in functions(form.buffers.module):
+        module = modules.only_entry(form.buffers.module, entry)
+        if form.buffers.contents.has_tensors and form.lowered is None:
+            module = _bufferized_to_run(module)
+            # Nothing frees the buffers made just now. The static stage has judged the user's own.
+            ignored |= {Rule.LEAK}
+        for op in heap_allocations(module, [entry], options.alloc_op):
+            op.attributes[HEAP_MARK] = ir.UnitAttr.get(context())
+    jit_options = JitOptions(
+        pool=options.pool,
+        ignored=ignored,
+        alloc_ops=options.alloc_op,
+        free_ops=options.free_op,
+        shared_libs=options.shared_lib,
+        runtime_lib=options.runtime_lib,
+        alloc_fn=options.alloc_fn,
+        free_fn=options.free_fn,
+        arg_strides=options.arg_strides,
+    )
+    lowered = form.lowered.module if form.lowered else None
+    return Program(
+        module, entry, signature(functions(source)[entry]), jit_options, lowered, source_module=source
+    )
+
+
+def _bufferized_to_run(module: Module) -> Module:
+    """Bufferize the tensors left beside the user's frees, keeping the new buffers off the pool."""
+    own, unit = "mlirguard.own_allocation", ir.UnitAttr.get(context())
+    for op in walk(module.operation):
+        if op.name in _ALLOCATIONS:
+            op.attributes[own] = unit
+    lower_tm_tensor(module)
+    complaint = ""
+    # The analysis refuses a to_tensor without `restrict`; copying before each write needs none.
+    for options in (_BUFFERIZE, f"{_BUFFERIZE} copy-before-write"):
+        attempt = clone(module)
+        try:
+            run_passes(attempt, f"convert-elementwise-to-linalg,one-shot-bufferize{{{options}}}")
+        except ir.MLIRError as error:
+            complaint = "; ".join(note.message for note in diagnostics_of(error)[:1])
+            continue
+        for op in walk(attempt.operation):
+            if own in op.attributes:
+                del op.attributes[own]
+            elif op.name in _ALLOCATIONS:
+                op.attributes[HEAP_MARK] = unit
+        return attempt
+    raise Unsupported(f"the tensors left in the module cannot be bufferized to run it: {complaint}")

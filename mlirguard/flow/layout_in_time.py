@@ -1,0 +1,212 @@
+"""Lays an entry's buffers out in time. This draws a picture and proves nothing: it follows no conditions."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from mlirguard.flow.buffer_flow import (
+    ALLOCATIONS,
+    LOOPS,
+    RELEASES,
+    VIEWS,
+    CallGraph,
+    FunctionFlow,
+    callee_name,
+    helper_scratch,
+    producer,
+    released_by,
+)
+from mlirguard.flow.footprint import byte_size
+from mlirguard.flow.timeline import Lifetime, Region, Timeline
+from mlirguard.ir.bindings import Module, Op, Value
+from mlirguard.ir.locations import locate, name_of
+from mlirguard.ir.symbols import HEAP_MARK, functions
+from mlirguard.support.errors import Unsupported
+
+_MOST_EVENTS = 300_000
+_DEEPEST_CALL = 100
+_NO_ACCESS = VIEWS | {"memref.dim", "memref.rank", "memref.extract_aligned_pointer_as_index"}
+_BRANCHES = frozenset({"scf.if", "scf.index_switch", "affine.if"})
+
+
+def timeline(module: Module, entry: str, named: bool = True) -> Timeline:
+    """The timeline of a bufferized entry. Without `named`, it is quicker and good only for its figures."""
+    graph = CallGraph(functions(module))
+    # Each call's results are origins of their own, since the trace goes through each call anew.
+    tracer = _Tracer({name: FunctionFlow(graph.functions[name], {}) for name in graph.reachable([entry])})
+    returned = {buffer for buffers in tracer.trace(entry, []) for buffer in buffers}
+    lifetimes = tuple(buffer.record(buffer in returned, named) for buffer in tracer.buffers)
+    regions = tuple(sorted(tracer.regions, key=lambda region: (region.start, -region.end)))
+    return Timeline(entry, tracer.steps, lifetimes, regions)
+
+
+@dataclass(eq=False)
+class _Buffer:
+    site: Op
+    allocated: int
+    uses: list[int] = field(default_factory=list)
+    # The steps that may free it, each with whether it can free nothing else.
+    frees: list[tuple[int, bool]] = field(default_factory=list)
+    replaces: int | None = None
+
+    def record(self, returned: bool, named: bool) -> Lifetime:
+        used = (min(self.uses), max(self.uses)) if self.uses else None
+        last = used[1] if used else self.allocated
+        in_time = [(not alone, step) for step, alone in self.frees if step >= last]
+        freed = min(in_time)[1] if in_time else max((step for step, _ in self.frees), default=None)
+        type_ = self.site.result.type
+        return Lifetime(
+            name=(name_of(self.site) or "(no name)") if named else "",
+            type=str(type_).removeprefix("memref<").removesuffix(">") if named else "",
+            size=byte_size(type_),
+            allocated=self.allocated,
+            freed=None if returned else freed,
+            used=used,
+            pooled=not returned and HEAP_MARK not in self.site.attributes,
+            replaces=self.replaces if self.replaces is not None and self.replaces < last else None,
+            location=locate(self.site) if named else None,
+        )
+
+
+@dataclass
+class _Open:
+    """A region op that the trace is inside."""
+
+    op: Op
+    start: int
+    # For a loop: the older buffers that it uses, which are needed all through it.
+    outer: set[_Buffer] = field(default_factory=set)
+    # And the origins that it frees before it has allocated them, which is to say in its next iteration.
+    recycled: set[Value] = field(default_factory=set)
+
+
+_Buffers = dict[Value, list[_Buffer]]
+
+
+def _behind(origins: Iterable[Value], known: _Buffers) -> list[_Buffer]:
+    return list(dict.fromkeys(buffer for origin in origins for buffer in known[origin]))
+
+
+class _Tracer:
+    def __init__(self, flows: Mapping[str, FunctionFlow]) -> None:
+        self.steps = 0
+        self.buffers: list[_Buffer] = []
+        self.regions: list[Region] = []
+        self._flows = flows
+        self._events = {name: _events(flow) for name, flow in flows.items()}
+        self._events_seen = 0
+        self._calls: list[str] = []
+        self._loops: list[_Open] = []
+
+    def trace(self, name: str, arguments: list[list[_Buffer]]) -> list[list[_Buffer]]:
+        """Returns, by result, the buffers that the function may return."""
+        flow = self._flows[name]
+        known: _Buffers = defaultdict(list, zip(flow.arguments, arguments, strict=False))
+        around: list[_Open] = []
+        self._calls.append(name)
+        self._events_seen += len(self._events[name])
+        if self._events_seen > _MOST_EVENTS:
+            raise Unsupported(f"the timeline has more than {_MOST_EVENTS:,} steps")
+        for op, (parents, origins) in self._events[name].items():
+            self._enter(around, parents)
+            if op.name == "func.call" and self._follows(callee_name(op)):
+                self._call(op, flow, known)
+            else:
+                self._step(op, flow, known, _behind(origins, known))
+        self._enter(around, [])
+        self._calls.pop()
+        return [_behind(origins, known) for origins in flow.returned]
+
+    def _follows(self, callee: str) -> bool:
+        return callee in self._flows and callee not in self._calls and len(self._calls) < _DEEPEST_CALL
+
+    def _call(self, call: Op, flow: FunctionFlow, known: _Buffers) -> None:
+        start = self.steps
+        passed = [_behind(flow.origins(value), known) for value in call.operands]
+        known.update(zip(call.results, self.trace(callee_name(call), passed), strict=False))
+        if self.steps > start:
+            self.regions.append(Region(f"call @{callee_name(call)}", start, self.steps - 1))
+
+    def _step(self, op: Op, flow: FunctionFlow, known: _Buffers, used: list[_Buffer]) -> None:
+        if op.name not in ALLOCATIONS and op.name not in RELEASES:
+            if used:
+                self._use(used, self._next_step())
+            return
+        if op.name == "memref.realloc":
+            self._use(used, self.steps)
+        if op.name in RELEASES:
+            for value in released_by(op):
+                if self._loops:
+                    self._loops[-1].recycled.update(o for o in flow.origins(value) if not known[o])
+                self._free(_behind(flow.origins(value), known), value)
+        if op.name in ALLOCATIONS:
+            buffer = _Buffer(op, self._next_step())
+            self.buffers.append(buffer)
+            known[op.result] = [buffer]
+            if op.name != "memref.alloc":
+                self._use([buffer, *used] if op.name == "bufferization.clone" else [buffer], buffer.allocated)
+
+    def _use(self, buffers: list[_Buffer], step: int) -> None:
+        for buffer in buffers:
+            buffer.uses.append(step)
+            if (loop := next((o for o in self._loops if o.start > buffer.allocated), None)) is not None:
+                loop.outer.add(buffer)
+
+    def _free(self, buffers: list[_Buffer], value: Value) -> None:
+        if not buffers:
+            return
+        step = self._next_step()
+        while (view := producer(value)) is not None and view.name in VIEWS:
+            value = view.operands[0]
+        for buffer in buffers:
+            buffer.frees.append((step, len(buffers) == 1))
+            if producer(value) is None and self._loops and self._loops[-1].start <= buffer.allocated:
+                buffer.replaces = step
+
+    def _next_step(self) -> int:
+        self.steps += 1
+        return self.steps - 1
+
+    def _close(self, loop: _Open) -> None:
+        for buffer in loop.outer:
+            buffer.uses += [loop.start, self.steps - 1]
+        for buffer in itertools.takewhile(lambda b: b.allocated >= loop.start, reversed(self.buffers)):
+            if buffer.site.result in loop.recycled:
+                buffer.frees.append((self.steps - 1, False))
+
+    def _enter(self, around: list[_Open], parents: list[Op]) -> None:
+        """Close and open regions until those `around` the trace are `parents`."""
+        while around and (len(around) > len(parents) or around[-1].op != parents[len(around) - 1]):
+            closed = around.pop()
+            if closed.op.name in LOOPS:
+                self._close(self._loops.pop())
+            # A branch round a lone free is an ownership test, and not worth showing.
+            if self.steps - closed.start > (closed.op.name in _BRANCHES):
+                self.regions.append(Region(closed.op.name, closed.start, self.steps - 1))
+        for op in parents[len(around) :]:
+            around.append(_Open(op, self.steps))
+            if op.name in LOOPS:
+                self._loops.append(around[-1])
+
+
+def _events(flow: FunctionFlow) -> dict[Op, tuple[list[Op], list[Value]]]:
+    """The ops that concern buffers, in order, with the regions round them and the origins they use."""
+    scratch = {site for call in flow.calls for site in helper_scratch(call)}
+    origins: dict[Op, list[Value]] = {op: [] for op in [*flow.sites, *flow.calls] if op not in scratch}
+    for origin in flow.aliases:
+        for op, _ in flow.uses_behind(origin):
+            if op.name not in _NO_ACCESS:
+                origins.setdefault(op, []).append(origin)
+    events = {}
+    for op in flow.ops:
+        if op in origins:
+            parents, parent = [], op.parent
+            while parent.name != "func.func":
+                if parent.name in LOOPS or parent.name in _BRANCHES:
+                    parents.append(parent)
+                parent = parent.parent
+            events[op] = parents[::-1], origins[op]
+    return events

@@ -1,0 +1,21 @@
+"""Makes up inputs for a function."""
+
+from mlirguard.inputs.data_files import conform_arrays, encode_arrays, load_arrays
+from mlirguard.inputs.records import Conclusion, InputOptions, Tolerance, Trial
+from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_huge_tensors
+from mlirguard.inputs.trials import generate_arguments, generate_trials, given_trial
+
+__all__ = [
+    "DEFAULT_MAX_BYTES",
+    "Conclusion",
+    "InputOptions",
+    "Tolerance",
+    "Trial",
+    "conform_arrays",
+    "encode_arrays",
+    "generate_arguments",
+    "generate_trials",
+    "given_trial",
+    "load_arrays",
+    "refuse_huge_tensors",
+]

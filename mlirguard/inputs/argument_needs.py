@@ -1,0 +1,40 @@
+"""Everything that is known of one argument before its values are drawn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mlirguard.inputs.survey.argument_uses import Domain, Usage
+from mlirguard.inputs.survey.sums import Course
+from mlirguard.ir.bindings import Type
+from mlirguard.ir.types import DType
+
+
+class Argument(NamedTuple):
+    position: int
+    name: str
+    type: Type
+    dtype: DType
+    usage: Usage
+    course: Course
+    # The user's --range.
+    range: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Caution:
+    """How far to hold back, after inputs on which the source was undefined or showed nothing."""
+
+    # From 0, anything, to TAMEST: see `integers.py`. Above 0, floats avoid zero too.
+    tameness: int = 0
+    domain: Domain | None = None
+    # Arguments that `domain` leaves alone.
+    exempt: frozenset[int] = frozenset()
+    # Floats are scaled by this power of two.
+    exponent: int = 0
+    # All dynamic sizes are alike, which meets most conditions that could not be read off the IR.
+    equal_sizes: bool = False
+
+
+TAMEST = 6

@@ -1,0 +1,179 @@
+"""Reads and writes arguments and results as .npz and .npy files. Pickles are never loaded."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+import os
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Sequence
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_beyond
+from mlirguard.ir.bindings import Type, ir
+from mlirguard.ir.formats import bits_of, is_discrete, show_shape
+from mlirguard.ir.types import Array, DType, dtype_of, element_type, shape_of
+from mlirguard.support.errors import InputError
+
+_PYTHON_DATA = (bool, int, float, complex, list, tuple)
+# What zipfile and NumPy raise on damaged, encrypted or exotic files.
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    SyntaxError,
+    TypeError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+
+
+def load_arrays(
+    path: str | os.PathLike[str], types: Sequence[Type], what: str, max_bytes: int = DEFAULT_MAX_BYTES
+) -> list[Array]:
+    """An array for each of `types`. `what` names them in messages: "argument" or "result"."""
+    try:
+        with contextlib.ExitStack() as stack:
+            members = _members(stack.enter_context(open(path, "rb")), stack)
+            if len(members) != len(types):
+                raise InputError(f"holds {_count(len(members), 'array')}, for {_count(len(types), what)}")
+            return [
+                _read(member, type_, f"{what} {position}", max_bytes)
+                for position, (member, type_) in enumerate(zip(members, types, strict=True))
+            ]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except _DAMAGE as error:
+        raise InputError(f"{path}: damaged or cut short: {error}") from None
+
+
+def conform_arrays(arrays: Sequence[Any], types: Sequence[Type], what: str) -> list[Array]:
+    """As `load_arrays`, for arrays in memory, which keep their strides. A scalar may be a Python number."""
+    if len(arrays) != len(types):
+        raise InputError(f"{_count(len(arrays), 'array')} given, for {_count(len(types), what)}")
+    conformed = []
+    for position, (given, type_) in enumerate(zip(arrays, types, strict=True)):
+        name = f"{what} {position}"
+        array = (
+            _from_python(given, dtype_of(type_), name) if type(given) in _PYTHON_DATA else np.asarray(given)
+        )
+        _require_header(array.shape, array.dtype, type_, name)
+        conformed.append(_viewed(array, type_, name))
+    return conformed
+
+
+def encode_arrays(arrays: Sequence[Array]) -> bytes:
+    """An .npz of `arr_0`, `arr_1`, ... A type that NumPy lacks, such as bf16, is stored as void."""
+    buffer = io.BytesIO()
+    stored = (a.view(f"V{a.itemsize}") if _is_foreign(a.dtype) else a for a in map(np.asarray, arrays))
+    np.savez(buffer, *stored)
+    return buffer.getvalue()
+
+
+def _members(file: IO[bytes], stack: contextlib.ExitStack) -> list[IO[bytes]]:
+    start = file.read(len(npy.MAGIC_PREFIX))
+    file.seek(0)
+    if start == npy.MAGIC_PREFIX:
+        return [file]
+    if not start.startswith(b"PK"):
+        raise InputError("is not an .npz or .npy file" if start else "is empty")
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    names = archive.namelist()
+    if stranger := next((name for name in names if not name.endswith(".npy")), None):
+        raise InputError(f"is not an .npz file: it holds {stranger}")
+    numbered = [f"arr_{position}.npy" for position in range(len(names))]
+    if set(names) != set(numbered) and any(name.startswith("arr_") for name in names):
+        raise InputError(f"has no array {next(name for name in numbered if name not in names)[:-4]}")
+    # Arrays with names of their own count in the order in which they were saved.
+    return [
+        stack.enter_context(archive.open(n))
+        for n in (numbered if numbered[:1] and numbered[0] in names else names)
+    ]
+
+
+def _read(member: IO[bytes], type_: Type, name: str, max_bytes: int) -> Array:
+    """The header is judged first, so that no wrong or huge array is ever read."""
+    version = npy.read_magic(member)
+    read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+    shape, _, stored = read_header(member)
+    _require_header(shape, stored, type_, name)
+    refuse_beyond(max_bytes, math.prod(shape) * stored.itemsize, name)
+    member.seek(0)
+    return _viewed(npy.read_array(member, allow_pickle=False), type_, name)
+
+
+def _from_python(given: Any, dtype: DType, name: str) -> Array:
+    try:
+        exact = np.asarray(given)
+    except ValueError:
+        raise InputError(f"{name} has rows of unequal length") from None
+    if exact.dtype.kind not in ("biuf" if dtype.kind != "c" else "biufc"):
+        raise InputError(f"{name} holds something other than {'real ' * (exact.dtype.kind == 'c')}numbers")
+    with np.errstate(all="ignore"):
+        array = exact.astype(dtype)
+    if is_discrete(dtype) and not (np.array_equal(array, exact) or np.array_equal(bits_of(array), exact)):
+        raise InputError(f"{name} holds a number that {dtype.name} cannot")
+    return array
+
+
+def _require_header(shape: tuple[int, ...], stored: DType, type_: Type, name: str) -> None:
+    if stored.hasobject:
+        raise InputError(f"{name} holds pickled objects, which are never loaded")
+    wanted = dtype_of(type_)
+    if not _can_view(stored, wanted):
+        hint = f"{wanted.name}, saved as {wanted.itemsize}-byte void" if _is_foreign(wanted) else wanted.name
+        raise InputError(f"{name} has the type {stored.name}, but {type_} needs {hint}")
+    if not _fits(shape, type_):
+        raise InputError(f"{name} has the shape {show_shape(shape)}, which does not fit {type_}")
+
+
+def _viewed(array: Array, type_: Type, name: str) -> Array:
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    array = array.view(dtype_of(type_))
+    _require_width(array, element_type(type_), name)
+    return array
+
+
+def _can_view(stored: DType, wanted: DType) -> bool:
+    if stored.itemsize != wanted.itemsize or stored.names is not None:
+        return False
+    if _is_foreign(stored):
+        return stored == wanted
+    if _is_foreign(wanted):
+        return stored.kind == "V"
+    # MLIR's integers have no sign.
+    return stored.kind == wanted.kind or {stored.kind, wanted.kind} == {"i", "u"}
+
+
+def _fits(shape: tuple[int, ...], type_: Type) -> bool:
+    if isinstance(type_, ir.ShapedType) and not type_.has_rank:
+        return True
+    wanted = shape_of(type_)
+    return len(shape) == len(wanted) and all(w in (None, s) for s, w in zip(shape, wanted, strict=True))
+
+
+def _require_width(array: Array, element: Any, name: str) -> None:
+    if not isinstance(element, ir.IntegerType) or element.width in (1, 8 * array.itemsize) or not array.size:
+        return
+    low = 0 if element.is_unsigned else -(1 << (element.width - 1))
+    high = low + (1 << element.width) - 1
+    if array.min() < low or array.max() > high:
+        raise InputError(f"{name} holds values outside {low} to {high}, the range of {element}")
+
+
+def _is_foreign(dtype: DType) -> bool:
+    return dtype.type.__module__ != "numpy"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,150 @@
+"""Draws whole sets of arguments for one function."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlirguard.compare.float_freedom import find_traits
+from mlirguard.inputs.argument_needs import TAMEST, Argument, Caution
+from mlirguard.inputs.floats import FloatDraw
+from mlirguard.inputs.integers import draw_integers
+from mlirguard.inputs.plans import Plan, make_plans, several
+from mlirguard.inputs.records import InputOptions
+from mlirguard.inputs.size_limits import refuse_beyond, refuse_huge_types
+from mlirguard.inputs.sizes.choosing import Choice, Sizes, allowed_integers
+from mlirguard.inputs.survey.argument_uses import find_usage
+from mlirguard.inputs.survey.cost import ELEMENT_COST, run_cost
+from mlirguard.inputs.survey.sums import find_courses
+from mlirguard.inputs.value_styles import FRACTIONS, ZERO
+from mlirguard.ir.formats import format_of, is_discrete, show_shape
+from mlirguard.ir.locations import name_of
+from mlirguard.ir.types import Array, dtype_of
+from mlirguard.model.scope import Scope, is_shaped
+from mlirguard.support.errors import InputError
+
+_MOST_LABELLED = 6
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a set of arguments, so that it can be drawn again in place of being kept."""
+
+    plan: Plan
+    turn: int
+    caution: Caution
+    attempt: int = 0
+
+
+class Drawer:
+    def __init__(self, scope: Scope, options: InputOptions, exact_sums: bool = False) -> None:
+        """With `exact_sums`, no trial lets a long sum in a narrow type round."""
+        _check_options(options, len(scope.arguments))
+        refuse_huge_types(scope, options.max_bytes)
+        self._scope, self._options = scope, options
+        self._seed = options.seed % (1 << 64)
+        dtypes = [dtype_of(value.type) for value in scope.arguments]
+        for position, (low, high) in options.ranges.items():
+            if not is_discrete(dtypes[position]) and max(low, -high) > format_of(dtypes[position]).largest:
+                raise InputError(f"--range {low:g} to {high:g} holds no value of {dtypes[position]}")
+        self._defines_non_finite = find_traits(scope).defines_non_finite
+        self._sizes = Sizes(scope, options)
+        scalars = {position: several(position, 0) for position in range(len(dtypes))}
+        choice = self._sizes.choose(0, scalars, self._random())
+        shapes = self._sizes.shapes_under(choice)
+        facts = zip(scope.arguments, dtypes, find_usage(scope), find_courses(scope, shapes), strict=True)
+        self.arguments = [
+            Argument(
+                n, name_of(value) or f"argument {n}", value.type, dtype, usage, course, options.ranges.get(n)
+            )
+            for n, (value, dtype, usage, course) in enumerate(facts)
+        ]
+        elements = sum(math.prod(choice.shapes[a.position]) for a in self.arguments if a.usage.is_read)
+        self.cost = run_cost(scope, shapes) + ELEMENT_COST * elements
+        self.has_dynamic_sizes = self._sizes.are_dynamic
+        self.plans = make_plans(
+            self.arguments, choice.shapes, self.cost, self.has_dynamic_sizes, exact_sums, self._random()
+        )
+
+    def draw(self, recipe: Recipe) -> tuple[list[Array], str]:
+        """The arguments, and a label that tells them from those of other trials."""
+        if not self._defines_non_finite:
+            style = replace(recipe.plan.style, specials=recipe.plan.style.specials & {ZERO})
+            recipe = replace(recipe, plan=replace(recipe.plan, style=style))
+        scalars = {a.position: self._scalar(a, recipe) for a in self.arguments if self._is_integer_scalar(a)}
+        choice = self._sizes.choose(
+            recipe.turn + recipe.attempt,
+            scalars,
+            self._random(recipe.turn, recipe.attempt),
+            recipe.caution.equal_sizes,
+        )
+        for argument, shape in zip(self.arguments, choice.shapes, strict=True):
+            refuse_beyond(self._options.max_bytes, math.prod(shape) * argument.dtype.itemsize, argument.name)
+        arrays = [self._array(argument, choice, recipe) for argument in self.arguments]
+        return arrays, self._label(recipe, arrays)
+
+    def _random(self, *keys: int) -> np.random.Generator:
+        return np.random.Generator(np.random.SFC64([self._seed, len(keys), *keys]))
+
+    def _is_integer_scalar(self, argument: Argument) -> bool:
+        return is_discrete(argument.dtype) and not is_shaped(self._scope.arguments[argument.position])
+
+    def _scalar(self, argument: Argument, recipe: Recipe) -> int:
+        """The value that an integer scalar would like; the function's conditions may move it."""
+        random = self._random(recipe.turn, recipe.attempt, argument.position)
+        planned, tameness = recipe.plan.row.get(argument.position), recipe.caution.tameness
+        if planned is not None and (argument.dtype == np.bool_ or tameness < TAMEST - 1):
+            return planned
+        if argument.usage.is_count and argument.range is None and tameness < 2:
+            return several(argument.position, recipe.turn + recipe.attempt)
+        return int(draw_integers(argument, (), None, recipe.plan.style, recipe.caution, random))
+
+    def _array(self, argument: Argument, choice: Choice, recipe: Recipe) -> Array:
+        position, shape = argument.position, choice.shapes[argument.position]
+        if position in choice.scalars:
+            return np.array(choice.scalars[position]).astype(argument.dtype)
+        if (planned := recipe.plan.row.get(position)) is not None:
+            low, high = allowed_integers(argument.type, argument.range)
+            return np.full(shape, min(max(planned, low), high), argument.dtype)
+        random = self._random(recipe.turn, recipe.attempt, position)
+        style, drawn = (recipe.plan.style, shape) if argument.usage.is_read else (FRACTIONS, ())
+        if is_discrete(argument.dtype):
+            array = draw_integers(
+                argument, drawn, self._index_limit(argument, choice), style, recipe.caution, random
+            )
+        else:
+            array = FloatDraw(argument, style, recipe.caution, self._seed, random).array(drawn)
+        return array if drawn == shape else np.broadcast_to(array, shape)
+
+    def _index_limit(self, argument: Argument, choice: Choice) -> int | None:
+        if not argument.usage.indexes:
+            return None
+        shapes = self._sizes.shapes_under(choice)
+        return max(1, min(shapes(value)[axis] for value, axis in argument.usage.indexes))
+
+    def _label(self, recipe: Recipe, arrays: list[Array]) -> str:
+        parts = []
+        for argument, array in zip(self.arguments, arrays, strict=True):
+            type_ = argument.type
+            if not argument.usage.is_read:
+                continue
+            if is_shaped(self._scope.arguments[argument.position]) and not type_.has_static_shape:
+                parts.append(f"{argument.name} of shape {show_shape(array.shape)}")
+            elif not array.shape and is_discrete(array.dtype):
+                parts.append(f"{argument.name} = {str(array.item()).lower()}")
+        more = ["..."] if len(parts) > _MOST_LABELLED else []
+        return ", ".join([recipe.plan.style.name, *parts[:_MOST_LABELLED], *more])
+
+
+def _check_options(options: InputOptions, count: int) -> None:
+    for option, positions in (("--shape", options.shapes), ("--range", options.ranges)):
+        for position in positions:
+            if not 0 <= position < count:
+                raise InputError(f"{option} names argument {position}, but the function takes {count}")
+    for low, high in options.ranges.values():
+        if not (low <= high and math.isfinite(high - low)):
+            raise InputError(
+                f"--range needs two finite numbers, the lower one first, not {low:g} and {high:g}"
+            )

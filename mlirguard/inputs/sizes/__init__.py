@@ -1,0 +1,1 @@
+"""Dynamic sizes and integer scalars that fit together."""

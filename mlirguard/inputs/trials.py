@@ -1,0 +1,246 @@
+"""Finds inputs on which the source is defined and its results say something."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlirguard.inputs.argument_needs import TAMEST, Caution
+from mlirguard.inputs.drawing import Drawer, Recipe
+from mlirguard.inputs.plans import CHEAP
+from mlirguard.inputs.records import GIVEN, InputOptions, Trial
+from mlirguard.inputs.size_limits import refuse_huge_types
+from mlirguard.inputs.survey.argument_uses import Domain
+from mlirguard.inputs.survey.certain_undefined import is_inevitable
+from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing, Style
+from mlirguard.ir.bindings import Module
+from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
+from mlirguard.ir.formats import is_discrete, sample_of, widen
+from mlirguard.ir.types import Array
+from mlirguard.model.scope import Scope
+from mlirguard.support.errors import Unsupported
+
+# Shares of the results that are ordinary numbers.
+_GOOD, _POOR = 0.9, 0.5
+_DOMAINS = (Domain.POSITIVE, Domain.UNIT, Domain.ABOVE_ONE, Domain.SIGNED_UNIT)
+_FEWER_SPECIALS = ({NAN, INFINITY}, {INFINITY, ZERO}, {INFINITY}, {ZERO})
+_MOST_RELAXED = 8
+_CONSTANT_FROM = 16
+
+
+def given_trial(arguments: Sequence[Array], evaluator: Evaluator) -> Trial:
+    return Trial(
+        list(arguments),
+        (GIVEN,),
+        "the given inputs",
+        evaluator(arguments, Arithmetic()),
+        _is_foreign(evaluator),
+    )
+
+
+def generate_arguments(module: Module, entry: str, options: InputOptions | None = None) -> list[Array]:
+    """One plausible set of arguments. Nothing checks that the source is defined on it."""
+    drawer = Drawer(Scope(module, entry), options or InputOptions())
+    plan = drawer.plans[0]
+    return drawer.draw(
+        Recipe(replace(plan, style=replace(plan.style, placing=Placing.NOWHERE)), 0, Caution())
+    )[0]
+
+
+def generate_trials(
+    module: Module, entry: str, evaluator: Evaluator, options: InputOptions | None = None
+) -> Iterator[Trial]:
+    """Trials, each made when it is asked for. A caller who drops each in turn holds only one."""
+    scope, options = Scope(module, entry), options or InputOptions()
+    if scope.arguments or options.shapes or options.ranges:
+        yield from _Search(scope, evaluator, options).trials()
+    else:
+        refuse_huge_types(scope, options.max_bytes)
+        yield Trial([], (), "no inputs", evaluator([], Arithmetic()), _is_foreign(evaluator))
+
+
+def _is_foreign(evaluator: Evaluator) -> bool:
+    return bool(getattr(evaluator, "ignores_arithmetic", False))
+
+
+class _Search:
+    def __init__(self, scope: Scope, evaluator: Evaluator, options: InputOptions) -> None:
+        self._scope, self._evaluator = scope, evaluator
+        self._drawer = Drawer(scope, options, exact_sums=_is_foreign(evaluator))
+        self._is_cheap = self._drawer.cost < CHEAP
+        read = [argument for argument in self._drawer.arguments if argument.usage.is_read]
+        self._floats = [a.position for a in read if not is_discrete(a.dtype) and a.range is None]
+        self._has_integers = any(is_discrete(argument.dtype) for argument in read)
+        self._most_failures = 96 if self._is_cheap else 8
+        self._failures = 0
+        self._fault: UndefinedBehaviour | None = None
+        # What the first trial needed; later ones start from it.
+        self._learned: Caution | None = None
+        # The one trial that is held, and how it was made.
+        self._held: list[Trial] = []
+        self._recipe: Recipe | None = None
+
+    def trials(self) -> Iterator[Trial]:
+        for turn, plan in enumerate(self._drawer.plans):
+            if not self._find(Recipe(plan, turn, self._learned or Caution())):
+                continue
+            self._improve()
+            assert self._recipe is not None
+            self._learned = self._learned or self._recipe.caution
+            style = self._recipe.plan.style
+            is_wiped = style.placing is not Placing.NOWHERE and self._quality() < _POOR
+            gentler = self._restyled(
+                self._recipe, name="inputs with few special values", placing=Placing.ONCE
+            )
+            yield self._held.pop()
+            if is_wiped and self._is_cheap and not style.turn and turn < 5:
+                yield from self._gentler(gentler)
+        if self._learned is None:
+            assert self._fault is not None
+            place = f" at {self._fault.location}" if self._fault.location else ""
+            raise Unsupported(
+                f"the source was undefined on all {self._failures} generated inputs ({self._fault}{place}); "
+                "give --inputs, or --shape and --range"
+            )
+
+    def _gentler(self, recipe: Recipe) -> Iterator[Trial]:
+        """NaN drowned most results. Try special values that leave results standing, and lone infinities."""
+        confined = self._restyled(recipe, placing=Placing.CONFINED)
+        if self._run(confined) and self._quality() < 1:
+            yield self._held.pop()
+        if self._run(recipe):
+            yield self._held.pop()
+
+    def _run(self, recipe: Recipe) -> bool:
+        """Hold the trial of `recipe`, if the source is defined on it."""
+        self._held.clear()
+        arguments, label = self._drawer.draw(recipe)
+        try:
+            expected = self._evaluator(arguments, Arithmetic())
+        except UndefinedBehaviour as fault:
+            is_new = self._fault is None or fault.location != self._fault.location
+            if self._learned is None and is_new and is_inevitable(self._scope, fault):
+                raise
+            # A copy, since the traceback would keep the arguments alive.
+            self._fault = UndefinedBehaviour(fault.kind, fault.message, fault.location)
+            self._failures += 1
+            return False
+        self._held.append(
+            Trial(arguments, recipe.plan.style.kinds, label, expected, _is_foreign(self._evaluator))
+        )
+        self._recipe = recipe
+        return True
+
+    def _find(self, first: Recipe) -> bool:
+        for attempt, recipe in enumerate(self._retreats(first)):
+            if attempt and self._failures >= self._most_failures:
+                break
+            if self._run(replace(recipe, attempt=attempt)):
+                return True
+        return False
+
+    def _retreats(self, recipe: Recipe) -> Iterator[Recipe]:
+        """`recipe`, and then ever tamer forms of it."""
+        yield recipe
+        if self._drawer.has_dynamic_sizes and self._fault is not None and self._fault.kind != "assertion":
+            place, equal = (
+                self._fault.location,
+                replace(recipe, caution=replace(recipe.caution, equal_sizes=True)),
+            )
+            yield equal
+            # Equal sizes hide swapped axes, so they stay only if they got the run further.
+            recipe = equal if self._fault.location != place else recipe
+        start = recipe.caution.tameness
+        careful = replace(recipe, caution=replace(recipe.caution, tameness=max(start, 1)))
+        yield careful
+        has_specials = recipe.plan.style.placing is not Placing.NOWHERE and bool(self._floats)
+        if has_specials:
+            for specials in _FEWER_SPECIALS:
+                yield self._restyled(careful, specials=frozenset(specials))
+        # With no integers to tame, these are fresh draws of the sizes and values.
+        for tameness in range(max(start, 2), TAMEST + 1) if self._has_integers else (1, 1):
+            yield replace(careful, caution=replace(careful.caution, tameness=tameness))
+        if has_specials:
+            if recipe.plan.style.base is not Base.MIXED:
+                return
+            careful = self._restyled(careful, placing=Placing.NOWHERE)
+            yield careful
+        if self._floats:
+            careful = self._restyled(careful, exponents=(0, 0)) if self._learned else careful
+            for tameness in (1, 3, TAMEST) if self._has_integers else (1,):
+                for domain in _DOMAINS:
+                    yield replace(
+                        careful,
+                        caution=replace(
+                            careful.caution, tameness=tameness, domain=domain, exempt=frozenset()
+                        ),
+                    )
+
+    def _improve(self) -> None:
+        """If too few results are ordinary numbers, look for a domain or a scale that gives more."""
+        assert self._recipe is not None
+        best, score = self._recipe, self._quality()
+        style = best.plan.style
+        is_wild = not style.keeps_domain or (
+            style.placing is not Placing.NOWHERE and style.base is not Base.MIXED
+        )
+        if is_wild or score >= (_GOOD if self._learned is None and self._is_cheap else _POOR):
+            return
+        first = best
+        for recipe in self._alternatives(first):
+            if self._run(recipe) and (quality := self._quality()) > score + 0.05:
+                best, score = recipe, quality
+                if score >= _GOOD:
+                    break
+        if best.caution.domain is not first.caution.domain and self._is_cheap:
+            best = self._relaxed(best, score)
+        if not self._held or self._recipe is not best:
+            self._run(best)
+
+    def _alternatives(self, recipe: Recipe) -> Iterator[Recipe]:
+        if recipe.plan.style.placing is Placing.CONFINED:
+            yield self._restyled(recipe, specials=frozenset({ZERO}))
+        cautions = [replace(recipe.caution, domain=domain, exempt=frozenset()) for domain in _DOMAINS]
+        scaled = (
+            [replace(recipe.caution, exponent=exponent) for exponent in (-2, -5, 3)] if self._floats else []
+        )
+        tamed = (
+            [replace(recipe.caution, tameness=4)]
+            if self._has_integers and recipe.caution.tameness < 4
+            else []
+        )
+        ordered = [cautions[0], *scaled[:2], *cautions[1:], *scaled[2:], *tamed] if self._floats else tamed
+        for caution in ordered if self._is_cheap and self._learned is None else ordered[:3]:
+            yield replace(recipe, caution=caution)
+
+    def _relaxed(self, recipe: Recipe, score: float) -> Recipe:
+        """Give each argument its own domain back, if the results do not suffer."""
+        for position in self._floats if 1 < len(self._floats) <= _MOST_RELAXED else ():
+            freer = replace(
+                recipe, caution=replace(recipe.caution, exempt=recipe.caution.exempt | {position})
+            )
+            if self._run(freer) and self._quality() >= score:
+                recipe = freer
+        return recipe
+
+    def _quality(self) -> float:
+        """The share of ordinary numbers in the poorest output. Results that are all alike count for less."""
+        shares, varied, large = [1.0], False, False
+        for output in self._held[0].expected.outputs:
+            values = sample_of(output.array)
+            if not values.size or (output.kind == "argument" and 0 in output.array.strides):
+                continue
+            good = np.ones(values.size, bool) if is_discrete(values.dtype) else np.isfinite(widen(values))
+            if output.undefined is not None:
+                good &= ~sample_of(np.broadcast_to(output.undefined, output.array.shape))
+            shares.append(float(good.mean()))
+            varied |= bool((values != values[0]).any())
+            large |= values.size >= _CONSTANT_FROM and not is_discrete(values.dtype)
+        return min(shares) * (0.4 if large and not varied and self._learned is None else 1)
+
+    @staticmethod
+    def _restyled(recipe: Recipe, **changes: object) -> Recipe:
+        style: Style = replace(recipe.plan.style, **changes)  # type: ignore[arg-type]
+        return replace(recipe, plan=replace(recipe.plan, style=style))

@@ -1,0 +1,1 @@
+"""From a user's text or bytecode to a verified module."""

@@ -1,0 +1,53 @@
+"""Turns text or bytecode into a verified module."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import tempfile
+
+from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects
+from mlirguard.ir.locations import from_mlir, register_source, with_user_names
+from mlirguard.results import Note
+from mlirguard.support.errors import InputError
+
+_TORCH_DIALECTS = re.compile(rb"\b(?:torch|torch_c|tm_tensor|stablehlo|chlo)[.\0]")
+_parses = itertools.count(1)
+
+
+class ParseError(InputError):
+    def __init__(self, message: str, diagnostics: tuple[Note, ...] = ()) -> None:
+        super().__init__(message)
+        self.diagnostics = diagnostics
+
+
+def parse(content: str | bytes, name: str = "<string>", shown: str | None = None) -> Module:
+    """Parse the file `name`. `shown` is the text to quote, where `content` is a rewrite of it."""
+    data = content.encode() if isinstance(content, str) else content
+    if _TORCH_DIALECTS.search(data):
+        load_torch_dialects()
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        path = _unique_path(file.fileno())
+        register_source(path, name, shown or (content if isinstance(content, str) else ""))
+        try:
+            return ir.Module.parseFile(path, context())
+        except ir.MLIRError as error:
+            notes = diagnostics_of(error)
+    first = notes[0] if notes else Note("not a valid module")
+    raise ParseError(f"{first.location or name}: {first.message}", notes)
+
+
+def _unique_path(descriptor: int) -> str:
+    """A new spelling of the path to an open file.
+
+    Locations take their file name from the path, and that name must tell modules apart. A named
+    temporary file would do, but would stay behind when the parser crashes.
+    """
+    padding = "".join("/." if bit == "1" else "//" for bit in f"{next(_parses):b}")
+    return f"/dev/fd{padding}/{descriptor}"
+
+
+def diagnostics_of(error: ir.MLIRError) -> tuple[Note, ...]:
+    return tuple(Note(with_user_names(d.message), from_mlir(d.location)) for d in error.error_diagnostics)

@@ -1,0 +1,1 @@
+"""Calls a compiled entry, and reads what it left."""

@@ -1,0 +1,189 @@
+"""Turns the runtime's fault records into findings, in the user's names and lines."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mlirguard.jit.guards.sites import Site, Sites
+from mlirguard.jit.records import JitOptions, Run
+from mlirguard.results import Finding, Note, Pool, Rule, Stage
+from mlirguard.runtime import MAX_RANK, Fault, FaultKind
+from mlirguard.support.worker import signal_name
+
+
+class _Case(NamedTuple):
+    """A fault with its sites looked up. `origin` is where the buffer concerned was made."""
+
+    site: Site
+    origin: Site | None
+    related: Site | None
+    size: int
+    values: list[int]
+
+    @property
+    def buffer(self) -> str:
+        return self.origin.buffer_name if self.origin else "memory that the module did not allocate"
+
+
+Words = tuple[str, list[Note]]
+
+
+def _bytes(count: int) -> str:
+    return f"{count} byte" if count == 1 else f"{count} bytes"
+
+
+def _verb(writes: int) -> str:
+    return {0: "reads", 1: "writes"}.get(writes, "accesses")
+
+
+def _out_of_bounds(case: _Case) -> Words:
+    first, count, writes = case.values[:3]
+    excess = (
+        f"{_bytes(-first)} before the start"
+        if first < 0
+        else f"{_bytes(first + count - case.size)} past the end"
+    )
+    if not count:
+        return (
+            f"{case.site.op_name} accesses offset {first} of {case.buffer}, which has {_bytes(case.size)}",
+            [],
+        )
+    return (
+        f"{case.site.op_name} {_verb(writes)} {excess} of {case.buffer}: it spans {_bytes(count)} "
+        f"from offset {first}, and the buffer has {_bytes(case.size)}"
+    ), []
+
+
+def _bad_index(case: _Case) -> Words:
+    dimension, index, size, writes, byte = case.values[:5]
+    where = f": offset {byte} of {case.buffer}, which has {_bytes(case.size)}" if case.origin else ""
+    return (
+        f"{case.site.op_name} {_verb(writes)} index {index} in dimension {dimension} of size {size}{where}",
+        [],
+    )
+
+
+def _damaged_canary(case: _Case) -> Words:
+    return f"something wrote to offset {case.values[0]} of {case.buffer}, which has {_bytes(case.size)}", []
+
+
+def _freed_note(case: _Case, message: str) -> list[Note]:
+    return [Note(message, case.related.place)] if case.related else []
+
+
+def _use_after_free(case: _Case) -> Words:
+    verb = "returns" if case.site.op_name == "func.return" else _verb(case.values[0])
+    if case.origin and case.origin.op_name == "memref.alloca":
+        return f"{case.site.op_name} {verb} {case.buffer} after its scope ended", _freed_note(
+            case, "it ended here"
+        )
+    return f"{case.site.op_name} {verb} {case.buffer} after it was freed", _freed_note(case, "freed here")
+
+
+def _double_free(case: _Case) -> Words:
+    return f"{case.buffer} is freed twice", _freed_note(case, "first freed here")
+
+
+def _invalid_free(case: _Case) -> Words:
+    on_stack = case.origin is not None and case.origin.op_name == "memref.alloca"
+    why = "it is on the stack" if on_stack else "the module does not own it"
+    return f"{case.buffer} is freed, but {why}", []
+
+
+def _out_of_order(case: _Case) -> Words:
+    if case.related is None:
+        return f"{case.buffer} is freed in a parallel iteration, whose own pool does not hold it", []
+    newer = case.related.buffer_name
+    if case.related is case.origin:
+        newer = "a later buffer of the same site"
+    message = f"{case.buffer} is freed while {newer}, allocated after it, is still live in the pool"
+    return message, [Note(f"the newer buffer, {newer}, is allocated here", case.related.place)]
+
+
+def _leak(case: _Case) -> Words:
+    times = f" ({case.values[0]} times)" if case.values[0] > 1 else ""
+    if case.site.location is None:
+        return f"{case.buffer}, of {_bytes(case.size)}, is never freed{times}", []
+    message = f"{case.buffer} is still live at the end of a parallel iteration{times}"
+    return message, [Note("each iteration of this loop must leave its pool empty", case.site.place)]
+
+
+def _read_only_write(case: _Case) -> Words:
+    return f"{case.site.op_name} writes to {case.buffer}, which is read-only", []
+
+
+def _wrong_layout(case: _Case) -> Words:
+    rank, offset, *rest = case.values
+    if not 0 <= rank <= MAX_RANK:
+        return f"{case.site.op_name} is given a memref of rank {rank}", []
+    return (
+        f"{case.site.op_name} claims that a view of {case.buffer} is a {case.site.type}, "
+        f"but it has sizes {rest[:rank]}, strides {rest[rank : 2 * rank]} and offset {offset}"
+    ), []
+
+
+def _signal(case: _Case) -> Words:
+    number, address = case.values[:2]
+    touched = f" at address {address % (1 << 64):#x}" if number in (signal.SIGSEGV, signal.SIGBUS) else ""
+    where = f", in or after {case.site.op_name}" if case.site.location is not None else ""
+    return f"the compiled code died with {signal_name(number)}{touched}{where}", []
+
+
+_FINDINGS: dict[FaultKind, tuple[Rule, Callable[[_Case], Words]]] = {
+    FaultKind.OUT_OF_BOUNDS: (Rule.OUT_OF_BOUNDS, _out_of_bounds),
+    FaultKind.BAD_INDEX: (Rule.OUT_OF_BOUNDS, _bad_index),
+    FaultKind.DAMAGED_CANARY: (Rule.OUT_OF_BOUNDS, _damaged_canary),
+    FaultKind.USE_AFTER_FREE: (Rule.USE_AFTER_FREE, _use_after_free),
+    FaultKind.DOUBLE_FREE: (Rule.DOUBLE_FREE, _double_free),
+    FaultKind.INVALID_FREE: (Rule.INVALID_FREE, _invalid_free),
+    FaultKind.OUT_OF_ORDER: (Rule.LIFO_ORDER, _out_of_order),
+    FaultKind.LEAK: (Rule.LEAK, _leak),
+    FaultKind.READ_ONLY_WRITE: (Rule.READ_ONLY_WRITE, _read_only_write),
+    FaultKind.WRONG_LAYOUT: (Rule.LAYOUT, _wrong_layout),
+    FaultKind.TRAP: (Rule.CRASH, lambda case: (case.site.text, [])),
+    FaultKind.NEGATIVE_SIZE: (
+        Rule.CRASH,
+        lambda case: (f"{case.site.op_name} is given the size {case.values[0]}", []),
+    ),
+    FaultKind.SIGNAL: (Rule.CRASH, _signal),
+    FaultKind.STACK_OVERFLOW: (Rule.CRASH, lambda case: (f"the stack overflows at {case.site.op_name}", [])),
+}
+
+
+def ignored_kinds(options: JitOptions) -> int:
+    """A bit for each kind of fault that the run is to go on from. It cannot go on from a crash."""
+    rules = (options.ignored | ({Rule.LIFO_ORDER} if options.pool is Pool.NONE else set())) - {Rule.CRASH}
+    return sum(1 << kind for kind, (rule, _) in _FINDINGS.items() if rule in rules)
+
+
+def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
+    kind, site = FaultKind(fault.kind), sites.records[fault.site]
+    where = f" at {site.place}" if site.place else ""
+    if kind is FaultKind.OUT_OF_MEMORY:
+        run.reasons.append(
+            f"the compiled code ran out of memory, asking for {_bytes(fault.values[0])}{where}"
+        )
+        return
+    if kind is FaultKind.TOO_MUCH_OUTPUT:
+        run.reasons.append(f"the compiled code printed more than {_bytes(options.max_printed_bytes)}{where}")
+        return
+    origin, related = (sites.records[number] if number else None for number in (fault.origin, fault.related))
+    rule, word = _FINDINGS[kind]
+    message, notes = word(_Case(site, origin, related, fault.bytes, list(fault.values)))
+    if rule in options.ignored:
+        run.reasons.append(f"the run stopped{where}: {message}")
+        return
+    allocation = origin.place if origin else None
+    location = allocation if kind is FaultKind.LEAK else site.place or allocation
+    if origin is not None and allocation not in (None, location):
+        notes.insert(
+            0, Note(f"{origin.buffer_name} is {'defined' if origin.buffer else 'allocated'} here", allocation)
+        )
+    details = {"buffer": origin.buffer_name, "buffer_bytes": fault.bytes} if origin else {}
+    if rule is Rule.OUT_OF_BOUNDS:
+        details["offset"] = fault.values[4 if kind is FaultKind.BAD_INDEX else 0]
+    run.findings.append(
+        Finding(rule, Stage.EXECUTE, message, location, tuple(notes), allocation, details=details)
+    )

@@ -1,0 +1,145 @@
+"""Compiles a module of the LLVM dialect, and binds each function that it calls before any of it runs."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import re
+from dataclasses import dataclass
+
+from mlirguard import runtime
+from mlirguard.ir.bindings import Module, children, ir, run_passes
+from mlirguard.ir.symbols import has_body, symbol_name, symbols
+from mlirguard.jit.lowering.to_llvm import Lowered
+from mlirguard.jit.records import JitOptions
+from mlirguard.support.errors import InputError, Unsupported
+
+# The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
+_FROM_LIBC = re.compile(
+    r"abort|l{0,2}abs|aligned_alloc|[cm]alloc|exit|fflush|free|mem(cmp|cpy|move|set)|s?rand|strlen"
+)
+# The runtime has these as mlirguard_NAME. LLVM may add calls to any of them.
+_STAND_INS = (
+    *("printf", "puts", "putchar", "__powisf2", "__powidf2"),
+    *("__truncsfbf2", "__truncdfbf2", "__truncsfhf2", "__truncdfhf2", "__extendhfsf2", "__extendhfdf2"),
+)
+_OPTIMISATION_LEVEL = 2
+
+
+@dataclass
+class Libraries:
+    shared: list[ctypes.CDLL]
+    user_alloc: int | None = None
+    user_free: int | None = None
+
+
+@dataclass
+class Executable:
+    # Takes the addresses of the entry's arguments, and then of its result.
+    entry: int
+    calls_libraries: bool
+    # What must live as long as the code does.
+    held: object
+
+
+def load_libraries(options: JitOptions) -> Libraries:
+    libraries = Libraries([_load(path) for path in options.shared_libs])
+    if options.runtime_lib is None:
+        return libraries
+    assert options.alloc_fn is not None and options.free_fn is not None
+    pool = _load(options.runtime_lib)
+    libraries.shared.append(pool)
+    addresses = {name: runtime.address_of(name, pool) for name in (options.alloc_fn, options.free_fn)}
+    for name, address in addresses.items():
+        if address is None:
+            raise InputError(f"{options.runtime_lib} has no function {name}")
+    libraries.user_alloc, libraries.user_free = addresses[options.alloc_fn], addresses[options.free_fn]
+    return libraries
+
+
+def _load(path: str) -> ctypes.CDLL:
+    """Global, because LLVM adds calls of its own: to OpenMP's runtime, for one."""
+    try:
+        return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path, ctypes.RTLD_GLOBAL)
+    except OSError as error:
+        raise InputError(f"cannot load the library {path}: {error}") from None
+
+
+def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
+    from torch_mlir.execution_engine import ExecutionEngine
+
+    externals = _externals(lowered.module, entry)
+    addresses, calls_libraries = _resolve(externals, libraries)
+    defined = symbols(lowered.module).keys() - externals.keys()
+    addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
+    try:
+        level = _OPTIMISATION_LEVEL if lowered.optimise else 0
+        engine = ExecutionEngine(lowered.module, opt_level=level, enable_object_dump=False, enable_pic=True)
+    except RuntimeError:
+        raise Unsupported("LLVM cannot translate the module") from None
+    for name, address in addresses.items():
+        engine.raw_register_runtime(name, ctypes.c_void_p(address))
+    if not (address := engine.raw_lookup(entry)):
+        raise Unsupported("LLVM cannot link the module: it needs a function that no library has")
+    return Executable(address, calls_libraries, (engine, lowered.held))
+
+
+def _stand_in(name: str) -> int:
+    return runtime.address_of(f"mlirguard_{name.lstrip('_')}") or 0
+
+
+def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str, int], bool]:
+    addresses, calls_libraries = {}, False
+    for name, type_ in externals.items():
+        if name in _STAND_INS:
+            continue
+        address = runtime.address_of(name) if _is_ours(name) else None
+        if address is None:
+            address = next(filter(None, (runtime.address_of(name, lib) for lib in libraries.shared)), None)
+            calls_libraries |= address is not None
+        if address is None and _is_standard(name, type_):
+            address = runtime.address_of(name, _libm())
+            calls_libraries |= "ptr" in type_ or name in ("write", "rand", "srand")
+        if address is None:
+            shown = name.removeprefix("_mlir_ciface_")
+            raise Unsupported(f"the external function @{shown} is in no library; give one with --shared-lib")
+        addresses[name] = address
+    return addresses, calls_libraries
+
+
+def _externals(module: Module, entry: str) -> dict[str, str]:
+    """The functions that are called but not defined, with their types."""
+    for op in children(module.body):
+        if op.name == "llvm.func" and symbol_name(op) != entry:
+            op.attributes["sym_visibility"] = ir.StringAttr.get("private", module.context)
+    run_passes(module, "symbol-dce")
+    declared = (op for op in children(module.body) if op.name == "llvm.func" and not has_body(op))
+    return {
+        symbol_name(op): str(op.attributes["function_type"])
+        for op in declared
+        if not symbol_name(op).startswith("llvm.")
+    }
+
+
+def _is_ours(name: str) -> bool:
+    """Looking in the runtime would also find what the C library exports."""
+    return runtime.address_of(name) != runtime.address_of(name, _libm())
+
+
+def _is_standard(name: str, type_: str) -> bool:
+    if name == "write":
+        return type_ in ("!llvm.func<i64 (i32, i64, i64)>", "!llvm.func<i64 (i32, ptr, i64)>")
+    if _FROM_LIBC.fullmatch(name):
+        return True
+    return "ptr" not in type_ and runtime.address_of(name, _libm()) != runtime.address_of(name, _libc())
+
+
+@functools.cache
+def _libm() -> ctypes.CDLL:
+    return ctypes.CDLL("libm.so.6")
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL("libc.so.6")

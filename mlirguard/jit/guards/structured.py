@@ -1,0 +1,161 @@
+"""A linalg op as indexing maps and a body, and the plain loops that define it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlirguard.ir import builder as b
+from mlirguard.ir.bindings import Op, Value, children, ir
+from mlirguard.ir.locations import describe
+from mlirguard.runtime import MAX_LOOPS
+from mlirguard.support.errors import Unsupported
+
+# A constant, then a coefficient for each loop.
+Row = list[int]
+
+
+@dataclass
+class Operand:
+    value: Value
+    argument: Value
+    map: Any
+    # A row for each dimension; None if an index is not linear in the loops.
+    rows: list[Row] | None
+    is_output: bool
+
+    @property
+    def is_memref(self) -> bool:
+        return isinstance(self.value.type, ir.MemRefType)
+
+    @property
+    def is_accessed(self) -> bool:
+        return self.is_memref and (self.is_output or b.is_used(self.argument))
+
+
+@dataclass
+class Structured:
+    op: Op
+    operands: list[Operand]
+    # For each loop: the operand and the dimension that give its size.
+    bounds: list[tuple[int, int]]
+
+    @property
+    def is_linear(self) -> bool:
+        return all(operand.rows is not None for operand in self.operands)
+
+    @property
+    def body(self) -> list[Op]:
+        return list(children(b.body_of(self.op)))[:-1]
+
+    @property
+    def yielded(self) -> list[Value]:
+        return list(b.terminator(b.body_of(self.op)).operands)
+
+    @property
+    def static_sizes(self) -> list[int | None]:
+        sizes = (self.operands[operand].value.type.shape[dimension] for operand, dimension in self.bounds)
+        return [size if size >= 0 else None for size in sizes]
+
+    @property
+    def iterations(self) -> int | None:
+        sizes = self.static_sizes
+        return None if None in sizes else math.prod(size or 0 for size in sizes)
+
+    def sizes(self, mapping: dict[Value, Value] | None = None) -> list[b.Index]:
+        values = [(mapping or {}).get(operand.value, operand.value) for operand in self.operands]
+        return [b.size_of(values[operand], dimension) for operand, dimension in self.bounds]
+
+
+def is_structured(op: Op) -> bool:
+    return op.name.startswith("linalg.") and len(op.regions) == 1
+
+
+def read_structured(op: Op) -> Structured:
+    from torch_mlir._mlir_libs import _mlirDialectsLinalg
+
+    found = _mlirDialectsLinalg.get_indexing_maps(op)
+    if found is None or len(op.results):
+        raise Unsupported(f"{describe(op)} cannot be compiled")
+    maps = [attribute.value for attribute in found]
+    loops = maps[0].n_dims
+    block = b.body_of(op)
+    inputs = len(maps) - len(b.terminator(block).operands)
+    operands, bounds = [], {}
+    for position, (operand, argument, map_) in enumerate(
+        zip(op.operands, block.arguments, maps, strict=True)
+    ):
+        rows = [_linear(result, loops) for result in map_.results]
+        linear = [row for row in rows if row is not None]
+        operands.append(
+            Operand(operand, argument, map_, linear if len(linear) == len(rows) else None, position >= inputs)
+        )
+        for dimension, result in enumerate(map_.results):
+            if isinstance(result, ir.AffineDimExpr) and result.position not in bounds:
+                bounds[result.position] = (position, dimension)
+    if len(bounds) < loops or loops > MAX_LOOPS:
+        raise Unsupported(f"the loops of {describe(op)} cannot be compiled")
+    return Structured(op, operands, [bounds[loop] for loop in range(loops)])
+
+
+def _linear(expression: Any, loops: int) -> Row | None:
+    if isinstance(expression, ir.AffineDimExpr):
+        return [0] + [int(loop == expression.position) for loop in range(loops)]
+    if isinstance(expression, ir.AffineConstantExpr):
+        return [expression.value] + [0] * loops
+    if not isinstance(expression, ir.AffineAddExpr | ir.AffineMulExpr):
+        return None
+    left, right = _linear(expression.lhs, loops), _linear(expression.rhs, loops)
+    if left is None or right is None:
+        return None
+    if isinstance(expression, ir.AffineAddExpr):
+        return [x + y for x, y in zip(left, right, strict=True)]
+    return None if any(right[1:]) else [x * right[0] for x in left]
+
+
+def _indices(operand: Operand, loops: Sequence[b.Index]) -> list[b.Index]:
+    def evaluate(result: Any) -> b.Index:
+        if isinstance(result, ir.AffineDimExpr):
+            return loops[result.position]
+        map_ = ir.AffineMapAttr.get(ir.AffineMap.get(len(loops), 0, [result]))
+        return b.value("affine.apply", list(map(b.index, loops)), b.type_("index"), map=map_)
+
+    return [evaluate(result) for result in operand.map.results]
+
+
+def write_loops(
+    structured: Structured, order: Sequence[int] | None = None, outside: dict[Value, Value] | None = None
+) -> None:
+    """Write the op as loops, outermost first as in `order`. `outside` replaces the values that it uses."""
+    sizes = structured.sizes(outside)
+    nesting = list(range(len(sizes)) if order is None else order)
+    mapping = dict(outside or {})
+
+    def iteration(counters: list[b.Index]) -> None:
+        loops = [counters[nesting.index(loop)] for loop in range(len(sizes))]
+        targets = []
+        for operand in structured.operands:
+            actual = mapping.get(operand.value, operand.value)
+            if not operand.is_accessed:
+                mapping[operand.argument] = actual
+                continue
+            indices = _indices(operand, loops)
+            if b.is_used(operand.argument):
+                mapping[operand.argument] = b.load(actual, indices)
+            if operand.is_output:
+                targets.append((actual, indices))
+        _write_body(structured, loops, mapping)
+        for result, (memref, indices) in zip(structured.yielded, targets, strict=True):
+            b.store(mapping.get(result, result), memref, indices)
+
+    b.nest([sizes[loop] for loop in nesting], iteration)
+
+
+def _write_body(structured: Structured, loops: Sequence[b.Index], mapping: dict[Value, Value]) -> None:
+    for op in structured.body:
+        if op.name == "linalg.index":
+            mapping[op.result] = b.index(loops[op.attributes["dim"].value])
+        else:
+            b.copy_op(op, mapping)

@@ -1,0 +1,1 @@
+"""From a bufferized module to the LLVM dialect."""

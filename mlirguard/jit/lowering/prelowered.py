@@ -1,0 +1,129 @@
+"""Prepares a module that the user's pipeline took to the LLVM dialect. Only its allocator is changed."""
+
+from __future__ import annotations
+
+from mlirguard.ir import builder as b
+from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, ir, run_passes, walk
+from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
+from mlirguard.jit.guards.calls import Calls
+from mlirguard.jit.guards.sites import Sites
+from mlirguard.jit.lowering.to_llvm import (
+    Lowered,
+    as_unsupported,
+    lower_to_llvm,
+    refuse_leftovers,
+    shield_cold_functions,
+)
+from mlirguard.jit.memrefs import fresh_bytes
+from mlirguard.runtime import BufferKind
+
+_PREFIX = "_mlir_memref_to_llvm_"
+_FINISHING = (
+    "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,lower-affine,"
+    "convert-complex-to-standard,func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf"
+)
+_MALLOC_ALIGNMENT = 16
+_MAY_FAULT = tuple(
+    f"llvm.{name}"
+    for name in ("load", "store", "intr.mem", "intr.masked", "intr.trap", "sdiv", "udiv", "srem")
+)
+
+
+def finish(lowered: Module) -> Module:
+    """Stock passes lower whatever the user's pipeline left."""
+    if all(op.name.startswith(("llvm.", "omp.")) for op in walk(lowered.operation)[1:]):
+        return lowered
+    module = clone(lowered)
+    with as_unsupported(), context():
+        run_passes(module, _FINISHING)
+        lower_to_llvm(module)
+    return module
+
+
+def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Sites, eager: bool) -> Lowered:
+    module = clone(lowered)
+    with context(), ir.Location.unknown():
+        _keep_only(module, entry)
+        refuse_leftovers(module)
+        calls, replace = Calls(module, sites), b.Replacements()
+        allocations = _allocations_by_place(memref_form)
+        external = {
+            symbol_name(op) for op in children(module.body) if op.name == "llvm.func" and not has_body(op)
+        }
+        for op in walk(module.operation)[1:]:
+            callee = op.attributes["callee"].value if "callee" in op.attributes else None
+            function = callee.removeprefix(_PREFIX) if callee in external else None
+            if function in ("malloc", "alloc", "aligned_alloc"):
+                with b.at(op):
+                    replace(op, [_allocate(calls, op, allocations.get(str(op.location), []))])
+            elif function == "free":
+                with b.at(op):
+                    calls.checked("free_address", sites.describe(op, op_name="free"), fixed=[op.operands[0]])
+                replace(op)
+            elif op.name == "llvm.call" or (not eager and op.name.startswith(_MAY_FAULT)):
+                with b.at(op):
+                    calls.mark(sites.describe(op, op_name=f"the call of @{callee}" if callee else op.name))
+        replace.finish()
+        if not eager:
+            shield_cold_functions(module, set())
+    return Lowered(module, optimise=eager, opaque=True)
+
+
+def _keep_only(module: Module, entry: str) -> None:
+    for op in list(children(module.body)):
+        if "transform.with_named_sequence" in op.attributes or op.name.startswith("transform."):
+            op.erase()
+        elif "sym_name" in op.attributes:
+            visibility = "public" if symbol_name(op) == entry else "private"
+            op.attributes["sym_visibility"] = ir.StringAttr.get(visibility)
+            if visibility == "public" and op.name == "llvm.func":
+                op.attributes["linkage"] = b.attribute("#llvm.linkage<external>")
+    run_passes(module, "symbol-dce,reconcile-unrealized-casts")
+
+
+def _allocations_by_place(module: Module | None) -> dict[str, list[Op]]:
+    found: dict[str, list[Op]] = {}
+    for op in walk(module.operation) if module is not None else []:
+        if op.name == "memref.alloc" and not isinstance(op.location, ir.UnknownLoc):
+            found.setdefault(str(op.location), []).append(op)
+    return found
+
+
+def _allocate(calls: Calls, op: Op, origins: list[Op]) -> Value:
+    """A call is pooled only if every memref.alloc that it may have come from is."""
+    pooled = origins and not any(HEAP_MARK in origin.attributes for origin in origins)
+    fills = fresh_bytes(origins[0].result.type.element_type if origins else b.type_("f32"))
+    size = op.operands[len(op.operands) - 1]
+    alignment = _constant(op.operands[0]) if len(op.operands) == 2 else _padding(op.result)
+    if alignment and len(op.operands) == 1:
+        # The padding would hide a small overrun; it is not needed if the address comes aligned.
+        size = b.value("llvm.sub", [size, _like(size, alignment)], size.type)
+    if size.type.width < 64:
+        size = b.value("llvm.zext", [size], b.type_("i64"))
+    facts = [BufferKind.POOLED if pooled else BufferKind.HEAP, max(alignment or 0, _MALLOC_ALIGNMENT), *fills]
+    return calls.checked("malloc", calls.sites.describe(op, op_name="malloc"), facts, [size])
+
+
+def _like(value: Value, number: int) -> Value:
+    return b.value("llvm.mlir.constant", (), value.type, value=ir.IntegerAttr.get(value.type, number))
+
+
+def _constant(value: Value) -> int | None:
+    if not isinstance(value, ir.OpResult) or value.owner.operation.name != "llvm.mlir.constant":
+        return None
+    return int(value.owner.attributes["value"].value)
+
+
+def _users(value: Value, name: str) -> list[Op]:
+    return [use.owner.operation for use in value.uses if use.owner.operation.name == name]
+
+
+def _padding(pointer: Value) -> int | None:
+    """The alignment that MLIR's lowering adds to the size, and then rounds the address up to."""
+    for number in _users(pointer, "llvm.ptrtoint"):
+        for bumped in _users(number.result, "llvm.add"):
+            for remainder in _users(bumped.result, "llvm.urem"):
+                alignment = _constant(remainder.operands[1])
+                if remainder.location == pointer.owner.location and alignment and alignment <= 4096:
+                    return alignment
+    return None

@@ -1,0 +1,154 @@
+"""The contents of memrefs that hold flags, addresses or other buffers."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+
+from mlirguard.lifetimes import ownership
+from mlirguard.lifetimes.domain.bdd import TRUE, Condition
+from mlirguard.lifetimes.domain.memory import REST, UNKNOWN_CONTENTS, Contents
+from mlirguard.lifetimes.domain.scalars import limits
+from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage, Symbol, constant, gather
+from mlirguard.lifetimes.machine import Machine
+from mlirguard.model.program import Kind, Node
+
+# The largest memref of buffers in which an unknown index is tried at every position.
+_MOST_POSITIONS = 32
+_Position = tuple[tuple[int, ...], Condition]
+
+
+def load(machine: Machine, node: Node, memref: int, indices: Sequence[Cases]) -> None:
+    logic, result = machine.logic, node.results[0]
+    of_buffers = machine.program.kinds[result] is Kind.REFERENCE
+    positions = _positions(machine, memref, indices, of_buffers)
+    containers = _containers(machine, memref)
+    if positions and len(positions) == len(containers) == 1 and _is_visible(machine, containers[0][0]):
+        contents = machine.memory.read(containers[0][0], positions[0][0])
+        if Contents.INITIAL not in contents and Contents.UNKNOWN not in contents:
+            machine.set_cases(result, contents)
+            return
+    found = []
+    for container, named in containers:
+        if positions is None or not _is_visible(machine, container):
+            if of_buffers and machine.detached and container is not UNTRACKED:
+                machine.give_up(node, "loads a buffer inside a recursive call")
+            ownership.lose_sight(
+                machine, node, machine.memory.held_buffers(container), "loads a buffer from an unknown index"
+            )
+            found.append((_unknown(machine, result), named))
+            continue
+        for key, there in positions:
+            when = logic.both(named, there)
+            for entry, inner in machine.memory.read(container, key).items() if when else ():
+                if entry is Contents.INITIAL and not of_buffers:
+                    entry = (_initial_symbol(machine, container, key, result), 0)
+                elif isinstance(entry, Contents):
+                    entry = _unknown(machine, result)
+                    if not of_buffers:
+                        # A second load must give the same.
+                        machine.memory.write(container, key, {entry: TRUE}, inner)
+                found.append((entry, logic.both(when, inner)))
+    machine.set_cases(result, gather(logic, found))
+
+
+def store(machine: Machine, node: Node, value: int, memref: int, indices: Sequence[Cases]) -> None:
+    logic = machine.logic
+    stored = ownership.buffers_behind(machine, [value])
+    positions = _positions(machine, memref, indices, bool(stored))
+    for container, named in _containers(machine, memref):
+        if positions is None or not _is_visible(machine, container):
+            ownership.lose_sight(machine, node, stored, "stores a buffer where it cannot be followed")
+            ownership.scribble(machine, node, {container: named})
+            continue
+        for key, there in positions:
+            if when := logic.both(machine.when, logic.both(named, there)):
+                machine.memory.write(container, key, machine.cases(value), when)
+
+
+def fill(machine: Machine, node: Node, value: int, memref: int) -> None:
+    for container, named in _containers(machine, memref):
+        if machine.setting.displaced(memref) or not _is_visible(machine, container):
+            ownership.scribble(machine, node, {container: named})
+        else:
+            machine.memory.write(
+                container, REST, machine.cases(value), machine.logic.both(machine.when, named)
+            )
+
+
+def copy(machine: Machine, node: Node, source: int, target: int) -> None:
+    logic, memory = machine.logic, machine.memory
+    aligned = not machine.setting.displaced(source) and not machine.setting.displaced(target)
+    for (old, from_old), (new, to_new) in itertools.product(
+        _containers(machine, source), _containers(machine, target)
+    ):
+        when = logic.both(machine.when, logic.both(from_old, to_new))
+        if not when or (aligned and old is new):
+            continue
+        if not (aligned and _is_visible(machine, old) and _is_visible(machine, new)):
+            ownership.lose_sight(
+                machine, node, memory.held_buffers(old), "copies part of a memref that holds buffers"
+            )
+            ownership.scribble(machine, node, {new: when})
+            continue
+        for key in [REST, *(key for key in memory.cells.get(old, ()) if key is not REST)]:
+            cases = memory.read(old, key).items()
+            known = gather(
+                logic, ((Contents.UNKNOWN if one is Contents.INITIAL else one, c) for one, c in cases)
+            )
+            memory.write(new, key, known or UNKNOWN_CONTENTS, when)
+
+
+def _containers(machine: Machine, memref: int) -> list[tuple[Buffer, Condition]]:
+    return [pair for pair in machine.cases(memref).items() if machine.logic.both(pair[1], machine.when)]
+
+
+def _is_visible(machine: Machine, container: Buffer) -> bool:
+    """Whether every write to the container is one that this machine sees."""
+    shared = machine.detached and container.storage in (Storage.BORROWED, Storage.GLOBAL)
+    return not shared and container is not UNTRACKED
+
+
+def _unknown(machine: Machine, result: int) -> Hashable:
+    if machine.program.kinds[result] is Kind.REFERENCE:
+        return UNTRACKED
+    return machine.scalars.symbol(machine.program.widths[result], result), 0
+
+
+def _initial_symbol(machine: Machine, container: Buffer, key: Hashable, result: int) -> Symbol:
+    cache = machine.setting.cache
+    if (container, key) not in cache:
+        cache[container, key] = Symbol(container.born, *limits(machine.program.widths[result]), value=result)
+    symbol: Symbol = cache[container, key]
+    return symbol
+
+
+def _positions(
+    machine: Machine, memref: int, indices: Sequence[Cases], search: bool
+) -> list[_Position] | None:
+    """The cells that the indices may name. With `search`, an unknown index is tried at every position."""
+    if machine.setting.displaced(memref):
+        return None
+    logic = machine.logic
+    axes = [
+        [(term, when) for term, when in index.items() if logic.both(when, machine.when)] for index in indices
+    ]
+    if any(symbol for axis in axes for (symbol, _), _ in axis):
+        shape = machine.program.type_of(memref).shape
+        if not search or min(shape) < 0 or math.prod(shape) > _MOST_POSITIONS:
+            return None
+        axes = [
+            [((None, i), machine.scalars.equal(index, constant(i), 64)) for i in range(size)]
+            for index, size in zip(indices, shape, strict=True)
+        ]
+        # Beyond the ends lies undefined behaviour, which the run-time guards report.
+        for axis in axes:
+            machine.stop(logic.unless(machine.when, logic.any_of(when for _, when in axis)))
+    positions: list[_Position] = [((), TRUE)]
+    for axis in axes:
+        positions = [
+            ((*key, i), logic.both(outer, when)) for key, outer in positions for (_, i), when in axis
+        ]
+        logic.spend(len(positions))
+    return positions

@@ -1,0 +1,146 @@
+"""The static check of one entry."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from mlirguard.bounds.overruns import check_bounds
+from mlirguard.ir.bindings import Module, Op
+from mlirguard.ir.locations import describe, locate
+from mlirguard.lifetimes import effects
+from mlirguard.lifetimes.domain.paths import Certainty
+from mlirguard.lifetimes.findings.diagnostics import Wording, buffer_name, group_faults
+from mlirguard.lifetimes.proof import Outcome, Rules, prove
+from mlirguard.lifetimes.value_flow import Flow
+from mlirguard.model.program import Program
+from mlirguard.results import Finding, HeapSite, Note, Pool, Rule, Stage
+
+T = TypeVar("T")
+
+_MOST_REASONS = 10
+_STACK_BYTES = 256 << 20
+_DEEPEST_CALLS = 100_000
+
+
+class StaticOptions(NamedTuple):
+    pool: Pool = Pool.LIFO
+    # A project's own ops that allocate their memref results, and that free their memref operands.
+    alloc_ops: tuple[str, ...] = ()
+    free_ops: tuple[str, ...] = ()
+    ignored: frozenset[Rule] = frozenset()
+    # Steps of work after which the answer is "unknown". By default it grows with the module.
+    budget: int | None = None
+
+
+@dataclass
+class StaticReport:
+    findings: list[Finding] = field(default_factory=list)
+    # Why the entry is not proven, apart from the findings.
+    reasons: list[str] = field(default_factory=list)
+    heap_sites: list[HeapSite] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+    pooled_sites: int = 0
+    free_sites: int = 0
+
+
+def heap_allocations(module: Module, entries: Sequence[str], alloc_ops: Sequence[str] = ()) -> list[Op]:
+    """The allocations that the pool leaves out: those that can flow to an entry's results, or are marked."""
+    return [site.op for site in Flow(Program(module, entries), alloc_ops).heap_sites()]
+
+
+def analyze(module: Module, entry: str, options: StaticOptions | None = None) -> StaticReport:
+    """Prove the lifetimes of `entry`'s buffers, and the order of its frees, for all inputs."""
+    return _with_room(lambda: _analyze(module, entry, options or StaticOptions()))
+
+
+def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport:
+    program = Program(module, [entry])
+    flow = Flow(program, options.alloc_ops)
+    heap_sites = flow.heap_sites()
+    frees = effects.FREES.union(options.free_ops)
+    report = StaticReport(
+        heap_sites=[
+            HeapSite(buffer_name(program, site.results[0]), reason, locate(site.op))
+            for site, reason in heap_sites.items()
+            if site.results
+        ],
+        pooled_sites=len(flow.sites) - len(heap_sites),
+        free_sites=sum(node.name in frees for node in program.nodes),
+    )
+    ignored = options.ignored | {Rule.LIFO_ORDER} if options.pool is Pool.NONE else options.ignored
+    rules = Rules(
+        heap_sites, options.alloc_ops, options.free_ops, ignored, options.pool is Pool.NONE, options.budget
+    )
+    _word(program, prove(flow, rules), report)
+    report.findings += check_bounds(program, ignored)
+    if options.pool is Pool.STRICT and Rule.LIFO_ORDER not in ignored and report.heap_sites:
+        report.findings.append(_no_heap(report.heap_sites))
+    return report
+
+
+def _word(program: Program, outcome: Outcome, report: StaticReport) -> None:
+    # The budget is for the proof. What it has found is always reported.
+    outcome.judge.logic.budget = sys.maxsize
+    wording = Wording(program, outcome.judge)
+    # A write to a constant that is not certain is left to the run-time guards.
+    faults = [
+        f for f in outcome.faults if f.rule is not Rule.READ_ONLY_WRITE or f.certainty is Certainty.CERTAIN
+    ]
+    doubts = [fault for fault in faults if fault.certainty is Certainty.DOUBTFUL and outcome.finished]
+    shown = [fault for fault in faults if fault.certainty is not Certainty.DOUBTFUL]
+    report.findings += wording.findings(group_faults(shown, outcome.judge))
+    gaps = list(outcome.log.gaps.items())
+    report.reasons += [f"{describe(node.op)} {reason}" for node, reason in gaps[:_MOST_REASONS]]
+    if len(gaps) > _MOST_REASONS:
+        report.reasons.append(f"{len(gaps) - _MOST_REASONS} more ops cannot be followed")
+    found = {finding.rule for finding in report.findings}
+    groups = group_faults([fault for fault in doubts if fault.rule not in found], outcome.judge)
+    report.reasons += [wording.doubt(group[0]) for group in groups[:_MOST_REASONS]]
+    if not outcome.finished and not report.findings:
+        report.reasons.append(
+            f"@{program.entries[0].name} has too many states for the static check's work budget"
+        )
+    report.assumptions += outcome.log.assumptions
+
+
+def _no_heap(sites: Sequence[HeapSite]) -> Finding:
+    first, *others = sites
+    message = f"{first.name} needs a heap, which --pool strict rules out: {first.reason}"
+    notes = tuple(Note(f"so does {site.name}: {site.reason}", site.location) for site in others)
+    return Finding(Rule.LIFO_ORDER, Stage.STATIC, message, first.location, notes, first.location)
+
+
+def _with_room(function: Callable[[], T]) -> T:
+    """Call `function` with a deep stack, since it recurses as the program nests, and with no collector.
+
+    The collector would go over the whole growing state again and again, and find nothing to free.
+    """
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            results.append(function())
+        except BaseException as error:
+            errors.append(error)
+
+    collecting, depth, stack = gc.isenabled(), sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
+    gc.disable()
+    sys.setrecursionlimit(max(depth, _DEEPEST_CALLS))
+    try:
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        thread.join()
+    finally:
+        threading.stack_size(stack)
+        sys.setrecursionlimit(depth)
+        if collecting:
+            gc.enable()
+    if errors:
+        raise errors[0]
+    return results[0]

@@ -1,0 +1,16 @@
+"""Assertions. Branches between blocks are in `regions.py`."""
+
+from __future__ import annotations
+
+from mlirguard.lifetimes.dialects.table import transfer
+from mlirguard.lifetimes.domain.paths import Certainty
+from mlirguard.lifetimes.machine import Machine
+from mlirguard.model.program import Node
+
+
+@transfer("cf.assert")
+def assert_op(machine: Machine, node: Node) -> None:
+    if machine.setting.precision.thorough:
+        machine.stop(machine.logic.unless(machine.when, machine.flag(node.operands[0])))
+    else:
+        machine.certainty = max(machine.certainty, Certainty.POSSIBLE)

@@ -1,0 +1,69 @@
+"""Calls, of functions with a body and without."""
+
+from __future__ import annotations
+
+from mlirguard.lifetimes import calls, effects, ownership
+from mlirguard.lifetimes.dialects.llvm import pointees
+from mlirguard.lifetimes.dialects.table import transfer
+from mlirguard.lifetimes.domain.values import Storage
+from mlirguard.lifetimes.machine import Machine
+from mlirguard.model.program import CALLS, Kind, Node
+
+# The external functions that are known to break the assumption about external functions.
+_ALLOCATOR = (
+    "malloc",
+    "calloc",
+    "aligned_alloc",
+    "posix_memalign",
+    "realloc",
+    "free",
+    "mlirFree",
+    "mlirAlignedFree",
+    "_mlir_memref_to_llvm_free",
+)
+
+
+@transfer(*CALLS)
+def call(machine: Machine, node: Node) -> None:
+    if node.callee is not None:
+        calls.call(machine, node, node.callee)
+        return
+    name = machine.program.callee_name(node)
+    machine.forget(node.results)
+    if name is None:
+        machine.give_up(
+            node,
+            "calls a function that only a run can tell",
+            ownership.buffers_behind(machine, node.operands),
+        )
+    elif name in effects.NOT_RETURNING:
+        machine.stop(machine.when)
+    elif name in _ALLOCATOR:
+        buffers = ownership.buffers_behind(machine, node.operands)
+        machine.give_up(
+            node, f"calls @{name}, and memory that is managed by pointer is not followed", buffers
+        )
+    else:
+        _call_external(machine, node, name)
+
+
+def _call_external(machine: Machine, node: Node, name: str) -> None:
+    program = machine.program
+    ownership.access(machine, node)
+    addresses = [
+        value for value in node.operands if program.kinds[value] is Kind.INTEGER and machine.matters(value)
+    ]
+    for value in addresses:
+        ownership.use(machine, node, value, pointees(machine, value))
+        if machine.relevance.containers:
+            ownership.scribble(machine, node, pointees(machine, value))
+    if program.references(node.operands) or any(pointees(machine, value) for value in addresses):
+        machine.assume(
+            f"@{name} has no body: it may use the buffers that it is given, but frees and keeps none"
+        )
+    for result in program.references(node.results):
+        if not program.is_tensor(result) and not program.is_pointer(result):
+            ownership.allocate(machine, node, result, Storage.EXTERNAL)
+            machine.assume(
+                f"@{name} has no body: a memref that it returns is new, not pooled, and may be freed once"
+            )

@@ -1,0 +1,65 @@
+"""Raw pointers, which are followed as far as the buffer that they point into."""
+
+from __future__ import annotations
+
+from mlirguard.lifetimes import ownership
+from mlirguard.lifetimes.dialects.table import no_rule, transfer
+from mlirguard.lifetimes.domain.values import UNTRACKED, Cases, gather
+from mlirguard.lifetimes.machine import Machine
+from mlirguard.model.program import Kind, Node
+
+
+def pointees(machine: Machine, address: int) -> Cases:
+    """The buffers that an integer was computed from the address of."""
+    cases = machine.cases(address).items()
+    return gather(
+        machine.logic, ((one.points_into, when) for (one, _), when in cases if one and one.points_into)
+    )
+
+
+@transfer("llvm.inttoptr")
+def int_to_pointer(machine: Machine, node: Node) -> None:
+    logic, address = machine.logic, node.operands[0]
+    found = pointees(machine, address)
+    if rest := logic.any_of(found.values()) ^ 1:
+        unknown = (when for (one, _), when in machine.cases(address).items() if one)
+        if logic.both(logic.both(rest, machine.when), logic.any_of(unknown)):
+            machine.give_up(node, "makes a pointer from an integer that cannot be traced to one buffer")
+        found = gather(logic, [*found.items(), (UNTRACKED, rest)])
+    machine.values[node.results[0]] = found
+
+
+@transfer("builtin.unrealized_conversion_cast", "llvm.insertvalue")
+def repack(machine: Machine, node: Node) -> None:
+    """Between a memref, its descriptor and its pointers: all stand for the one buffer."""
+    program = machine.program
+    values = [*node.operands, *node.results]
+    if len(values) == 2 and all(program.kinds[v] is Kind.INTEGER and program.widths[v] == 64 for v in values):
+        # A partial lowering leaves these between index and i64.
+        machine.set_cases(node.results[0], machine.cases(node.operands[0]))
+        return
+    machine.forget(node.results)
+    sources = [machine.cases(value) for value in program.references(node.operands)]
+    tracked = [cases for cases in sources if set(cases) != {UNTRACKED}]
+    results = program.references(node.results)
+    if tracked and (not results or any(cases != tracked[0] for cases in tracked)):
+        buffers = ownership.buffers_behind(machine, node.operands)
+        ownership.lose_sight(machine, node, buffers, "turns a buffer into something that cannot be followed")
+    elif tracked:
+        machine.bind(results, [tracked[0]] * len(results))
+
+
+@transfer("llvm.*")
+def other(machine: Machine, node: Node) -> None:
+    """Loads, stores and intrinsics use their pointers. What they give is no buffer of ours."""
+    if node.regions:
+        no_rule(machine, node)
+        return
+    if node.name == "llvm.store" and machine.program.kinds[node.operands[0]] is Kind.REFERENCE:
+        stored = ownership.buffers_behind(machine, node.operands[:1])
+        ownership.lose_sight(machine, node, stored, "stores a pointer to a buffer")
+    elif machine.program.references(node.results) and node.name != "llvm.load":
+        buffers = ownership.buffers_behind(machine, node.operands)
+        ownership.lose_sight(machine, node, buffers, "has no rule, and may give a pointer to a buffer")
+    ownership.access(machine, node)
+    machine.forget(node.results)

@@ -1,0 +1,170 @@
+"""The memref dialect."""
+
+from __future__ import annotations
+
+from mlirguard.lifetimes import cells, effects, ownership
+from mlirguard.lifetimes.dialects.table import plain_access, transfer
+from mlirguard.lifetimes.domain.bdd import TRUE
+from mlirguard.lifetimes.domain.scalars import limits
+from mlirguard.lifetimes.domain.values import (
+    UNTRACKED,
+    Addresses,
+    Buffer,
+    Cases,
+    Freedom,
+    Storage,
+    Symbol,
+    as_constant,
+    constant,
+    merge_cases,
+)
+from mlirguard.lifetimes.machine import Machine
+from mlirguard.lifetimes.regions import run_region
+from mlirguard.model.program import Node
+
+transfer(
+    "memref.atomic_rmw",
+    "memref.generic_atomic_rmw",
+    "memref.atomic_yield",
+    "memref.prefetch",
+    "memref.dma_start",
+    "memref.dma_wait",
+)(plain_access)
+
+
+@transfer("memref.alloc", "memref.alloca")
+def alloc(machine: Machine, node: Node) -> None:
+    buffer = ownership.allocate(
+        machine, node, node.results[0], Storage.STACK if node.name == "memref.alloca" else None
+    )
+    _record_sizes(machine, buffer, node.operands)
+
+
+def _record_sizes(machine: Machine, buffer: Buffer, dynamic_sizes: tuple[int, ...]) -> None:
+    if machine.relevance.follows_sizes(buffer.value):
+        shape = machine.program.type_of(buffer.value).shape
+        buffer.sizes = dict(enumerate(machine.mixed(shape, dynamic_sizes)))
+
+
+@transfer("memref.dealloc")
+def dealloc(machine: Machine, node: Node) -> None:
+    ownership.free(machine, node, node.operands[0])
+
+
+@transfer("memref.realloc")
+def realloc(machine: Machine, node: Node) -> None:
+    """A stack can resize only its top, so this is a free and then an allocation."""
+    ownership.free(machine, node, node.operands[0])
+    _record_sizes(machine, ownership.allocate(machine, node, node.results[0]), node.operands[1:])
+    if machine.relevance.follows_contents(node.operands[0]):
+        cells.copy(machine, node, node.operands[0], node.results[0])
+
+
+@transfer("memref.get_global")
+def get_global(machine: Machine, node: Node) -> None:
+    machine.values[node.results[0]] = {machine.setting.globals[node.attribute("name").value]: TRUE}
+
+
+@transfer("memref.load")
+def load(machine: Machine, node: Node) -> None:
+    memref, *indices = node.operands
+    ownership.use(machine, node, memref)
+    if machine.relevance.follows_load(node):
+        cells.load(machine, node, memref, [machine.cases(index) for index in indices])
+    else:
+        machine.forget(node.results)
+
+
+@transfer("memref.store")
+def store(machine: Machine, node: Node) -> None:
+    value, memref, *indices = node.operands
+    ownership.use(machine, node, memref)
+    if machine.relevance.follows_contents(memref):
+        cells.store(machine, node, value, memref, [machine.cases(index) for index in indices])
+
+
+@transfer("memref.copy")
+def copy(machine: Machine, node: Node) -> None:
+    for operand in node.operands:
+        ownership.use(machine, node, operand)
+    if machine.relevance.follows_contents(node.operands[1]):
+        cells.copy(machine, node, *node.operands)
+
+
+@transfer("memref.dim")
+def dim(machine: Machine, node: Node) -> None:
+    memref, result = node.operands[0], node.results[0]
+    if not machine.matters(result):
+        return
+    type_, axis = machine.program.type_of(memref), as_constant(machine.cases(node.operands[1]))
+    if (
+        axis is not None
+        and type_.has_rank
+        and 0 <= axis < type_.rank
+        and type_.shape[axis] != effects.DYNAMIC
+    ):
+        machine.values[result] = constant(type_.shape[axis])
+    elif axis is None or machine.setting.displaced(memref):
+        machine.values[result] = _unknown_size(machine, result)
+    else:
+        options = [
+            (when, _size(machine, buffer, axis, result)) for buffer, when in machine.cases(memref).items()
+        ]
+        machine.values[result] = merge_cases(machine.logic, options)
+
+
+def _unknown_size(machine: Machine, result: int) -> Cases:
+    return {(Symbol(machine.scalars.tick(), 0, limits(64)[1], value=result), 0): TRUE}
+
+
+def _size(machine: Machine, buffer: Buffer, axis: int, result: int) -> Cases:
+    if buffer is UNTRACKED:
+        return _unknown_size(machine, result)
+    if axis not in buffer.sizes:
+        type_ = machine.program.type_of(buffer.value)
+        if (
+            not machine.program.is_pointer(buffer.value)
+            and type_.has_rank
+            and 0 <= axis < type_.rank
+            and type_.shape[axis] >= 0
+        ):
+            return constant(type_.shape[axis])
+        freedom = Freedom.INPUT if buffer.storage is Storage.ARGUMENT else Freedom.DATA
+        buffer.sizes[axis] = {(Symbol(buffer.born, 0, limits(64)[1], freedom, buffer.value, axis), 0): TRUE}
+    return buffer.sizes[axis]
+
+
+@transfer("memref.rank")
+def rank(machine: Machine, node: Node) -> None:
+    machine.forget(node.results)
+
+
+@transfer("memref.extract_aligned_pointer_as_index", "llvm.ptrtoint")
+def address(machine: Machine, node: Node) -> None:
+    """Every memref that views a buffer has the same aligned pointer. A raw pointer may lie anywhere in it."""
+    result, scalars = node.results[0], machine.scalars
+
+    def symbol(buffer: Buffer) -> Symbol:
+        if buffer is not UNTRACKED and node.name != "llvm.ptrtoint":
+            return scalars.address(buffer)
+        return Symbol(
+            scalars.tick(), *limits(machine.program.widths[result]), value=result, points_into=buffer
+        )
+
+    if machine.matters(result):
+        buffers = machine.cases(node.operands[0])
+        cases = {(symbol(buffer), 0): when for buffer, when in buffers.items()}
+        aligned = node.name != "llvm.ptrtoint" and UNTRACKED not in buffers
+        machine.set_cases(result, Addresses(cases, buffers) if aligned else cases)
+
+
+@transfer("memref.distinct_objects")
+def distinct_objects(machine: Machine, node: Node) -> None:
+    machine.bind(node.results, machine.read(node.operands, node.results))
+
+
+@transfer("memref.alloca_scope")
+def alloca_scope(machine: Machine, node: Node) -> None:
+    start = len(machine.memory.stack)
+    machine.bind(node.results, run_region(machine, node.regions[0], (), node.results))
+    ownership.end_stack_scope(machine, node.body.nodes[-1], start)

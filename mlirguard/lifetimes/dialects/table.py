@@ -1,0 +1,91 @@
+"""The table of transfer rules, and what becomes of an op that has none."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from mlirguard.lifetimes import effects, ownership
+from mlirguard.lifetimes.domain.values import UNTRACKED
+from mlirguard.lifetimes.loops import run_repeatedly
+from mlirguard.lifetimes.machine import Machine, Transfer
+from mlirguard.lifetimes.regions import run_region
+from mlirguard.model.program import CALLS, Block, Node, nested
+
+_RULES: dict[str, Transfer] = {}
+
+
+def transfer(*names: str) -> Callable[[Transfer], Transfer]:
+    """Make a function the rule for these ops. `dialect.*` covers the ops of a dialect that have no other."""
+
+    def register(rule: Transfer) -> Transfer:
+        _RULES.update(dict.fromkeys(names, rule))
+        return rule
+
+    return register
+
+
+def rule_for(node: Node) -> Transfer:
+    return _RULES.get(node.name) or _RULES.get(node.name.partition(".")[0] + ".*", no_rule)
+
+
+def no_rule(machine: Machine, node: Node) -> None:
+    """Harmless unless a buffer or a call is involved."""
+    program = machine.program
+    inside = [inner for region in node.regions for inner in nested(region)]
+    values = [value for one in (node, *inside) for value in (*one.operands, *one.results)]
+    reached = ownership.buffers_behind(machine, [value for value in values if value in machine.values])
+    names_buffers = not all(map(program.is_tensor, program.references(values)))
+    if names_buffers or set(reached) - {UNTRACKED} or any(inner.name in CALLS for inner in inside):
+        machine.give_up(node, "has no rule, and may touch a buffer", reached)
+    machine.forget(node.results)
+
+
+@transfer(*effects.WHOLE_VIEWS, *effects.PARTIAL_VIEWS)
+def view(machine: Machine, node: Node) -> None:
+    """Making a view reads no element, so it is no use of the buffer."""
+    machine.forget(node.results)
+    if machine.program.references(node.results[:1]) and machine.program.references(node.operands[:1]):
+        machine.values[node.results[0]] = machine.get(node.operands[0])
+
+
+def plain_access(machine: Machine, node: Node) -> None:
+    """An op that only uses its operands, and runs its regions any number of times."""
+    program = machine.program
+    results = program.references(node.results)
+    if not all(map(program.is_tensor, results)):
+        no_rule(machine, node)
+        return
+    ownership.access(machine, node)
+    for region in node.regions:
+        if _has_effects(machine, region):
+            run_repeatedly(machine, node, functools.partial(run_unbound, machine, region))
+    machine.forget(node.results)
+    # If the op is bufferized in place, its result is the operand's buffer, which the caller may come to own.
+    for operand, _ in effects.tensor_destinations(program, node) if results else ():
+        buffers = ownership.buffers_behind(machine, [operand])
+        if handed_on := [one.value for one in buffers if one.site in machine.setting.heap_sites]:
+            machine.setting.excused.update(handed_on)
+            machine.assume("a heap buffer that a tensor op updates is handed on in that op's result")
+
+
+def _has_effects(machine: Machine, region: list[Block]) -> bool:
+    """Most regions of such ops compute on scalars alone, and need not be run."""
+    if not region:
+        return False
+    key = ("has effects", region[0])
+    if key not in machine.setting.cache:
+        machine.setting.cache[key] = any(
+            node.name in CALLS
+            or node.name == "cf.assert"
+            or machine.program.references([*node.operands, *node.results])
+            for node in nested(region)
+        )
+    return bool(machine.setting.cache[key])
+
+
+def run_unbound(machine: Machine, region: list[Block]) -> None:
+    """Run a region whose arguments are not known."""
+    if region[0].nodes:
+        arguments = [machine.unknown(value) for value in region[0].arguments]
+        run_region(machine, region, arguments, (), lambda last: rule_for(last)(machine, last))

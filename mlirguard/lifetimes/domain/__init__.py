@@ -1,0 +1,1 @@
+"""What the proof computes with: conditions, symbolic values, and the buffers of every path at once."""

@@ -1,0 +1,1 @@
+"""From the faults that the proof notes to findings with a witness."""

@@ -1,0 +1,196 @@
+"""The pool's rules: what it means to allocate, use, free and leak a buffer."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from mlirguard.lifetimes import effects
+from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
+from mlirguard.lifetimes.domain.memory import REST, UNKNOWN_CONTENTS
+from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage
+from mlirguard.lifetimes.findings.faults import Fault
+from mlirguard.lifetimes.machine import Machine
+from mlirguard.model.program import Node
+from mlirguard.results import Rule
+
+FREEABLE = (Storage.POOL, Storage.HEAP, Storage.EXTERNAL)
+_MOST_BLOCKERS = 8
+
+
+def allocate(machine: Machine, site: Node, result: int, storage: Storage | None = None) -> Buffer:
+    storage = storage or (Storage.HEAP if site in machine.setting.heap_sites else Storage.POOL)
+    buffer = machine.memory.allocate(storage, result, site, machine.when)
+    buffer.path = machine.path
+    machine.values[result] = {buffer: TRUE}
+    return buffer
+
+
+def buffers_behind(machine: Machine, operands: Sequence[int]) -> list[Buffer]:
+    """The buffers that these operands may name here."""
+    return [
+        buffer
+        for operand in machine.program.references(operands)
+        for buffer, when in machine.cases(operand).items()
+        if machine.logic.both(when, machine.when)
+    ]
+
+
+def use(machine: Machine, node: Node, operand: int, cases: Cases | None = None) -> None:
+    logic = machine.logic
+    for buffer, when in (machine.cases(operand) if cases is None else cases).items():
+        if buffer.frees:
+            dead = logic.unless(logic.both(machine.when, when), buffer.live)
+            if dead:
+                freed_by = _freed_by(machine, buffer, dead)
+                machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, dead, operand, freed_by=freed_by))
+        elif buffer.storage is Storage.CONSTANT and _surely_writes(machine, node, operand):
+            machine.report(Fault(Rule.READ_ONLY_WRITE, node, buffer, logic.both(machine.when, when), operand))
+
+
+def _surely_writes(machine: Machine, node: Node, operand: int) -> bool:
+    # Bufferization copies a tensor that wraps a constant before anything writes to it.
+    if operand not in effects.written_operands(node) or "bufferization.to_tensor" in machine.program.op_names:
+        return False
+    if node.name == "vector.transfer_write" and node.segments()[-1]:
+        return False
+    type_ = machine.program.type_of(operand)
+    return machine.program.is_pointer(operand) or not type_.has_rank or 0 not in type_.shape
+
+
+def access(machine: Machine, node: Node) -> None:
+    """An op that reads or writes its operands, and frees and keeps none of them."""
+    relevance = machine.relevance
+    for operand in machine.program.references(node.operands):
+        use(machine, node, operand)
+        # A raw pointer belongs to no family, so it may point into any.
+        followed = relevance.containers and (
+            relevance.follows_contents(operand) or machine.program.is_pointer(operand)
+        )
+        if followed and operand in effects.possibly_written_operands(node):
+            scribble(machine, node, machine.cases(operand))
+        elif followed:
+            containers = buffers_behind(machine, [operand])
+            held = [buffer for one in containers for buffer in machine.memory.held_buffers(one)]
+            lose_sight(machine, node, held, "reads a memref that holds buffers")
+
+
+def scribble(machine: Machine, node: Node, containers: Cases) -> None:
+    """Unknown values are written to unknown cells."""
+    for container, when in containers.items():
+        when = machine.logic.both(when, machine.when)
+        if when and container is not UNTRACKED:
+            held = machine.memory.held_buffers(container)
+            lose_sight(machine, node, held, "may overwrite a memref that holds buffers")
+            machine.memory.write(container, REST, UNKNOWN_CONTENTS, when)
+
+
+def lose_sight(machine: Machine, node: Node, buffers: Iterable[Buffer], reason: str) -> None:
+    """Give up if any of `buffers` is one whose lifetime can end."""
+    mortal = [buffer for buffer in buffers if buffer.storage in (*FREEABLE, Storage.STACK, Storage.BORROWED)]
+    if mortal:
+        machine.give_up(node, reason, mortal)
+
+
+def free(machine: Machine, node: Node, operand: int, condition: Condition = TRUE) -> None:
+    logic = machine.logic
+    here = logic.both(machine.when, condition)
+    for buffer, when in machine.cases(operand).items():
+        when = logic.both(when, here)
+        if not when:
+            continue
+        if buffer.storage in FREEABLE:
+            _free_buffer(machine, node, operand, buffer, when)
+        elif buffer is UNTRACKED or buffer.storage is Storage.BORROWED:
+            what = (
+                "a buffer whose origin is not known"
+                if buffer is UNTRACKED
+                else "an argument of a recursive call"
+            )
+            with machine.entering(node, "", when):
+                machine.give_up(node, f"frees {what}")
+        else:
+            machine.report(Fault(Rule.INVALID_FREE, node, buffer, when, operand))
+
+
+def _free_buffer(machine: Machine, node: Node, operand: int, buffer: Buffer, when: Condition) -> None:
+    if again := machine.logic.unless(when, buffer.live):
+        freed_by = _freed_by(machine, buffer, again)
+        machine.report(Fault(Rule.DOUBLE_FREE, node, buffer, again, operand, freed_by=freed_by))
+    if when := machine.logic.both(when, buffer.live):
+        if buffer.storage is Storage.POOL and Rule.LIFO_ORDER not in machine.setting.ignored:
+            _check_order(machine, node, operand, buffer, when)
+        machine.setting.last_frees[buffer.value] = node
+        machine.memory.release(buffer, when, node)
+
+
+def _check_order(machine: Machine, node: Node, operand: int, buffer: Buffer, when: Condition) -> None:
+    if machine.parallel and buffer.born < machine.parallel[1]:
+        machine.report(Fault(Rule.LIFO_ORDER, node, buffer, when, operand, parallel_loop=machine.parallel[0]))
+        return
+    logic = machine.logic
+    # By site. The last found of a site takes the fewest iterations, and so makes the simplest example.
+    blockers: dict[int, list[tuple[Buffer, Condition]]] = {}
+    room = _MOST_BLOCKERS
+    for newer in reversed(machine.memory.pool):
+        if newer is buffer or not when or not room:
+            break
+        logic.spend(1)
+        if (covered := logic.both(when, newer.live)) and newer.value not in machine.setting.excused:
+            blockers.setdefault(newer.value, []).insert(0, (newer, covered))
+            when = logic.unless(when, covered)
+            room -= 1
+    for newer, covered in itertools.chain.from_iterable(blockers.values()):
+        machine.report(Fault(Rule.LIFO_ORDER, node, buffer, covered, operand, blocker=newer))
+
+
+def _freed_by(machine: Machine, buffer: Buffer, when: Condition) -> Node | None:
+    return next((node for _, freed, node in buffer.frees if machine.logic.both(freed, when)), None)
+
+
+def leak(machine: Machine, node: Node, buffer: Buffer, when: Condition) -> None:
+    if not buffer.leaked and buffer.value not in machine.setting.excused:
+        machine.report(Fault(Rule.LEAK, node, buffer, when))
+
+
+def end_stack_scope(machine: Machine, node: Node, start: int) -> None:
+    """The call stack shrinks back to `start` buffers."""
+    for buffer in machine.memory.stack[start:]:
+        machine.memory.release(buffer, TRUE, node)
+        machine.setting.last_frees[buffer.value] = node
+    del machine.memory.stack[start:]
+
+
+def end_pool(machine: Machine, node: Node, start: int) -> None:
+    """An iteration of a parallel loop ends, and with it the pool of the buffers from `start` on."""
+    for buffer in machine.memory.owned[start:]:
+        if buffer.live and buffer.storage is Storage.POOL:
+            leak(machine, node, buffer, machine.logic.both(machine.when, buffer.live))
+            machine.memory.release(buffer, TRUE, node)
+
+
+def return_to_caller(machine: Machine, node: Node, keeps_pooled: bool) -> None:
+    """The entry returns: its results must be live, and nothing else that it allocated may be."""
+    logic, memory = machine.logic, machine.memory
+    kept: Cases = {}
+    pending: list[tuple[Buffer, Condition]] = []
+    for operand in machine.program.references(node.operands):
+        use(machine, node, operand)
+        for buffer, when in machine.cases(operand).items():
+            pending.append((buffer, when))
+            if buffer.storage is Storage.STACK:
+                when = logic.both(when, machine.when)
+                machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, when, operand, freed_by=node))
+    pending += [
+        (buffer, TRUE) for buffer in memory.cells if buffer.storage in (Storage.ARGUMENT, Storage.GLOBAL)
+    ]
+    while pending:
+        buffer, when = pending.pop()
+        if logic.unless(when, kept.get(buffer, FALSE)):
+            kept[buffer] = logic.either(kept.get(buffer, FALSE), when)
+            pending += [(held, logic.both(when, inner)) for held, inner in memory.held_cases(buffer)]
+    logic.spend(len(memory.owned) // 16)
+    for buffer in memory.owned:
+        if buffer.live:
+            spared = kept.get(buffer, FALSE) if keeps_pooled or buffer.storage is Storage.HEAP else FALSE
+            leak(machine, node, buffer, logic.unless(logic.both(machine.when, buffer.live), spared))

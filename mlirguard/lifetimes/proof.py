@@ -1,0 +1,191 @@
+"""Runs an entry at rising precision, until every fault is certain or no more can be learnt."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mlirguard.lifetimes import dialects, effects, ownership
+from mlirguard.lifetimes.domain.bdd import TRUE, Conditions, OutOfBudget
+from mlirguard.lifetimes.domain.paths import Certainty
+from mlirguard.lifetimes.domain.scalars import Scalars
+from mlirguard.lifetimes.domain.values import Buffer, Freedom, Storage, Value
+from mlirguard.lifetimes.findings.faults import Fault, Log
+from mlirguard.lifetimes.findings.witnesses import Judge
+from mlirguard.lifetimes.machine import Machine, Precision, Setting, Transfer
+from mlirguard.lifetimes.regions import run_region
+from mlirguard.lifetimes.relevance import Relevance
+from mlirguard.lifetimes.value_flow import Flow
+from mlirguard.model.program import Kind, Node, Program
+from mlirguard.ops import folding as integers
+from mlirguard.results import Rule
+
+_FEW_TRIPS = 4
+_MANY_TRIPS = 24
+_MOST_TRIPS = 300
+# Steps of work: ops run, and nodes of conditions made. A million take a few seconds.
+_BUDGET = 3_000_000
+_BUDGET_PER_OP = 100
+_REPORT_BUDGET = 60_000
+# At higher precision an integer argument is split into these values and the rest, so that what is
+# computed from it stays exact for them.
+_SMALL_NUMBERS = range(5)
+
+
+class Rules(NamedTuple):
+    """What is being proven."""
+
+    heap_sites: dict[Node, str]
+    alloc_ops: tuple[str, ...]
+    free_ops: tuple[str, ...]
+    ignored: frozenset[Rule]
+    # Whether a pooled buffer may outlive the call in the caller's memory.
+    pooled_may_escape: bool
+    budget: int | None = None
+
+
+@dataclass
+class Outcome:
+    log: Log
+    judge: Judge
+    faults: list[Fault] = field(default_factory=list)
+    finished: bool = False
+
+    @property
+    def settled(self) -> bool:
+        """Whether every op that may be at fault certainly is."""
+        sure = {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
+        return all((fault.rule, fault.node) in sure for fault in self.faults)
+
+    @property
+    def convicts(self) -> bool:
+        return any(fault.certainty is Certainty.CERTAIN for fault in self.faults)
+
+
+def prove(flow: Flow, rules: Rules) -> Outcome:
+    budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
+    rough = _attempt(flow, rules, Precision(exact_trips=0), budget)
+    if rough.finished and rough.settled and not rough.log.gaps:
+        rough.faults = [fault for fault in rough.faults if fault.certainty is Certainty.CERTAIN]
+        return rough
+    # Unless this run can change the verdict, it is there for a better report, or for a fault met early.
+    decisive = rough.finished and not rough.convicts
+    exact = _attempt(
+        flow, rules, Precision(_FEW_TRIPS), budget if decisive else min(budget, _for_the_report(flow))
+    )
+    if exact.finished and not exact.settled and not exact.convicts:
+        longer = _attempt(flow, rules, Precision(_trips_worth_following(flow.program)), budget // 4)
+        return longer if longer.finished or longer.convicts else exact
+    if exact.finished or exact.convicts:
+        return exact
+    # The rough run passes over conditions that may well rule these out.
+    for fault in rough.faults:
+        if fault.certainty is Certainty.POSSIBLE:
+            fault.certainty = Certainty.DOUBTFUL
+    return rough
+
+
+def _for_the_report(flow: Flow) -> int:
+    return _REPORT_BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
+
+
+def _trips_worth_following(program: Program) -> int:
+    """Enough to pass the constants that the program compares with."""
+    trips = _MANY_TRIPS
+    for node in program.nodes:
+        for maker in (program.owners[value] for value in node.operands) if node.name == "arith.cmpi" else ():
+            if maker is not None and maker.name == "arith.constant":
+                number = integers.integer_of(maker.attribute("value"), 64) or 0
+                trips = max(trips, number + _FEW_TRIPS) if number < _MOST_TRIPS else trips
+    return trips
+
+
+def _attempt(flow: Flow, rules: Rules, precision: Precision, budget: int) -> Outcome:
+    program = flow.program
+    lifetime_ops = effects.ALLOCATIONS.union(effects.FREES, rules.alloc_ops, rules.free_ops)
+    scalars = Scalars(Conditions(budget))
+    setting = Setting(
+        program,
+        Relevance(flow, lifetime_ops, precision.thorough),
+        precision,
+        scalars,
+        _rule_lookup(rules),
+        lambda value: value in flow.displaced,
+        rules.heap_sites,
+        rules.ignored,
+        _BUDGET // 10 + _BUDGET_PER_OP * len(program.nodes),
+        globals=_globals(program, scalars),
+    )
+    outcome = Outcome(setting.log, Judge(program, scalars))
+    with contextlib.suppress(OutOfBudget, RecursionError):
+        _run_entry(Machine(setting), rules)
+        outcome.finished = True
+    scalars.logic.budget = scalars.logic.work + budget // 4
+    try:
+        for fault in outcome.log.faults:
+            if outcome.judge.weigh(fault, outcome.log):
+                outcome.faults.append(fault)
+    except (OutOfBudget, RecursionError):
+        outcome.finished = False
+    return outcome
+
+
+def _run_entry(machine: Machine, rules: Rules) -> None:
+    entry = machine.program.entries[0]
+    machine.calls.append(entry)
+    arguments = [_argument(machine, value) for value in entry.parameters]
+    at_exit = functools.partial(ownership.return_to_caller, machine, keeps_pooled=rules.pooled_may_escape)
+    run_region(machine, entry.blocks, arguments, (), at_exit)  # type: ignore[arg-type]
+
+
+def _argument(machine: Machine, value: int) -> Value | Callable[[], Value]:
+    """A scalar gets its variables when it is first read, which keeps related variables together."""
+    program, scalars = machine.program, machine.scalars
+    kind = program.kinds[value]
+    if kind is Kind.REFERENCE and not program.is_tensor(value):
+        return {Buffer(Storage.ARGUMENT, value, None, scalars.tick()): TRUE}
+    if kind is Kind.REFERENCE or not machine.matters(value):
+        return machine.unknown(value)
+    symbol = scalars.symbol(program.widths[value], value, Freedom.INPUT)
+
+    @functools.cache
+    def read() -> Value:
+        if kind is Kind.FLAG:
+            return scalars.at_most(symbol, -1)
+        if kind is not Kind.INTEGER or not machine.setting.precision.thorough:
+            return {(symbol, 0): TRUE}
+        numbers = (number for number in _SMALL_NUMBERS if number < symbol.high)
+        small = {(None, n): scalars.within((symbol, 0), n, n, program.widths[value]) for n in numbers}
+        return {**small, (symbol, 0): machine.logic.any_of(small.values()) ^ 1}
+
+    return read
+
+
+def _globals(program: Program, scalars: Scalars) -> dict[str, Buffer]:
+    found: dict[str, Buffer] = {}
+    for node in program.nodes if "memref.get_global" in program.op_names else ():
+        if node.name == "memref.get_global" and (name := node.attribute("name").value) not in found:
+            storage = Storage.CONSTANT if "constant" in program.symbols[name].attributes else Storage.GLOBAL
+            found[name] = Buffer(storage, node.results[0], node, scalars.tick())
+    return found
+
+
+def _rule_lookup(rules: Rules) -> Callable[[Node], Transfer]:
+    custom = {**dict.fromkeys(rules.alloc_ops, _custom_alloc), **dict.fromkeys(rules.free_ops, _custom_free)}
+    return lambda node: custom.get(node.name) or dialects.rule_for(node)
+
+
+def _custom_alloc(machine: Machine, node: Node) -> None:
+    ownership.access(machine, node)
+    machine.forget(node.results)
+    for result in machine.program.references(node.results):
+        ownership.allocate(machine, node, result)
+
+
+def _custom_free(machine: Machine, node: Node) -> None:
+    machine.forget(node.results)
+    for operand in machine.program.references(node.operands):
+        ownership.free(machine, node, operand)

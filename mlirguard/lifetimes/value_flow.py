@@ -1,0 +1,233 @@
+"""Where values can flow, whatever the conditions."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from mlirguard.ir.symbols import HEAP_MARK
+from mlirguard.lifetimes import effects
+from mlirguard.model.program import CALLS, Function, Kind, Node, Program, exits
+
+_NEW_BUFFERS = ("memref.alloc", "memref.alloca", "bufferization.clone")
+
+
+class Flow:
+    def __init__(self, program: Program, alloc_ops: Sequence[str] = ()) -> None:
+        self.program = program
+        self._allocating = effects.ALLOCATIONS.union(alloc_ops)
+        self._fresh = {*_NEW_BUFFERS, *alloc_ops, *effects.LOADS, *CALLS}
+        # What control flow hands to each value, within one function.
+        self.forwarded: dict[int, list[int]] = defaultdict(list)
+        self._parameters = {
+            value: (function, position)
+            for function in program.functions.values()
+            for position, value in enumerate(function.parameters)
+        }
+        self.sites = [node for node in program.nodes if node.name in self._allocating]
+        for node in program.nodes:
+            if node.regions or node.successors:
+                for source, target in effects.forwarded_values(node):
+                    self.forwarded[target].append(source)
+
+    def passed(self, value: int) -> list[int]:
+        """What callers pass for a parameter."""
+        if value not in self._parameters:
+            return []
+        function, position = self._parameters[value]
+        return [effects.call_arguments(call)[position] for call in function.callers]
+
+    def returned(self, value: int) -> list[int]:
+        """What the callee returns for the result of a call."""
+        call = self.program.owners[value]
+        if call is None or call.callee is None:
+            return []
+        return _returned(call.callee, call.results.index(value))
+
+    def heap_sites(self) -> dict[Node, str]:
+        """The allocations that the pool leaves out, each with the reason."""
+        program = self.program
+        results = [
+            value for entry in program.entries for end in exits(entry.blocks) for value in end.operands
+        ]
+        escaping = self._origins(program.references(results))
+        found = {}
+        for site in self.sites:
+            if any(result in escaping for result in site.results):
+                found[site] = "its buffer can flow to the entry's results"
+            elif HEAP_MARK in site.op.attributes:
+                found[site] = f"it is marked {HEAP_MARK}"
+        return found
+
+    def family(self, value: int) -> int:
+        """A number that references share if they may name the same buffer."""
+        return self._families.find(value)
+
+    @functools.cached_property
+    def displaced(self) -> set[int]:
+        """References whose indices may differ from those of their buffer."""
+        targets = defaultdict(list)
+        pending = []
+        for value in self._all_references():
+            for source in self._all_sources(value):
+                targets[source].append(value)
+            owner = self.program.owners[value]
+            if owner is not None and not self._keeps_indices(owner):
+                pending.append(value)
+        for load in self._reference_accesses(effects.LOADS):
+            for stored in self._stored.get(self.family(load.operands[0]), ()):
+                targets[stored].append(load.results[0])
+        found = set(pending)
+        while pending:
+            for value in targets[pending.pop()]:
+                if value not in found:
+                    found.add(value)
+                    pending.append(value)
+        return found
+
+    def _keeps_indices(self, node: Node) -> bool:
+        plain = (self._fresh, effects.WHOLE_VIEWS, effects.SELECTS, ("memref.get_global", "memref.realloc"))
+        return bool(node.regions) or any(node.name in names for names in plain)
+
+    def _all_references(self) -> list[int]:
+        return self.program.references(range(len(self.program.kinds)))
+
+    def _all_sources(self, value: int) -> list[int]:
+        return [*self._local_sources(value), *self.passed(value), *self.returned(value)]
+
+    def _local_sources(self, value: int) -> Sequence[int]:
+        """The references in the same function that `value` may be, or be a view of."""
+        if value in self.forwarded:
+            return self.forwarded[value]
+        program = self.program
+        node = program.owners[value]
+        if node is None or node.name in self._fresh or value not in node.results:
+            return ()
+        if node.name in effects.WHOLE_VIEWS or node.name in effects.PARTIAL_VIEWS:
+            return node.operands[:1]
+        if program.is_tensor(value) and node.name not in effects.SELECTS:
+            return [
+                source for source, result in effects.tensor_destinations(program, node) if result == value
+            ]
+        return program.references(node.operands)
+
+    def _origins(self, roots: Iterable[int]) -> set[int]:
+        """All that can flow to `roots`. What enters a call leaves through that call alone."""
+        through = self._passed_through()
+        seen: set[tuple[int, bool]] = set()
+        # The flag is set once a path has crossed memory, which forgets the call that it was in.
+        pending = [(root, False) for root in roots]
+        while pending:
+            item = pending.pop()
+            if item in seen:
+                continue
+            seen.add(item)
+            value, any_caller = item
+            sources = [*self._sources_across_calls(value, through), *self.returned(value)]
+            pending += [
+                (source, any_caller) for source in sources + (self.passed(value) if any_caller else [])
+            ]
+            if self._stored:
+                owner = self.program.owners[value]
+                holders = [value, owner.operands[0]] if owner and owner.name in effects.LOADS else [value]
+                pending += [
+                    (held, True) for one in holders for held in self._stored.get(self.family(one), ())
+                ]
+        return {value for value, _ in seen}
+
+    def _sources_across_calls(
+        self, value: int, through: dict[tuple[Function, int], set[int]]
+    ) -> Sequence[int]:
+        call = self.program.owners[value]
+        if call is None or call.callee is None:
+            return self._local_sources(value)
+        arguments = effects.call_arguments(call)
+        return [arguments[position] for position in through[call.callee, call.results.index(value)]]
+
+    def _passed_through(self) -> dict[tuple[Function, int], set[int]]:
+        """For each result of each function, the positions of the parameters that can flow to it."""
+        through: dict[tuple[Function, int], set[int]] = defaultdict(set)
+        pending = dict.fromkeys(self.program.functions.values())
+        while pending:
+            function, _ = pending.popitem()
+            for position, result in enumerate(function.callers[0].results if function.callers else ()):
+                if self.program.kinds[result] is not Kind.REFERENCE:
+                    continue
+                seen = set(_returned(function, position))
+                stack = list(seen)
+                while stack:
+                    fresh = set(self._sources_across_calls(stack.pop(), through)) - seen
+                    seen |= fresh
+                    stack += fresh
+                found = {index for index, value in enumerate(function.parameters) if value in seen}
+                if found != through[function, position]:
+                    through[function, position] = found
+                    pending.update(dict.fromkeys(call.function for call in function.callers))
+        return through
+
+    def _reference_accesses(self, names: frozenset[str]) -> Iterator[Node]:
+        for node in self.program.nodes:
+            if (
+                node.name in names
+                and self.program.kinds[(node.results or node.operands)[0]] is Kind.REFERENCE
+            ):
+                yield node
+
+    @functools.cached_property
+    def _stored(self) -> dict[int, list[int]]:
+        """The references that are stored in memrefs, by the family of the memref."""
+        stored = defaultdict(list)
+        for store in self._reference_accesses(effects.STORES):
+            stored[self.family(store.operands[1])].append(store.operands[0])
+        return stored
+
+    @functools.cached_property
+    def _families(self) -> _Partition:
+        families = _Partition()
+        for value in self._all_references():
+            for source in self._all_sources(value):
+                families.join(value, source)
+        globals_: dict[str, int] = {}
+        for node in self.program.nodes:
+            if node.name == "memref.get_global":
+                families.join(
+                    node.results[0], globals_.setdefault(node.attribute("name").value, node.results[0])
+                )
+            elif node.name in ("memref.copy", "bufferization.clone"):
+                # A copy holds the same contents, which is what families are asked about.
+                families.join(node.operands[0], (node.results or node.operands)[-1])
+        held = [(load.operands[0], load.results[0]) for load in self._reference_accesses(effects.LOADS)]
+        held += [(store.operands[1], store.operands[0]) for store in self._reference_accesses(effects.STORES)]
+        changed = True
+        while changed:
+            first: dict[int, int] = {}
+            joins = [families.join(value, first.setdefault(families.find(box), value)) for box, value in held]
+            changed = any(joins)
+        return families
+
+
+def _returned(function: Function, position: int) -> list[int]:
+    return [end.operands[position] for end in exits(function.blocks) if position < len(end.operands)]
+
+
+class _Partition:
+    """Union-find."""
+
+    def __init__(self) -> None:
+        self._parents: dict[int, int] = {}
+
+    def find(self, item: int) -> int:
+        parents = self._parents
+        root = item
+        while root in parents:
+            root = parents[root]
+        while item != root:
+            parents[item], item = root, parents[item]
+        return root
+
+    def join(self, first: int, second: int) -> bool:
+        first, second = self.find(first), self.find(second)
+        if first != second:
+            self._parents[first] = second
+        return first != second

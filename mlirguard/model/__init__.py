@@ -1,0 +1,1 @@
+"""A module as the engines see it: its contents, its calls, and its functions decoded."""

@@ -1,0 +1,140 @@
+"""Folds many terms into an accumulator with one binary op, without a Python loop over the terms."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mlirguard.reference.elementwise import with_fastmath
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import Function
+from mlirguard.reference.values.integers import signed_min, wrapped
+from mlirguard.reference.values.partial import (
+    DEFINED,
+    OPEN,
+    ZERO_SIGN,
+    Datum,
+    Partial,
+    compact,
+    converted,
+    data_of,
+    mask_of,
+    partial,
+)
+from mlirguard.reference.values.rounding import F64, Jitter, Terms, jittered, jittered_sum, lowest_bit, ulp
+from mlirguard.reference.values.types import ValueType
+
+# The cases of arith's AtomicRMWKind, in the order of their numbers.
+ATOMIC_KINDS = (
+    "arith.addf",
+    "arith.addi",
+    "arith.andi",
+    "assign",
+    "arith.maximumf",
+    "arith.maxnumf",
+    "arith.maxsi",
+    "arith.maxui",
+    "arith.minimumf",
+    "arith.minnumf",
+    "arith.minsi",
+    "arith.minui",
+    "arith.mulf",
+    "arith.muli",
+    "arith.ori",
+    "arith.xori",
+)
+
+# The ops that can be folded, each with the value that changes nothing. None depends on the width.
+IDENTITIES: dict[str, float | None] = {
+    "arith.addf": -0.0,
+    "arith.addi": 0,
+    "arith.andi": -1,
+    "arith.maximumf": -np.inf,
+    "arith.maxnumf": np.nan,
+    "arith.maxsi": None,
+    "arith.maxui": 0,
+    "arith.minimumf": np.inf,
+    "arith.minnumf": np.nan,
+    "arith.minsi": None,
+    "arith.minui": -1,
+    "arith.mulf": 1.0,
+    "arith.muli": 1,
+    "arith.ori": 0,
+    "arith.xori": 0,
+}
+_ORDERED = {"arith.addf": np.add, "arith.mulf": np.multiply}
+_WIDE_ENOUGH_TO_LOOP = 256
+
+
+def combiner(op: Node, name: str, type_: ValueType) -> Function:
+    """The binary op `name`, on arrays of the elements of `type_`."""
+    return op.function(name, (type_.element, type_.element), type_.element)
+
+
+def identity(op: Node, name: str, type_: ValueType) -> Datum:
+    value = IDENTITIES[name]
+    if type_.is_float:
+        return np.array(value).astype(op.machine.held(type_))[()]
+    if value is None:
+        value = signed_min(type_.width) if name == "arith.maxsi" else ~signed_min(type_.width)
+    return wrapped(np.int64(value), type_)
+
+
+def fold(op: Node, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
+    """Combine `start` with `terms[0]`, that with `terms[1]`, and so on."""
+    if name in _ORDERED:
+        return _fold_in_order(op, name, type_, start, terms)
+    # The others give the same in any order, so halve the terms.
+    combine = combiner(op, name, type_)
+    while (count := terms.shape[0]) > 1:
+        if count % 2:
+            start = combine(start, terms[count - 1])
+        terms = combine(terms[: count // 2], terms[count // 2 : count // 2 * 2])
+    return combine(start, terms[0])
+
+
+def undefined_in_sum(result: Datum, mask: Datum) -> Datum:
+    """`result`, of a sum or product whose operands have between them the bits of `mask`."""
+    is_open = mask > ZERO_SIGN
+    if result.dtype.kind in "biu":
+        return partial(result, is_open * OPEN)
+    return partial(result, np.where(is_open, OPEN, np.where(data_of(result) == 0, mask, DEFINED)))
+
+
+def _fold_in_order(op: Node, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
+    machine, ufunc, count = op.machine, _ORDERED[name], terms.shape[0]
+    dtype = machine.held(type_)
+    first, rest = data_of(converted(start, dtype)), data_of(converted(terms, dtype))
+    if count < 4 or rest.size >= count * _WIDE_ENOUGH_TO_LOOP:
+        result = first
+        for term in rest:
+            result = ufunc(result, term)
+    else:
+        # Unlike `reduce`, `accumulate` never regroups.
+        head = np.broadcast_to(first, rest.shape[1:])[None]
+        result = ufunc.accumulate(np.concatenate([head, rest]), axis=0)[-1]
+    if machine.jitter is not None:
+        result = _moved(name, type_, result, first, rest, machine.jitter)
+    if op.flags:
+        result = with_fastmath(op, result)
+    if type(start) is Partial or type(terms) is Partial:
+        return undefined_in_sum(
+            result, mask_of(start) | np.bitwise_or.reduce(compact(mask_of(terms)), axis=0)
+        )
+    return result
+
+
+def _moved(name: str, type_: ValueType, result: Datum, start: Datum, terms: Datum, jitter: Jitter) -> Datum:
+    values = terms.astype(F64)
+    if name == "arith.addf":
+        summary = Terms(
+            values.sum(0), (values * values).sum(0), (values != 0).sum(0), lowest_bit(values).min(0)
+        )
+        return jittered_sum(result, start, summary, type_.dtype, jitter)
+    # A product is exact if the odd parts of its factors, multiplied, fit the significand.
+    odd = (
+        np.prod(abs(values) / lowest_bit(values), axis=0)
+        * abs(start.astype(F64))
+        / lowest_bit(start.astype(F64))
+    )
+    distance = ulp(result.astype(F64), type_.dtype) * 0.45 * np.sqrt(len(values))
+    return jittered(result, (ulp(odd, type_.dtype) > 1) & (result != 0), type_.dtype, jitter, distance)

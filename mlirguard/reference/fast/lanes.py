@@ -1,0 +1,129 @@
+"""Runs a region of scalar ops on whole arrays: each element, or lane, is one execution of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mlirguard.reference.externals import is_pure_external
+from mlirguard.reference.machine import Divergent
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.steps import Step, compile_steps, picker
+from mlirguard.reference.values.partial import SLAB, Canvas, Datum, Key, slab_shape, slabs, spread
+
+
+def fits_lanes(op: Node) -> bool:
+    """Whether the body of `op` is free of side effects, and computes only with scalars."""
+    pending, called = list(op.nested()), set()
+    while pending:
+        node = pending.pop()
+        if node.name == "func.call":
+            name = node.attribute("callee")
+            if name not in op.machine.functions and not is_pure_external(name):
+                return False
+            if name in op.machine.functions and name not in called:
+                called.add(name)
+                pending += op.machine.functions[name].nodes
+        elif node.name in SEMANTICS and not SEMANTICS[node.name].lanes:
+            return False
+        if (node.operands or node.regions) and any(type_.kind != "scalar" for type_ in node.result_types):
+            return False
+    return True
+
+
+class Cone:
+    """The part of the body of `op` that computes `slots`, with its assertions unless `bare`."""
+
+    def __init__(self, op: Node, slots: Iterable[int], bare: bool = False) -> None:
+        self.op, self.slots = op, list(slots)
+        self.nodes: list[Node] = []
+        self.needed = set(self.slots)
+        for node in reversed(op.body.nodes):
+            is_check = not bare and any(
+                not inner.results for inner in (node, *node.nested()) if inner.name in SEMANTICS
+            )
+            if is_check or self.needed.intersection(node.results):
+                self.nodes.insert(0, node)
+                self.needed |= node.uses
+        # The positions of the block arguments that it reads, and the loop indices.
+        self.arguments = [i for i, slot in enumerate(op.body.arguments) if slot in self.needed]
+        everything = [inner for node in self.nodes for inner in (node, *node.nested())]
+        self.dimensions = {node.attribute("dim") for node in everything if node.name == "linalg.index"}
+        self._argument_slots = [op.body.arguments[i] for i in self.arguments]
+        self._pick = picker(self.slots)
+        self._steps: dict[int, list[Step]] = {}
+
+    def run(self, values: Sequence[Datum], indices: Sequence[Datum] = ()) -> Sequence[Datum]:
+        """`values` go with `arguments`. The results broadcast to the shape of the lanes."""
+        machine = self.op.machine
+        outer = machine.indices, machine.in_lanes
+        machine.in_lanes = True
+        try:
+            return self._run(values, indices)
+        except Divergent:
+            return self._lane_by_lane(values, indices)
+        finally:
+            machine.indices, machine.in_lanes = outer
+
+    def _run(self, values: Sequence[Datum], indices: Sequence[Datum]) -> Sequence[Datum]:
+        machine = self.op.machine
+        steps = self._steps.get(machine.mode)
+        if steps is None:
+            steps = self._steps[machine.mode] = compile_steps(self.nodes)
+        frame, machine.indices = machine.frame, indices
+        for slot, value in zip(self._argument_slots, values, strict=True):
+            frame[slot] = value
+        for step in steps:
+            step(frame)
+        return self._pick(frame)
+
+    def _lane_by_lane(self, values: Sequence[Datum], indices: Sequence[Datum]) -> Sequence[Datum]:
+        shape = np.broadcast_shapes(*(x.shape for x in (*values, *indices)))
+        values, indices = ([spread(x, shape) for x in group] for group in (values, indices))
+        canvases: list[Canvas] = []
+        self.op.machine.in_lanes = False
+        for lane in np.ndindex(shape):
+            results = self._run([x[lane] for x in values], [x[lane] for x in indices])
+            canvases = canvases or [Canvas(np.empty(shape, _roomy(self.op, x))) for x in results]
+            for canvas, result in zip(canvases, results, strict=True):
+                canvas[lane] = result
+        return [canvas.value() for canvas in canvases]
+
+
+def _roomy(op: Node, sample: Datum) -> Datum:
+    """In a wide run one lane may give a narrow float that it only moved, and the next a wide one."""
+    is_exact = sample.dtype.kind in "biu" or not op.machine.wide
+    return sample.dtype if is_exact else np.complex128 if sample.dtype.kind == "c" else np.float64
+
+
+def index_lanes(key: Key, dimensions: Iterable[int]) -> list[Datum]:
+    """The loop indices of the slab `key`. Those outside `dimensions` are not needed."""
+    indices: list[Datum] = [np.int64(0)] * len(key)
+    for axis in dimensions:
+        lanes = np.arange(key[axis].start, key[axis].stop)
+        indices[axis] = lanes.reshape([-1 if other == axis else 1 for other in range(len(key))])
+    return indices
+
+
+def whole_body(op: Node) -> Cone:
+    return Cone(op, op.body.yielded)
+
+
+def tabulate(op: Node, shape: Sequence[int]) -> Datum:
+    """The array whose elements the body of `op` computes from their indices."""
+    if 0 in shape:
+        return np.empty(shape, op.dtype)
+    if not op.cached(fits_lanes):
+        canvas = Canvas(np.empty(shape, op.dtype))
+        for point in np.ndindex(*shape):
+            canvas[point] = op.body.run([np.int64(index) for index in point])[0]
+        return canvas.value()
+    cone = op.cached(whole_body)
+    varying = [size if axis in cone.arguments else 1 for axis, size in enumerate(shape)]
+    canvas = Canvas(np.empty(varying, op.dtype))
+    for key in slabs(varying, slab_shape(varying, SLAB)):
+        indices = index_lanes(key, cone.arguments)
+        canvas[key] = cone.run([indices[axis] for axis in cone.arguments])[0]
+    return spread(canvas.value(), shape)

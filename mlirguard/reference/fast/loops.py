@@ -1,0 +1,163 @@
+"""Runs the iterations of a scalar loop as lanes, where they provably touch different memory.
+
+That is so if, for each memref that the loop writes, every access has one and the same index in some
+dimension, and that index changes with the loop's variable and with nothing else in the loop.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mlirguard.reference.affine_maps import Linear
+from mlirguard.reference.program import Node
+from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.values.partial import SLAB, Datum, points, slab_shape, slabs
+from mlirguard.reference.values.shapes import is_injective
+
+# With fewer iterations than this, scalars are faster than arrays.
+_FEWEST_LANES = 24
+# For each access, which operand is the memref.
+_ACCESSES = {"memref.load": 0, "affine.load": 0, "memref.store": 1, "affine.store": 1}
+_COUNTED_LOOPS = ("scf.for", "affine.for")
+_PARALLEL_LOOPS = ("scf.parallel", "affine.parallel", "scf.forall")
+_CONDITIONALS = ("scf.if", "affine.if")
+
+
+class _Dependences:
+    """`independent` holds the positions of the variables of `op` along which its iterations are."""
+
+    def __init__(self, op: Node) -> None:
+        self._op, self._nodes = op, list(op.nested())
+        self._makers = {node.results[0]: node for node in self._nodes if len(node.results) == 1}
+        self._accesses = [
+            (node.operands[_ACCESSES[node.name]], node) for node in self._nodes if node.name in _ACCESSES
+        ]
+        self.written = {memref for memref, node in self._accesses if not node.results}
+        self.accessed = {memref for memref, _ in self._accesses}
+        is_simple = all(map(_fits, self._nodes)) and not any(slot in op.body.slots for slot in self.accessed)
+        self.independent = [
+            position
+            for position, variable in enumerate(op.body.arguments)
+            if is_simple
+            and all(self._separates(variable, m) for m in self.written)
+            and self._keeps_step(variable)
+        ]
+
+    def _separates(self, variable: int, memref: int) -> bool:
+        indices = [self._indices(node) for slot, node in self._accesses if slot == memref]
+        for first, *others in zip(*indices, strict=True):
+            changing = [slot for slot in first.terms if slot in self._op.body.slots] if first else []
+            if changing == [variable] and all(other == first for other in others):
+                return True
+        return False
+
+    def _indices(self, access: Node) -> list[Linear | None]:
+        operands = access.operands[_ACCESSES[access.name] + 1 :]
+        if access.name.startswith("memref."):
+            return [self._linear(slot) for slot in operands]
+        return [self._substituted(form, operands) for form in access.attribute("map").linear]
+
+    def _linear(self, slot: int) -> Linear:
+        """An index as a sum over other values."""
+        node, form = self._makers.get(slot), None
+        if node is not None and node.name == "affine.apply":
+            form = node.attribute("map").linear[0]
+        elif node is not None and node.name in ("arith.addi", "arith.subi"):
+            form = Linear({0: 1, 1: 1 if node.name == "arith.addi" else -1})
+        elif node is not None and node.name == "arith.constant":
+            return Linear({}, node.attribute("value"))
+        return (node and self._substituted(form, node.operands)) or Linear({slot: 1})
+
+    def _substituted(self, form: Linear | None, operands: Sequence[int]) -> Linear | None:
+        if form is None:
+            return None
+        terms: dict[int, int] = {}
+        constant = form.constant
+        for position, factor in form.terms.items():
+            inner = self._linear(operands[position])
+            constant += factor * inner.constant
+            for slot, coefficient in inner.terms.items():
+                terms[slot] = terms.get(slot, 0) + factor * coefficient
+        return Linear({slot: factor for slot, factor in terms.items() if factor}, constant)
+
+    def _keeps_step(self, variable: int) -> bool:
+        """Whether all lanes agree on the bounds of every inner loop."""
+        varying = {variable}
+        for node in self._nodes:
+            if varying.isdisjoint(node.uses):
+                continue
+            bounds = node.operands[: len(node.operands) - len(node.results)]
+            if node.name in ("memref.dim", "tensor.dim"):
+                return False
+            if node.name in _COUNTED_LOOPS + _PARALLEL_LOOPS:
+                if not varying.isdisjoint(bounds):
+                    return False
+                varying.update(node.body.arguments[1:] if node.results else ())
+            varying.update(node.results)
+        return True
+
+
+def _fits(node: Node) -> bool:
+    if any(type_.kind != "scalar" for type_ in node.result_types):
+        return False
+    if node.name in _ACCESSES:
+        return node.operand_types[0].kind != "vector" and not node.operand_types[0].dtype.hasobject
+    if node.name in _PARALLEL_LOOPS:
+        return not node.results
+    if node.regions:
+        return node.name in (*_COUNTED_LOOPS, *_CONDITIONALS, "scf.forall.in_parallel")
+    return node.name not in SEMANTICS or SEMANTICS[node.name].lanes
+
+
+def run_in_lanes(op: Node, ranges: Sequence[range]) -> bool:
+    """Run the loop `op`, whose variables take `ranges`, if arrays will do that better. False if not."""
+    if op.results or not (found := op.cached(_Dependences)).independent:
+        return False
+    machine, outer = op.machine, op.machine.loop_lanes
+    budget = SLAB // math.prod(outer)
+    # The lanes of a linalg body have a shape that is not known here; nor can such a body store.
+    if budget < 2 or (machine.in_lanes and not outer):
+        return False
+    lanes = math.prod([len(ranges[position][:_FEWEST_LANES]) for position in found.independent])
+    if (not outer and lanes < _FEWEST_LANES) or _aliases(op, found):
+        return False
+    machine.in_lanes = True
+    try:
+        for shape, variables in _batches(ranges, found.independent, budget, len(outer)):
+            machine.loop_lanes = (*shape, *outer)
+            op.body.run(variables)
+    finally:
+        machine.in_lanes, machine.loop_lanes = bool(outer), outer
+    for slot in () if outer else found.written:
+        machine.frame[slot].buffer.drop_clear_mask()
+    return True
+
+
+def _aliases(op: Node, found: _Dependences) -> bool:
+    frame = op.machine.frame
+    for slot in found.written:
+        memref = frame[slot]
+        if any(other != slot and frame[other].buffer is memref.buffer for other in found.accessed):
+            return True
+        if not is_injective(memref.strides, memref.shape):
+            return True
+    return False
+
+
+def _batches(
+    ranges: Sequence[range], independent: Sequence[int], budget: int, outer_axes: int
+) -> Iterator[tuple[list[int], list[Datum]]]:
+    """Shapes of lanes, with the variables for them. Each independent variable gets a new leading axis."""
+    sizes = [len(ranges[position]) for position in independent]
+    stepped = [range(1) if position in independent else steps for position, steps in enumerate(ranges)]
+    for key in slabs(sizes, slab_shape(sizes, budget)):
+        cuts = [ranges[position][cut] for position, cut in zip(independent, key, strict=True)]
+        grid = np.ix_(*(np.arange(cut.start, cut.stop, cut.step) for cut in cuts))
+        for point in points(stepped):
+            variables = list(point)
+            for position, lanes in zip(independent, grid, strict=True):
+                variables[position] = lanes.reshape(lanes.shape + (1,) * outer_axes)
+            yield [len(cut) for cut in cuts], variables

@@ -1,0 +1,117 @@
+"""Attributes as Python values, and constants as read-only arrays."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from mlirguard.ir.bindings import Attribute, Op, constant_data, ir
+from mlirguard.ir.locations import describe
+from mlirguard.ir.types import Array
+from mlirguard.reference.affine_maps import decode_map
+from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.rounding import float_info
+from mlirguard.reference.values.types import ValueType, decode_type
+from mlirguard.support.errors import Unsupported
+
+# How a list of static sizes or offsets marks one that is an operand.
+DYNAMIC = -(1 << 63)
+
+_LISTS = (
+    ir.DenseBoolArrayAttr,
+    ir.DenseI8ArrayAttr,
+    ir.DenseI16ArrayAttr,
+    ir.DenseI32ArrayAttr,
+    ir.DenseI64ArrayAttr,
+    ir.DenseF32ArrayAttr,
+    ir.DenseF64ArrayAttr,
+)
+_VALUED = (ir.BoolAttr, ir.IntegerAttr, ir.FloatAttr, ir.FlatSymbolRefAttr, ir.TypeAttr)
+
+
+def python_value(attribute: Attribute, op: Op) -> Any:
+    """A number, string, list, dict, array, type or AffineMap; for anything else, the attribute's text."""
+    if isinstance(attribute, _VALUED):
+        return attribute.value
+    if isinstance(attribute, ir.StringAttr):
+        return attribute.value_bytes.decode(errors="replace")
+    if isinstance(attribute, ir.UnitAttr):
+        return True
+    if isinstance(attribute, _LISTS):
+        return list(attribute)
+    if isinstance(attribute, ir.ArrayAttr):
+        return [python_value(item, op) for item in attribute]
+    if isinstance(attribute, ir.DictAttr):
+        return {item.name: python_value(item.attr, op) for item in attribute}
+    if isinstance(attribute, ir.AffineMapAttr):
+        return decode_map(attribute)
+    if isinstance(attribute, ir.DenseElementsAttr) or constant_data.is_resource(attribute):
+        return _constant(attribute, op)
+    return str(attribute)
+
+
+def named_constant(op: Op, name: str, type_: ValueType) -> Any:
+    """The constant of `type_` that is the attribute `name` of `op`; None for a unit attribute."""
+    try:
+        attribute = op.attributes[name]
+    except TypeError:
+        # The bindings cannot wrap a dense attribute of complex numbers.
+        return _shaped(_complex_elements(op, type_), type_)
+    return None if isinstance(attribute, ir.UnitAttr) else _constant(attribute, op)
+
+
+def _constant(attribute: Attribute, op: Op) -> Any:
+    """The scalar or array that a typed attribute of `op` holds."""
+    type_ = decode_type(attribute.type)
+    if isinstance(attribute, ir.FloatAttr):
+        if math.isnan(attribute.value):
+            # Through a Python float, a NaN would lose its payload.
+            splat = ir.DenseElementsAttr.get_splat(
+                ir.VectorType.get([1], type_.mlir, loc=op.location), attribute
+            )
+            return _dense(splat, type_)[0]
+        return np.array(attribute.value).astype(type_.dtype)[()]
+    if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr):
+        return wrapped(np.uint64(int(attribute.value) % (1 << 64)), type_)
+    if isinstance(attribute, ir.DenseElementsAttr):
+        flat = _dense(attribute, type_)
+    elif constant_data.is_resource(attribute):
+        flat = constant_data.resource_elements(attribute, op, type_.dtype, math.prod(type_.sizes))
+    elif str(attribute).startswith("sparse<"):
+        flat = constant_data.sparse_elements(attribute, type_.dtype, type_.sizes)
+    else:
+        raise Unsupported(f"the constant of {describe(op)} is of a kind that cannot be read")
+    return _shaped(flat, type_)
+
+
+def _shaped(flat: Array, type_: ValueType) -> Array:
+    if type_.is_narrow_integer:
+        flat = wrapped(flat.view(np.uint8) if type_.width == 1 else flat, type_)
+    return np.broadcast_to(flat[0] if flat.size == 1 else flat.reshape(type_.sizes), type_.sizes)
+
+
+def _dense(attribute: Attribute, type_: ValueType) -> Array:
+    # A width such as i24 is stored in fewer bytes than it is held in.
+    stored, held = (type_.width + 7) // 8, type_.dtype.itemsize
+    if stored == held:
+        return constant_data.dense_elements(attribute, type_.dtype)
+    raw = constant_data.dense_elements(attribute, np.dtype(f"V{stored}")).view(np.uint8)
+    return np.pad(raw.reshape(-1, stored), [(0, 0), (0, held - stored)]).reshape(-1).view(type_.dtype)
+
+
+def _complex_elements(op: Op, type_: ValueType) -> Array:
+    """Reads the op's one dense attribute from its text, as a list of real numbers twice as long."""
+    literal = re.search(r"dense<([^>]*)>", op.get_asm(use_local_scope=True, skip_regions=True))
+    if literal is None or not literal[1]:
+        return np.empty(0, type_.dtype)
+    if literal[1].startswith('"'):
+        return np.frombuffer(bytes.fromhex(literal[1][len('"0x') : -1]), type_.dtype)
+    parts = re.findall(r"[-+.\w]+", literal[1])
+    text = f"dense<[{', '.join(parts)}]> : tensor<{len(parts)}xf{type_.width // 2}>"
+    numbers = constant_data.dense_elements(
+        ir.Attribute.parse(text, op.context), float_info(type_.dtype).dtype
+    )
+    return np.resize(numbers, len(parts)).view(type_.dtype)

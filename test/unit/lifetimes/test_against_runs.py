@@ -1,0 +1,44 @@
+"""The checker's verdict on random programs, against runs of the same programs on the real pool."""
+
+import itertools
+
+import numpy as np
+import pytest
+from helpers.buffer_programs import random_program
+
+from mlirguard.ir.bindings import run_passes
+from mlirguard.ir.reading.parsing import parse
+from mlirguard.ir.symbols import functions, signature
+from mlirguard.jit import Program
+from mlirguard.lifetimes import analyze
+from mlirguard.results import Rule
+
+ALL_ARGUMENTS = list(itertools.product((False, True), (False, True), range(4), range(4)))
+
+
+def first_faults_of_runs(module):
+    program = Program(module, "entry", signature(functions(module)["entry"]))
+    runs = (program.run([*map(np.array, scalars), np.zeros(4, np.float32)]) for scalars in ALL_ARGUMENTS)
+    return [run.findings[0] for run in runs if run.findings]
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_the_verdict_is_that_of_real_runs(seed):
+    module = parse(random_program(seed, edits=int(seed % 4 > 0), depth=2), "random.mlir")
+    report = analyze(module, "entry")
+    real = first_faults_of_runs(module)
+    assert not report.reasons
+    assert bool(report.findings) == bool(real)
+    assert {finding.rule for finding in real} <= {finding.rule for finding in report.findings}
+    if report.findings and report.findings[0].rule is Rule.LIFO_ORDER:
+        assert report.findings[0].allocation in {finding.allocation for finding in real}
+
+
+@pytest.mark.parametrize("seed", range(100, 160))
+def test_programs_that_are_correct_by_construction_are_proven(seed):
+    text = random_program(seed)
+    module = parse(text, "random.mlir")
+    if seed % 2 and "forall" not in text:
+        run_passes(module, "lower-affine,convert-scf-to-cf,canonicalize")
+    report = analyze(module, "entry")
+    assert (report.findings, report.reasons) == ([], [])
