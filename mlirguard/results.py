@@ -115,6 +115,44 @@ class Finding:
     details: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
+class GapKind(_Text):
+    """Why something went unchecked."""
+
+    UNKNOWN_OP = "unknown-op"
+    # A type, a layout or a use of a known op.
+    UNSUPPORTED = "unsupported"
+    # The proof can neither rule a fault out nor show it.
+    UNDECIDED = "undecided"
+    # A limit on work or size, which is the same on every machine.
+    LIMIT = "limit"
+    NO_VALID_INPUTS = "no-valid-inputs"
+    NOTHING_TO_COMPARE = "nothing-to-compare"
+    BLUNT_COMPARISON = "blunt-comparison"
+    IGNORED_FAULT = "ignored-fault"
+    # What mlirguard itself does to run a module, such as finishing or lowering it, did not work.
+    OWN_STEP = "own-step"
+    # Time or memory ran out.
+    RESOURCES = "resources"
+    # A tool, a library or a folder is missing or broken.
+    SET_UP = "set-up"
+    INTERNAL_ERROR = "internal-error"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that could not be checked. `op` names the op in the way, if there is one."""
+
+    kind: GapKind
+    message: str
+    op: str | None = None
+    location: Location | None = None
+
+    @property
+    def transient(self) -> bool:
+        """Another run on the same files may well not have this gap."""
+        return self.kind in (GapKind.RESOURCES, GapKind.SET_UP, GapKind.INTERNAL_ERROR)
+
+
 @dataclass(frozen=True)
 class HeapSite:
     """An allocation that the pool, and so the proof of order, leaves out."""
