@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -17,12 +18,12 @@ from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.findings.diagnostics import Wording, buffer_name, group_faults
 from mlirguard.lifetimes.proof import Outcome, Rules, prove
 from mlirguard.lifetimes.value_flow import Flow
-from mlirguard.model.program import Program
-from mlirguard.results import Finding, HeapSite, Note, Pool, Rule, Stage
+from mlirguard.model.program import Node, Program
+from mlirguard.results import Finding, Gap, GapKind, HeapSite, Note, Pool, Rule, Stage
 
 T = TypeVar("T")
 
-_MOST_REASONS = 10
+_MOST_GAPS_ALIKE = 10
 _STACK_BYTES = 256 << 20
 _DEEPEST_CALLS = 100_000
 
@@ -41,11 +42,15 @@ class StaticOptions(NamedTuple):
 class StaticReport:
     findings: list[Finding] = field(default_factory=list)
     # Why the entry is not proven, apart from the findings.
-    reasons: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     heap_sites: list[HeapSite] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     pooled_sites: int = 0
     free_sites: int = 0
+
+    @property
+    def reasons(self) -> list[str]:
+        return [gap.message for gap in self.gaps]
 
 
 def heap_allocations(module: Module, entries: Sequence[str], alloc_ops: Sequence[str] = ()) -> list[Op]:
@@ -94,18 +99,29 @@ def _word(program: Program, outcome: Outcome, report: StaticReport) -> None:
     doubts = [fault for fault in faults if fault.certainty is Certainty.DOUBTFUL and outcome.finished]
     shown = [fault for fault in faults if fault.certainty is not Certainty.DOUBTFUL]
     report.findings += wording.findings(group_faults(shown, outcome.judge))
-    gaps = list(outcome.log.gaps.items())
-    report.reasons += [f"{describe(node.op)} {reason}" for node, reason in gaps[:_MOST_REASONS]]
-    if len(gaps) > _MOST_REASONS:
-        report.reasons.append(f"{len(gaps) - _MOST_REASONS} more ops cannot be followed")
     found = {finding.rule for finding in report.findings}
     groups = group_faults([fault for fault in doubts if fault.rule not in found], outcome.judge)
-    report.reasons += [wording.doubt(group[0]) for group in groups[:_MOST_REASONS]]
+    report.gaps += _gaps(
+        [(kind, node, f"{describe(node.op)} {reason}") for node, (kind, reason) in outcome.log.gaps.items()]
+        + [(GapKind.UNDECIDED, fault.node, wording.doubt(fault)) for fault, *_ in groups]
+    )
     if not outcome.finished and not report.findings:
-        report.reasons.append(
-            f"@{program.entries[0].name} has too many states for the static check's work budget"
-        )
+        message = f"@{program.entries[0].name} has too many states for the static check's work budget"
+        report.gaps.append(Gap(GapKind.LIMIT, message))
     report.assumptions += outcome.log.assumptions
+
+
+def _gaps(noted: Sequence[tuple[GapKind, Node, str]]) -> list[Gap]:
+    """The first few of each kind and op, and a count of the rest."""
+    alike: dict[tuple[GapKind, str], list[tuple[Node, str]]] = defaultdict(list)
+    for kind, node, message in noted:
+        alike[kind, node.name].append((node, message))
+    gaps = []
+    for (kind, name), places in alike.items():
+        gaps += [Gap(kind, message, name, locate(node.op)) for node, message in places[:_MOST_GAPS_ALIKE]]
+        if len(places) > _MOST_GAPS_ALIKE:
+            gaps.append(Gap(kind, f"likewise for {len(places) - _MOST_GAPS_ALIKE} more {name} ops", name))
+    return gaps
 
 
 def _no_heap(sites: Sequence[HeapSite]) -> Finding:

@@ -20,7 +20,7 @@ from mlirguard.lifetimes.effects import DYNAMIC
 from mlirguard.lifetimes.findings.faults import Fault, Log, Stops
 from mlirguard.lifetimes.relevance import Relevance
 from mlirguard.model.program import CALLS, Block, Function, Kind, Node, Program
-from mlirguard.results import Rule
+from mlirguard.results import GapKind, Rule
 
 Transfer: TypeAlias = Callable[["Machine", Node], None]
 
@@ -189,10 +189,12 @@ class Machine:
                         self.logic.budget, self.logic.work + self.setting.work_after_fault
                     )
 
-    def give_up(self, node: Node, reason: str, buffers: Sequence[Buffer] = ()) -> None:
+    def give_up(
+        self, node: Node, reason: str, buffers: Sequence[Buffer] = (), kind: GapKind = GapKind.UNSUPPORTED
+    ) -> None:
         """Note what cannot be followed. The `buffers` may be freed out of sight, so they raise no alarm."""
         if self.logic.both(self.when, self.stops.running()):
-            self.setting.log.add_gap(node, reason)
+            self.setting.log.gaps.setdefault(node, (kind, reason))
             self.setting.excused.update(buffer.value for buffer in buffers)
 
     def assume(self, assumption: str) -> None:

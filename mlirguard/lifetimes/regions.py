@@ -13,6 +13,7 @@ from mlirguard.lifetimes.domain.values import Value, constant
 from mlirguard.lifetimes.loops import Loop, run_loop
 from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.model.program import Block, Node, nested
+from mlirguard.results import GapKind
 
 _PLAIN_BRANCHES = ("cf.br", "llvm.br")
 _TWO_WAY_BRANCHES = ("cf.cond_br", "llvm.cond_br")
@@ -118,7 +119,7 @@ class _Walk:
                 self._at_exit(last)
             yielded = last.operands[: len(self._results)]
             if len(yielded) < len(self._results):
-                machine.give_up(last, "is a terminator with no rule")
+                machine.give_up(last, "is a terminator with no rule", kind=GapKind.UNKNOWN_OP)
                 return [Edge(_EXIT, machine.when, [machine.unknown(value) for value in self._results])]
             return [Edge(_EXIT, machine.when, machine.read(yielded, self._results))]
         edges = []
@@ -144,7 +145,10 @@ class _Walk:
         if branch.name in _SWITCHES:
             return switch_conditions(machine, branch.operands[0], branch.numbers("case_values"))
         machine.give_up(
-            branch, "is a branch with no rule", ownership.buffers_behind(machine, branch.operands)
+            branch,
+            "is a branch with no rule",
+            ownership.buffers_behind(machine, branch.operands),
+            GapKind.UNKNOWN_OP,
         )
         choice = (machine.scalars.symbol(64), 0)
         taken = [machine.scalars.within(choice, i, i, 64) for i in range(1, len(branch.successors))]

@@ -11,6 +11,7 @@ from mlirguard.lifetimes.loops import run_repeatedly
 from mlirguard.lifetimes.machine import Machine, Transfer
 from mlirguard.lifetimes.regions import run_region
 from mlirguard.model.program import CALLS, Block, Node, nested
+from mlirguard.results import GapKind
 
 _RULES: dict[str, Transfer] = {}
 
@@ -37,7 +38,7 @@ def no_rule(machine: Machine, node: Node) -> None:
     reached = ownership.buffers_behind(machine, [value for value in values if value in machine.values])
     names_buffers = not all(map(program.is_tensor, program.references(values)))
     if names_buffers or set(reached) - {UNTRACKED} or any(inner.name in CALLS for inner in inside):
-        machine.give_up(node, "has no rule, and may touch a buffer", reached)
+        machine.give_up(node, "has no rule, and may touch a buffer", reached, GapKind.UNKNOWN_OP)
     machine.forget(node.results)
 
 

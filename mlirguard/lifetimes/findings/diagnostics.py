@@ -14,7 +14,6 @@ from mlirguard.lifetimes.findings.witnesses import Judge
 from mlirguard.model.program import Node, Program
 from mlirguard.results import Finding, Location, Note, Rule, Stage
 
-_MOST_FINDINGS = 20
 _MOST_RELATED = 16
 _MOST_STEPS = 8
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -87,7 +86,7 @@ class Wording:
         self._judge = judge
 
     def findings(self, groups: Sequence[list[Fault]]) -> list[Finding]:
-        return [self._finding(group) for group in groups[:_MOST_FINDINGS]]
+        return [self._finding(group) for group in groups]
 
     def doubt(self, fault: Fault) -> str:
         return f"cannot rule out {fault.rule} at {describe(fault.node.op)}: {self._message(fault)}"

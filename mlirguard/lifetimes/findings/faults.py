@@ -8,7 +8,7 @@ from mlirguard.lifetimes.domain.bdd import TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty, Step
 from mlirguard.lifetimes.domain.values import Buffer, Logic, Symbol
 from mlirguard.model.program import Node
-from mlirguard.results import Rule
+from mlirguard.results import GapKind, Rule
 
 # The same fault comes up once an iteration or a call. A few suffice to find one that is certain.
 _MOST_REPEATS = 32
@@ -39,7 +39,7 @@ class Fault:
 class Log:
     faults: list[Fault] = field(default_factory=list)
     # What could not be followed, by the op; and what was taken for granted. Both keep their order.
-    gaps: dict[Node, str] = field(default_factory=dict)
+    gaps: dict[Node, tuple[GapKind, str]] = field(default_factory=dict)
     assumptions: dict[str, None] = field(default_factory=dict)
     _repeats: dict[tuple[Rule, Node, int], int] = field(default_factory=dict)
 
@@ -52,9 +52,6 @@ class Log:
     def is_complete(self, fault: Fault) -> bool:
         """Whether every repeat of this fault was kept."""
         return self._repeats[fault.rule, fault.node, fault.buffer.value] <= _MOST_REPEATS
-
-    def add_gap(self, node: Node, reason: str) -> None:
-        self.gaps.setdefault(node, reason)
 
     def include(self, other: Log) -> None:
         for fault in other.faults:
