@@ -1,7 +1,9 @@
 """Compiles a bufferized module with guards, and runs it in a child process."""
 
 from mlirguard.jit.calling.layouts import Variation
-from mlirguard.jit.program import Program, warm_up
+from mlirguard.jit.program import GuardedProgram, warm_up
 from mlirguard.jit.records import JitOptions, Run
 
-__all__ = ["JitOptions", "Program", "Run", "Variation", "warm_up"]
+Program = GuardedProgram
+
+__all__ = ["GuardedProgram", "JitOptions", "Program", "Run", "Variation", "warm_up"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Type, ir
+from mlirguard.results import GapKind
 from mlirguard.runtime import DYNAMIC, MAX_RANK
 from mlirguard.support.errors import Unsupported
 
@@ -34,7 +35,7 @@ def has_strides(type_: Type) -> bool:
 
 def shape_of_memref(type_: Type) -> Shape:
     if type_.rank > MAX_RANK:
-        raise Unsupported(f"{type_} has more than {MAX_RANK} dimensions")
+        raise Unsupported(f"{type_} has more than {MAX_RANK} dimensions", GapKind.LIMIT)
     if not has_strides(type_):
         type_ = ir.MemRefType.get(type_.shape, type_.element_type, loc=ir.Location.unknown(type_.context))
     strides, offset = type_.get_strides_and_offset()

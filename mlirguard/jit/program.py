@@ -26,7 +26,7 @@ from mlirguard.jit.lowering import prelowered
 from mlirguard.jit.lowering import to_llvm as lowering
 from mlirguard.jit.memrefs import Shape, shape_of_memref
 from mlirguard.jit.records import JitOptions, Run
-from mlirguard.results import Finding, Note, Rule, Stage
+from mlirguard.results import Finding, Gap, GapKind, Note, Rule, Stage
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError
 
@@ -49,10 +49,10 @@ func.func @warm(%a: memref<2x2xf32>) {
 def warm_up() -> None:
     """Pay for what the first compilation in a process sets up, so that its children need not."""
     module = ir.Module.parse(_WARMING, context())
-    Program(module, "warm", signature(functions(module)["warm"]))
+    GuardedProgram(module, "warm", signature(functions(module)["warm"]))
 
 
-class Program:
+class GuardedProgram:
     """`module` is bufferized, and `source` is the entry's signature before the pipeline.
 
     `lowered` is the user's own output in the LLVM dialect, and is then what runs. `source_module` settles
@@ -78,6 +78,7 @@ class Program:
         # CPU seconds in MLIR's own lowering passes and in LLVM.
         self.llvm_seconds = 0.0
         self.variations: list[Variation] = []
+        self.assumptions: list[str] = []
         self._runner = Runner(self._compile(eager=options.optimise))
 
     def run(
@@ -120,6 +121,7 @@ class Program:
             [shape_of_memref(t) for t in used if isinstance(t, ir.MemRefType)]
         )
         self.variations += [layouts.REVERSED] * lowered.has_reversible_loops
+        self.assumptions = [*lowered.assumptions, *executable.assumptions]
         opaque = lowered.opaque or executable.calls_libraries
         leaves_traces = (
             lowered.has_mutable_globals or self._libraries.shared or self._options.ignored & _DAMAGING
@@ -188,6 +190,7 @@ class Program:
 
     def _to_run(self, answer: Answer, arguments: Sequence[Array]) -> Run:
         run = answer.run
+        run.assumptions = self.assumptions
         if run.text.strip() and run.findings and run.findings[-1].rule is Rule.CRASH:
             last = run.findings[-1]
             note = Note(
@@ -210,11 +213,9 @@ class Program:
         said = stopped.output.strip()[-_OUTPUT_SHOWN:]
         message = f"the compiled code {stopped}" + (f": {said}" if said and not stopped.timed_out else "")
         # Only the kernel sends SIGKILL, when memory runs out.
-        if (
-            stopped.timed_out
-            or stopped.signal_number == signal.SIGKILL
-            or Rule.CRASH in self._options.ignored
-        ):
-            return Run(reasons=[message], text=stopped.output)
+        if stopped.timed_out or stopped.signal_number == signal.SIGKILL:
+            return Run(gaps=[Gap(GapKind.RESOURCES, message)], text=stopped.output)
+        if Rule.CRASH in self._options.ignored:
+            return Run(gaps=[Gap(GapKind.IGNORED_FAULT, message)], text=stopped.output)
         finding = Finding(Rule.CRASH, Stage.EXECUTE, message, locate(self._definition()))
         return Run(findings=[finding], text=stopped.output)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mlirguard.ir.evaluation import Output
-from mlirguard.results import Finding, Pool, Rule
+from mlirguard.results import Finding, Gap, Pool, Rule
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,12 @@ class Run:
 
     outputs: list[Output] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
     pool_peak_bytes: int = 0
     allocations: int = 0
     text: str = ""
+
+    @property
+    def reasons(self) -> list[str]:
+        return [gap.message for gap in self.gaps]

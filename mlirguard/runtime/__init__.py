@@ -8,6 +8,7 @@ from ctypes import POINTER, c_bool, c_int64, c_void_p
 from enum import IntEnum
 from pathlib import Path
 
+from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
 DYNAMIC = -(1 << 63)
@@ -125,7 +126,9 @@ def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(str(path))
     except OSError as error:
-        raise Unsupported(f"mlirguard's runtime is missing; install it again with pip ({error})") from None
+        raise Unsupported(
+            f"mlirguard's runtime is missing; install it again with pip ({error})", GapKind.SET_UP
+        ) from None
     loaded.mlirguard_run.argtypes = [c_void_p, c_void_p]
     loaded.mlirguard_run.restype = c_bool
     loaded.mlirguard_borrow.argtypes = [c_int64, c_void_p, c_int64, c_bool]

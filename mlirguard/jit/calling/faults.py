@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.records import JitOptions, Run
-from mlirguard.results import Finding, Note, Pool, Rule, Stage
+from mlirguard.results import Finding, Gap, GapKind, Note, Pool, Rule, Stage
 from mlirguard.runtime import MAX_RANK, Fault, FaultKind
 from mlirguard.support.worker import signal_name
 
@@ -162,18 +162,18 @@ def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
     kind, site = FaultKind(fault.kind), sites.records[fault.site]
     where = f" at {site.place}" if site.place else ""
     if kind is FaultKind.OUT_OF_MEMORY:
-        run.reasons.append(
-            f"the compiled code ran out of memory, asking for {_bytes(fault.values[0])}{where}"
-        )
+        message = f"the compiled code ran out of memory, asking for {_bytes(fault.values[0])}{where}"
+        run.gaps.append(Gap(GapKind.RESOURCES, message, location=site.place))
         return
     if kind is FaultKind.TOO_MUCH_OUTPUT:
-        run.reasons.append(f"the compiled code printed more than {_bytes(options.max_printed_bytes)}{where}")
+        message = f"the compiled code printed more than {_bytes(options.max_printed_bytes)}{where}"
+        run.gaps.append(Gap(GapKind.LIMIT, message, location=site.place))
         return
     origin, related = (sites.records[number] if number else None for number in (fault.origin, fault.related))
     rule, word = _FINDINGS[kind]
     message, notes = word(_Case(site, origin, related, fault.bytes, list(fault.values)))
     if rule in options.ignored:
-        run.reasons.append(f"the run stopped{where}: {message}")
+        run.gaps.append(Gap(GapKind.IGNORED_FAULT, f"the run stopped{where}: {message}", location=site.place))
         return
     allocation = origin.place if origin else None
     location = allocation if kind is FaultKind.LEAK else site.place or allocation

@@ -31,6 +31,7 @@ from mlirguard.jit.memrefs import (
     stored_bytes,
 )
 from mlirguard.jit.records import JitOptions, Run
+from mlirguard.results import GapKind
 from mlirguard.runtime import FaultKind
 from mlirguard.support.errors import Unsupported
 
@@ -175,7 +176,9 @@ class Invocation:
         count = (high - low) * dtype.itemsize
         record = runtime.library().mlirguard_borrow(parameter.site, address, count, parameter.read_only)
         if not record:
-            raise Unsupported(f"there is no memory for the {count} bytes of argument {position}")
+            raise Unsupported(
+                f"there is no memory for the {count} bytes of argument {position}", GapKind.RESOURCES
+            )
         passed = _Passed(record.contents, record.contents.data - low * dtype.itemsize, layout, type_)
         if in_place or (array is not None and not self._is_needed(position, array)):
             return passed
@@ -308,7 +311,7 @@ class Invocation:
         run.pool_peak_bytes, run.allocations = state.pool_peak, state.allocations
         for fault in state.faults[: state.fault_count]:
             faults.report(fault, compiled.sites, compiled.options, run)
-        if state.printed_bytes and not run.reasons:
+        if state.printed_bytes and not run.gaps:
             log = ctypes.string_at(state.printed, state.printed_bytes)
             answer.printed, run.text = read_log(log, compiled.sites)
         return answer

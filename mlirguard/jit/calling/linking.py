@@ -13,6 +13,7 @@ from mlirguard.ir.bindings import Module, children, ir, run_passes
 from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.jit.lowering.to_llvm import Lowered
 from mlirguard.jit.records import JitOptions
+from mlirguard.results import GapKind
 from mlirguard.support.errors import InputError, Unsupported
 
 # The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
@@ -41,6 +42,7 @@ class Executable:
     calls_libraries: bool
     # What must live as long as the code does.
     held: object
+    assumptions: list[str]
 
 
 def load_libraries(options: JitOptions) -> Libraries:
@@ -70,42 +72,47 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     from torch_mlir.execution_engine import ExecutionEngine
 
     externals = _externals(lowered.module, entry)
-    addresses, calls_libraries = _resolve(externals, libraries)
+    addresses, foreign = _resolve(externals, libraries)
     defined = symbols(lowered.module).keys() - externals.keys()
     addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
     try:
         level = _OPTIMISATION_LEVEL if lowered.optimise else 0
         engine = ExecutionEngine(lowered.module, opt_level=level, enable_object_dump=False, enable_pic=True)
     except RuntimeError:
-        raise Unsupported("LLVM cannot translate the module") from None
+        raise Unsupported("LLVM cannot translate the module", GapKind.OWN_STEP) from None
     for name, address in addresses.items():
         engine.raw_register_runtime(name, ctypes.c_void_p(address))
     if not (address := engine.raw_lookup(entry)):
-        raise Unsupported("LLVM cannot link the module: it needs a function that no library has")
-    return Executable(address, calls_libraries, (engine, lowered.held))
+        raise Unsupported(
+            "LLVM cannot link the module: it needs a function that no library has", GapKind.OWN_STEP
+        )
+    names = ", ".join(f"@{name.removeprefix('_mlir_ciface_')}" for name in foreign)
+    assumptions = [f"the external functions, which have no guards, use memory correctly: {names}"]
+    return Executable(address, bool(foreign), (engine, lowered.held), assumptions if foreign else [])
 
 
 def _stand_in(name: str) -> int:
     return runtime.address_of(f"mlirguard_{name.lstrip('_')}") or 0
 
 
-def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str, int], bool]:
-    addresses, calls_libraries = {}, False
+def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str, int], list[str]]:
+    """Each function's address, and the names of those that may touch memory or keep state."""
+    addresses, foreign = {}, []
     for name, type_ in externals.items():
         if name in _STAND_INS:
             continue
         address = runtime.address_of(name) if _is_ours(name) else None
         if address is None:
             address = next(filter(None, (runtime.address_of(name, lib) for lib in libraries.shared)), None)
-            calls_libraries |= address is not None
+            foreign += [name] * (address is not None)
         if address is None and _is_standard(name, type_):
             address = runtime.address_of(name, _libm())
-            calls_libraries |= "ptr" in type_ or name in ("write", "rand", "srand")
+            foreign += [name] * ("ptr" in type_ or name in ("write", "rand", "srand"))
         if address is None:
             shown = name.removeprefix("_mlir_ciface_")
             raise Unsupported(f"the external function @{shown} is in no library; give one with --shared-lib")
         addresses[name] = address
-    return addresses, calls_libraries
+    return addresses, foreign
 
 
 def _externals(module: Module, entry: str) -> dict[str, str]:

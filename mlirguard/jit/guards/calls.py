@@ -11,6 +11,7 @@ from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Type, Value, ir
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.memrefs import bit_width, shape_of_memref, stored_bytes
+from mlirguard.results import GapKind
 from mlirguard.runtime import DYNAMIC, Slot
 from mlirguard.support.errors import Unsupported
 
@@ -189,7 +190,7 @@ def slot(which: Slot, offset: int = 0) -> Value:
 def _lanes(type_: Type) -> int:
     count: int = math.prod(type_.shape)
     if count * 8 > runtime.SCRATCH_BYTES:
-        raise Unsupported(f"{type_} is too large to compile")
+        raise Unsupported(f"{type_} is too large to compile", GapKind.LIMIT)
     return count
 
 

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
-from mlirguard.ir.locations import describe
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.ir.types import is_memref
+from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls, linalg
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import alignment_of, fresh_bytes, shape_of_memref, stored_bytes
 from mlirguard.runtime import BufferKind, Slot
-from mlirguard.support.errors import Unsupported
 
 
 def _allocate(
@@ -56,7 +55,7 @@ def _realloc(guarding: Guarding, op: Op) -> None:
 def _clone(guarding: Guarding, op: Op) -> None:
     source = op.operands[0]
     if not isinstance(source.type, ir.MemRefType):
-        raise Unsupported(f"{describe(op)} clones a memref of unknown rank")
+        raise refusal(op, "clones a memref of unknown rank")
     copy = _allocate(guarding, op, b.sizes_of(source))
     linalg.write_copy(guarding, op, source, copy)
     guarding.replace(op, [copy])
@@ -85,13 +84,13 @@ def _user_alloc(guarding: Guarding, op: Op) -> None:
     type_ = op.results[0].type if len(op.results) == 1 else None
     indices = [operand for operand in op.operands if isinstance(operand.type, ir.IndexType)]
     if not isinstance(type_, ir.MemRefType) or len(indices) < sum(size < 0 for size in type_.shape):
-        raise Unsupported(f"{describe(op)} must give one memref, and take an index for each dynamic size")
+        raise refusal(op, "must give one memref, and take an index for each dynamic size")
     guarding.replace(op, [_allocate(guarding, op, _with_dynamic_sizes(type_, indices)[0])])
 
 
 def _user_free(guarding: Guarding, op: Op) -> None:
     if len(op.results):
-        raise Unsupported(f"{describe(op)} frees a buffer, so it must give no result")
+        raise refusal(op, "frees a buffer, so it must give no result")
     _dealloc(guarding, op)
 
 

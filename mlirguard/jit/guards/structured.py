@@ -9,9 +9,8 @@ from typing import Any
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, children, ir
-from mlirguard.ir.locations import describe
+from mlirguard.jit.gaps import refusal
 from mlirguard.runtime import MAX_LOOPS
-from mlirguard.support.errors import Unsupported
 
 # A constant, then a coefficient for each loop.
 Row = list[int]
@@ -78,7 +77,7 @@ def read_structured(op: Op) -> Structured:
 
     found = _mlirDialectsLinalg.get_indexing_maps(op)
     if found is None or len(op.results):
-        raise Unsupported(f"{describe(op)} cannot be compiled")
+        raise refusal(op)
     maps = [attribute.value for attribute in found]
     loops = maps[0].n_dims
     block = b.body_of(op)
@@ -96,7 +95,7 @@ def read_structured(op: Op) -> Structured:
             if isinstance(result, ir.AffineDimExpr) and result.position not in bounds:
                 bounds[result.position] = (position, dimension)
     if len(bounds) < loops or loops > MAX_LOOPS:
-        raise Unsupported(f"the loops of {describe(op)} cannot be compiled")
+        raise refusal(op, "has loops that cannot be compiled")
     return Structured(op, operands, [bounds[loop] for loop in range(loops)])
 
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
-from mlirguard.ir.locations import describe
+from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.accesses import check_element
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
 from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
-from mlirguard.support.errors import Unsupported
 
 _MOST_ROWS_UNROLLED = 32
 
@@ -59,13 +58,13 @@ def _axis_facts(transfer: _Transfer, sizes: Sequence[int]) -> list[int]:
 
 def _write_transfer(guarding: Guarding, op: Op, transfer: _Transfer) -> None:
     if not isinstance(transfer.memref.type, ir.MemRefType) or transfer.type.rank > MAX_RANK:
-        raise Unsupported(f"{describe(op)} cannot be compiled")
+        raise refusal(op)
     element, sizes = transfer.memref.type.element_type, transfer.type.shape
     lanes = 1
     if isinstance(element, ir.VectorType):
         lanes, sizes = math.prod(element.shape), sizes[: len(sizes) - element.rank]
     if stored_bytes(element) != lanes * stored_bytes(transfer.type.element_type):
-        raise Unsupported(f"{describe(op)} changes the size of the elements, which cannot be compiled")
+        raise refusal(op, "changes the size of the elements, which cannot be compiled")
     result = transfer.type if transfer.access is Access.READ else None
 
     def by_the_runtime() -> Value | None:

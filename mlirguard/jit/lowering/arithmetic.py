@@ -8,12 +8,11 @@ from typing import Any
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, Value, children, context, ir, walk
-from mlirguard.ir.locations import describe
 from mlirguard.ir.types import element_type
+from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.runtime import Specials
-from mlirguard.support.errors import Unsupported
 
 # Exponent bits, mantissa bits, bias.
 _FORMATS = {
@@ -148,7 +147,7 @@ class _Rewriter:
     def _compute(self, op: Op, operands: list[Value]) -> list[Value]:
         if op.name in _RESIZING:
             if "roundingmode" in op.attributes and op.attributes["roundingmode"].value != 0:
-                raise Unsupported(f"the rounding mode of {describe(op)} cannot be compiled")
+                raise refusal(op, "has a rounding mode that cannot be compiled")
             return operands
         if op.name in _INEXACTLY_LOWERED:
             return [_INEXACTLY_LOWERED[op.name](self, *operands)]
@@ -210,7 +209,7 @@ class _Rewriter:
 
     def _encoding(self, op: Op, name: str) -> list[Value]:
         if name not in _FORMATS:
-            raise Unsupported(f"{describe(op)} computes in {name}, which cannot be compiled")
+            raise refusal(op, f"computes in {name}, which cannot be compiled")
         return [calls.word(number) for number in _FORMATS[name]]
 
     def _call_helper(self, stem: str, template: str, operand: Value, result: str) -> Value:

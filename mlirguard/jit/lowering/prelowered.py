@@ -5,11 +5,11 @@ from __future__ import annotations
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, ir, run_passes, walk
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
+from mlirguard.jit.gaps import own_step
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
-    as_unsupported,
     lower_to_llvm,
     refuse_leftovers,
     shield_cold_functions,
@@ -21,6 +21,9 @@ _PREFIX = "_mlir_memref_to_llvm_"
 _FINISHING = (
     "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,lower-affine,"
     "convert-complex-to-standard,func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf"
+)
+_UNGUARDED = (
+    "the code is in the LLVM dialect, so only fences and canaries around its buffers guard its accesses"
 )
 _MALLOC_ALIGNMENT = 16
 _MAY_FAULT = tuple(
@@ -34,7 +37,7 @@ def finish(lowered: Module) -> Module:
     if all(op.name.startswith(("llvm.", "omp.")) for op in walk(lowered.operation)[1:]):
         return lowered
     module = clone(lowered)
-    with as_unsupported(), context():
+    with own_step(), context():
         run_passes(module, _FINISHING)
         lower_to_llvm(module)
     return module
@@ -66,7 +69,7 @@ def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Site
         replace.finish()
         if not eager:
             shield_cold_functions(module, set())
-    return Lowered(module, optimise=eager, opaque=True)
+    return Lowered(module, optimise=eager, opaque=True, assumptions=[_UNGUARDED])
 
 
 def _keep_only(module: Module, entry: str) -> None:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Block, Module, Op, PassManager, children, context, ir, run_passes, walk
-from mlirguard.ir.locations import describe
-from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.ir.symbols import functions, has_body, symbol_name
 from mlirguard.ir.types import Array
+from mlirguard.jit.gaps import own_step, refusal
 from mlirguard.jit.guards import Guarding, guard_function
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
@@ -24,7 +22,7 @@ from mlirguard.jit.lowering.arithmetic import drop_fast_math, pin_roundings, spl
 from mlirguard.jit.lowering.expansion import expand, outline_of
 from mlirguard.jit.records import JitOptions
 from mlirguard.model.modules import only_entry
-from mlirguard.support.errors import Unsupported
+from mlirguard.results import GapKind
 
 _SMALL_FLOATS = re.compile(r"bf16|f[468]E\d")
 _PRINTS = re.compile(r"vector\.print|@(?:print|put|rtclock)")
@@ -74,16 +72,7 @@ class Lowered:
     held: tuple[Array, ...] = ()
     pass_seconds: float = 0.0
     has_mutable_globals: bool = True
-
-
-@contextlib.contextmanager
-def as_unsupported() -> Iterator[None]:
-    try:
-        yield
-    except ir.MLIRError as error:
-        note = next(iter(diagnostics_of(error)), None)
-        why = f"{note.message} at {note.location}" if note else str(error)
-        raise Unsupported(f"the module cannot be compiled: {why}") from None
+    assumptions: Sequence[str] = ()
 
 
 def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: bool) -> Lowered:
@@ -91,7 +80,7 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
     _strip(module)
     _refuse_foreign_ops(module, options)
     outline = outline_of(module)
-    with as_unsupported(), context(), ir.Location.unknown():
+    with own_step(), context(), ir.Location.unknown():
         module = expand(module, outline, sites)
         calls = Calls(module, sites)
         guarding = Guarding(calls, options, entry, eager, prints=_PRINTS.search(outline) is not None)
@@ -144,7 +133,7 @@ def _refuse_foreign_ops(module: Module, options: JitOptions) -> None:
     for op in walk(module.operation):
         name = op.name
         if not _DIALECTS.match(name) and name not in (*options.alloc_ops, *options.free_ops):
-            raise Unsupported(f"{describe(op)} cannot be compiled")
+            raise refusal(op, kind=GapKind.UNKNOWN_OP)
 
 
 @functools.cache
@@ -206,7 +195,7 @@ def refuse_leftovers(module: Module) -> None:
     left = [op for op in walk(module.operation)[1:] if not op.name.startswith(("llvm.", "omp."))]
     if left:
         culprit = next((op for op in left if not op.name.startswith("builtin.")), left[0])
-        raise Unsupported(f"{describe(culprit)} cannot be compiled")
+        raise refusal(culprit, kind=GapKind.OWN_STEP)
 
 
 def shield_cold_functions(module: Module, hot: set[str]) -> None:

@@ -10,7 +10,7 @@ from mlirguard.ir.bindings import clone, run_passes
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import dtype_of, is_float, shape_of
-from mlirguard.jit import JitOptions, Program
+from mlirguard.jit import GuardedProgram, JitOptions
 
 BUFFERIZE = (
     "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map}"
@@ -30,7 +30,7 @@ def program(text, passes=None, lowering=None, **options):
         run_passes(module, passes)
     if lowering:
         run_passes(lowered := clone(module), lowering)
-    return Program(module, "f", source_signature(source), JitOptions(**options), lowered, source)
+    return GuardedProgram(module, "f", source_signature(source), JitOptions(**options), lowered, source)
 
 
 def run(text, *arguments, **options):
@@ -42,12 +42,12 @@ def as_array(argument):
 
 
 def values(done):
-    assert not done.findings and not done.reasons, (done.findings, done.reasons)
+    assert not done.findings and not done.gaps, (done.findings, done.gaps)
     return [output.array for output in done.outputs]
 
 
 def finding(done, rule):
-    assert [str(found.rule) for found in done.findings] == [rule], (done.findings, done.reasons)
+    assert [str(found.rule) for found in done.findings] == [rule], (done.findings, done.gaps)
     return done.findings[0]
 
 

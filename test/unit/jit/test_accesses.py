@@ -195,4 +195,4 @@ def test_endless_recursion():
 
 def test_an_endless_loop_is_no_finding():
     done = program("func.func @f() { cf.br ^spin\n ^spin: cf.br ^spin }").run([], timeout=0.5)
-    assert not done.findings and "ran out of time" in done.reasons[0]
+    assert not done.findings and "ran out of time" in done.gaps[0].message

@@ -16,7 +16,7 @@ from helpers.jit import (
 )
 
 from mlirguard.ir.reading.parsing import parse
-from mlirguard.jit import Program
+from mlirguard.jit import GuardedProgram
 from mlirguard.support.errors import InputError, Unsupported
 
 ANY_LAYOUT = "memref<3x4xf32, strided<[?, ?], offset: ?>>"
@@ -95,7 +95,7 @@ def test_results_that_became_arguments(change, size):
 )
 def test_signatures_that_cannot_be_mapped(compiled, why):
     with pytest.raises(Unsupported, match=why):
-        Program(parse(f"func.func @f{compiled} {{ return }}"), "f", source_signature(parse(update(4))))
+        GuardedProgram(parse(f"func.func @f{compiled} {{ return }}"), "f", source_signature(parse(update(4))))
 
 
 def describing(type_, **options):
@@ -187,7 +187,7 @@ def test_printed_numbers_are_exact():
 
 def test_endless_printing_is_cut_short():
     done = run('func.func @f() { cf.br ^b\n ^b: vector.print str "x"\n cf.br ^b }', max_printed_bytes=4096)
-    assert not done.findings and "printed more than 4096 bytes at test.mlir:2" in done.reasons[0]
+    assert not done.findings and "printed more than 4096 bytes at test.mlir:2" in done.gaps[0].message
 
 
 def test_functions_of_a_shared_library(tmp_path):

@@ -142,7 +142,7 @@ def test_sizes_that_cannot_be_allocated():
     sized = program("func.func @f(%n: index) { %a = memref.alloc(%n, %n) : memref<?x?xf32>\n memref.dealloc %a : memref<?x?xf32>\n return }")  # fmt: skip
     assert values(sized.run([np.asarray(0)])) == []
     finding(sized.run([np.asarray(-1)]), "crash")
-    assert "ran out of memory" in sized.run([np.asarray(1 << 40)]).reasons[0]
+    assert "ran out of memory" in sized.run([np.asarray(1 << 40)]).gaps[0].message
 
 
 USER_POOL = """

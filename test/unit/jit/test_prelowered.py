@@ -6,7 +6,7 @@ from helpers.jit import BUFFERIZE, TO_LLVM, finding, floats, run, source_signatu
 
 from mlirguard.ir.bindings import run_passes
 from mlirguard.ir.reading.parsing import parse
-from mlirguard.jit import Program
+from mlirguard.jit import GuardedProgram
 
 BARE = TO_LLVM.replace("convert-to-llvm", "finalize-memref-to-llvm,convert-func-to-llvm{use-bare-ptr-memref-call-conv},convert-to-llvm")  # fmt: skip
 DOUBLE = """func.func @f(%a: tensor<2x3xf32>, %x: f32) -> (f32, tensor<2x3xf32>) {
@@ -31,7 +31,9 @@ DOUBLE = """func.func @f(%a: tensor<2x3xf32>, %x: f32) -> (f32, tensor<2x3xf32>)
 def test_each_calling_convention_without_a_memref_form(lowering):
     source, lowered = parse(DOUBLE), parse(DOUBLE)
     run_passes(lowered, f"{BUFFERIZE},{lowering}")
-    done = Program(None, "f", source_signature(source), lowered=lowered).run([floats(2, 3), np.float32(4)])
+    done = GuardedProgram(None, "f", source_signature(source), lowered=lowered).run(
+        [floats(2, 3), np.float32(4)]
+    )
     scalar, doubled = values(done)
     assert scalar == 4 and np.array_equal(doubled, 2 * floats(2, 3))
 
