@@ -12,6 +12,9 @@ from mlirguard.support.errors import Unsupported
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 
+# Stands for a size, stride or offset that is known only at run time.
+DYNAMIC = ir.ShapedType.get_dynamic_size()
+
 _DTYPES: dict[str, Any] = {
     "index": np.int64,
     "f16": np.float16,

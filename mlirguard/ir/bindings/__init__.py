@@ -5,13 +5,16 @@ from __future__ import annotations
 import functools
 import io
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from torch_mlir import ir
 from torch_mlir._mlir_libs import _mlir
 from torch_mlir.passmanager import PassManager
 
 from mlirguard.ir.bindings.identity import hash_ops_by_identity
+
+if TYPE_CHECKING:
+    from torch_mlir.execution_engine import ExecutionEngine
 
 __all__ = ["PassManager", "context", "ir"]
 
@@ -20,17 +23,18 @@ hash_ops_by_identity()
 # which costs more than a small check.
 _mlir.globals.dialect_search_modules = []
 
-# The bindings ship no type stubs; these names say what is meant.
-Module: TypeAlias = Any
-Op: TypeAlias = Any
-Block: TypeAlias = Any
-Value: TypeAlias = Any
-Type: TypeAlias = Any
-Attribute: TypeAlias = Any
+# Their types are in stubs/.
+Module: TypeAlias = ir.Module
+Op: TypeAlias = ir.Operation
+Region: TypeAlias = ir.Region
+Block: TypeAlias = ir.Block
+Value: TypeAlias = ir.Value
+Type: TypeAlias = ir.Type
+Attribute: TypeAlias = ir.Attribute
 
 
 @functools.cache
-def context() -> Any:
+def context() -> ir.Context:
     """The one context of this process. It is single-threaded, which makes forking safe."""
     created = ir.Context()
     created.allow_unregistered_dialects = True
@@ -52,6 +56,29 @@ def load_torch_dialects() -> None:
 def run_passes(module: Module, passes: str) -> None:
     """Run a comma-separated list of passes on `module`, in this process. Raises `ir.MLIRError`."""
     PassManager.parse(f"builtin.module({passes})", context()).run(module.operation)
+
+
+def apply_schedule(module: Module, schedule: Module) -> None:
+    """Run the first named sequence of a transform module on `module`."""
+    from torch_mlir._mlir_libs import _mlirTransformInterpreter
+
+    sequence = schedule.body.operations[0]
+    _mlirTransformInterpreter.apply_named_sequence(module.operation, sequence, schedule.operation)
+
+
+def indexing_maps(op: Op) -> list[ir.AffineMap] | None:
+    """The map of each operand of a structured linalg op, named or generic. None for any other op."""
+    from torch_mlir._mlir_libs import _mlirDialectsLinalg
+
+    found = _mlirDialectsLinalg.get_indexing_maps(op)
+    return None if found is None else [attribute.value for attribute in found]
+
+
+def execution_engine(module: Module, opt_level: int) -> ExecutionEngine:
+    """Compile a module of the LLVM dialect. Raises `RuntimeError` if LLVM cannot translate it."""
+    from torch_mlir.execution_engine import ExecutionEngine
+
+    return ExecutionEngine(module, opt_level=opt_level, enable_object_dump=False, enable_pic=True)
 
 
 def to_bytes(module: Module | Op) -> bytes:
@@ -89,7 +116,7 @@ def walk(root: Op) -> list[Op]:
     found: list[Op] = []
     advance = ir.WalkResult.ADVANCE
 
-    def visit(op: Op) -> Any:
+    def visit(op: Op) -> ir.WalkResult:
         found.append(op)
         return advance
 

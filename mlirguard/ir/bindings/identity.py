@@ -7,7 +7,6 @@ attributes change, and ops that look alike all collide.
 from __future__ import annotations
 
 import ctypes
-from typing import Any
 
 from torch_mlir import ir
 
@@ -17,10 +16,10 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
-def _address_hash(op: Any) -> int:
+def _address_hash(op: ir._OperationBase) -> int:
     return int(_pointer_in(op._CAPIPtr, _CAPSULE_NAME)) >> 4
 
 
 def hash_ops_by_identity() -> None:
     """Call this before any op is used as a key."""
-    ir._OperationBase.__hash__ = _address_hash
+    ir._OperationBase.__hash__ = _address_hash  # type: ignore[method-assign, assignment]
