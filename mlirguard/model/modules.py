@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from mlirguard import ops
 from mlirguard.ir.bindings import Module, Op, as_module, children, clone, context, ir, run_passes, walk
 from mlirguard.ir.symbols import functions, has_body, is_public, signature, symbols
 from mlirguard.ir.types import is_tensor
-
-_FREES = ("memref.dealloc", "bufferization.dealloc")
+from mlirguard.model.calls import CallGraph
+from mlirguard.ops import Role
 
 
 class Contents(NamedTuple):
@@ -19,17 +20,21 @@ class Contents(NamedTuple):
     has_tensors: bool
 
     def frees(self, own_ops: Collection[str] = ()) -> int:
-        return sum(self.ops[name] for name in (*_FREES, *own_ops))
+        return sum(self.ops[name] for name in {*ops.names(Role.FREE), *own_ops})
+
+    def having(self, *roles: Role) -> int:
+        """How many ops have one of these roles."""
+        return sum(count for name, count in self.ops.items() if ops.facts(name).role in roles)
 
     def uses(self, dialect: str) -> bool:
-        return any(name.startswith(dialect + ".") for name in self.ops)
+        return any(ops.dialect_of(name) == dialect for name in self.ops)
 
 
 def contents(module: Module) -> Contents:
-    ops = walk(module.operation)
+    inside = walk(module.operation)
     types = [t for f in functions(module).values() for t in (*signature(f).arguments, *signature(f).results)]
-    tensors = any(map(is_tensor, types)) or any(is_tensor(r.type) for op in ops for r in op.results)
-    return Contents(Counter(op.name for op in ops), tensors)
+    tensors = any(map(is_tensor, types)) or any(is_tensor(r.type) for op in inside for r in op.results)
+    return Contents(Counter(op.name for op in inside), tensors)
 
 
 def default_entries(module: Module) -> list[str]:
@@ -38,25 +43,8 @@ def default_entries(module: Module) -> list[str]:
     public = [name for name, op in defined.items() if is_public(op)]
     if len(defined) <= 1:
         return public
-    calls = {name: _callees(op) - {name} for name, op in defined.items()}
-    called = set().union(*calls.values())
-    entries: list[str] = []
-    reached: set[str] = set()
     # A function that is called only from a cycle, or from dead code, would otherwise go unchecked.
-    for name in sorted(public, key=called.__contains__):
-        if name not in reached:
-            entries.append(name)
-            pending = [name]
-            while pending:
-                if (current := pending.pop()) not in reached:
-                    reached.add(current)
-                    pending += calls.get(current, ())
-    return entries
-
-
-def _callees(function: Op) -> set[str]:
-    keys = {"func.call": "callee", "func.constant": "value"}
-    return {op.attributes[keys[op.name]].value for op in walk(function) if op.name in keys}
+    return CallGraph(defined).roots(public)
 
 
 def make_public(module: Module, name: str) -> bool:
@@ -74,7 +62,7 @@ def only_entry(module: Module, entry: str) -> Module:
     found = symbols(copy)
     if len(found) > 1:
         for name, op in found.items():
-            if name != entry and op.name in ("func.func", "memref.global", "ml_program.global"):
+            if name != entry and ops.role(op) in (Role.FUNCTION, Role.VARIABLE):
                 op.attributes["sym_visibility"] = ir.StringAttr.get("private", context())
         make_public(copy, entry)
         # An unregistered op with a region might be a symbol table, and then the pass declines.
@@ -84,10 +72,10 @@ def only_entry(module: Module, entry: str) -> Module:
 
 
 def is_schedule(op: Op) -> bool:
-    if op.name == "builtin.module":
+    if ops.role(op) is Role.MODULE:
         inside = list(children(op.regions[0].blocks[0]))
         return bool(inside) and all(map(is_schedule, inside))
-    return bool(op.name.startswith(("transform.", "pdl.")))
+    return ops.dialect_of(op.name) in ("transform", "pdl")
 
 
 def drop_schedules(module: Module) -> bool:
@@ -100,13 +88,13 @@ def drop_schedules(module: Module) -> bool:
 
 def flatten(module: Module) -> list[Module]:
     """Each nested module that defines functions as a module of its own, with the outer schedules."""
-    ops = list(children(module.body))
-    if not any(map(_is_nested_module, ops)):
+    top = list(children(module.body))
+    if not any(map(_is_nested_module, top)):
         return [module]
     parts = []
-    for nested in filter(_is_nested_module, ops):
+    for nested in filter(_is_nested_module, top):
         part = as_module(nested)
-        for schedule in filter(is_schedule, ops):
+        for schedule in filter(is_schedule, top):
             part.body.append(schedule.clone(ip=False))
         if "transform.with_named_sequence" in module.operation.attributes:
             part.operation.attributes["transform.with_named_sequence"] = ir.UnitAttr.get(context())
@@ -118,4 +106,4 @@ def flatten(module: Module) -> list[Module]:
 
 
 def _is_nested_module(op: Op) -> bool:
-    return op.name == "builtin.module" and not is_schedule(op)
+    return ops.role(op) is Role.MODULE and not is_schedule(op)
