@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,20 +14,34 @@ from mlirguard.compare.float_freedom import find_traits
 from mlirguard.compare.ladder import Ladder
 from mlirguard.compare.mismatch import element_mismatch, plain_mismatch
 from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
-from mlirguard.compare.tally import Tally
-from mlirguard.inputs.records import Conclusion, Tolerance, Trial
+from mlirguard.compare.tally import Conclusion, Tally
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Evaluator, Output
 from mlirguard.ir.formats import bits_of, format_of, is_discrete, show_shape, slabs
 from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array, DType, dtype_of
 from mlirguard.model.scope import Scope
+from mlirguard.model.trial import Trial
 from mlirguard.results import Finding
 from mlirguard.support.errors import InputError, Unsupported
 
 # (rtol, atol) against another implementation, by significant bits: f64, f32, f16 and bf16.
 _PLAIN = {53: (1e-7, 1e-9), 24: (1e-4, 1e-5), 11: (4e-3, 4e-3), 8: (3e-2, 3e-2)}
 _SOURCE, _EXPECTED = "the source gives", "the expected value is"
+# The slower evaluations that comparisons have needed, kept for as long as their trial lives.
+_LADDERS: WeakKeyDictionary[Trial, Ladder] = WeakKeyDictionary()
+
+
+class Tolerance(NamedTuple):
+    """The user's override of the ladder. If only one of `rtol` and `atol` is given, the other is 0."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    exact: bool = False
+
+    @property
+    def is_given(self) -> bool:
+        return self.exact or self.rtol is not None or self.atol is not None
 
 
 class Comparator:
@@ -46,8 +62,9 @@ class Comparator:
     def compare(self, trial: Trial, outputs: Sequence[Output]) -> list[Finding]:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
-        ladder = trial.ladder or Ladder(trial.arguments, trial.expected, self._evaluator, self._traits)
-        trial.ladder = ladder
+        if trial not in _LADDERS:
+            _LADDERS[trial] = Ladder(trial.arguments, trial.expected, self._evaluator, self._traits)
+        ladder = _LADDERS[trial]
         subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
         findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)
         if (printed := printed_count(outputs)) != (wanted := printed_count(trial.expected.outputs)):
@@ -96,7 +113,7 @@ class Comparator:
         subjects, label = subjects_of(expected), trial.label if trial else "the given inputs"
         arrays = line_up(subjects, named)
         findings = _shape_findings(subjects, arrays, label, "the expected one has")
-        allowance = self._fixed_allowance()
+        allowance = self._assume(self._fixed_allowance())
         if trial is None:
             self._tally.add_run()
         for subject, got in zip(subjects, arrays, strict=True):
@@ -119,7 +136,7 @@ class Comparator:
         if not self._tolerance.is_given and not is_foreign:
             bar = "rounding does not explain it" if self._traits.rounds else "the source rounds nothing"
             return ladder.judge(results), ladder.subjects, bar
-        allowance = self._fixed_allowance()
+        allowance = self._assume(self._fixed_allowance())
 
         def against(subjects: list[Subject]) -> dict[int, Agreement]:
             return {
@@ -132,6 +149,13 @@ class Comparator:
             if all(agreement.wrong is None for agreement in verdicts.values()):
                 return verdicts, ladder.subjects, ""
         return against(ladder.written), ladder.written, _bar(allowance)
+
+    def _assume(self, allowance: Allowance) -> Allowance:
+        """A fixed tolerance is taken on trust, where the ladder's is measured."""
+        if allowance.relative or allowance.absolute:
+            within = f"rtol {allowance.relative:g}, atol {allowance.absolute:g}"
+            self._tally.assumptions[f"floats that differ within {within} count as equal"] = None
+        return allowance
 
     def _fixed_allowance(self) -> Allowance:
         """The user's tolerance, or else the plain one."""

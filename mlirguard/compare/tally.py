@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from mlirguard.compare.closeness import Agreement
-from mlirguard.inputs.records import Conclusion
+from mlirguard.results import Gap, GapKind
 from mlirguard.support.wording import NOTHING_TO_COMPARE
 
 # An output that could have been wrong by this share of its size, unseen, was not checked.
@@ -13,9 +14,23 @@ _BLUNT = 0.5
 _RUNGS = {2: "needed the written order", 3: "needed the rounding noise"}
 
 
+class Conclusion(NamedTuple):
+    """What the comparisons so far are worth. With `gaps`, they could not have seen an error."""
+
+    gaps: list[Gap]
+    assumptions: list[str]
+    summary: str
+    metrics: dict[str, float]
+
+    @property
+    def reasons(self) -> list[str]:
+        return [gap.message for gap in self.gaps]
+
+
 class Tally:
     def __init__(self) -> None:
         self.rung = 1
+        self.assumptions: dict[str, None] = {}
         self._runs = 0
         self._compared = 0
         self._largest_error = 0.0
@@ -47,22 +62,26 @@ class Tally:
         self._telling += 1
 
     def conclusion(self) -> Conclusion:
-        reasons = [
-            f"the comparison of {name} is too blunt: rounding alone can move it by "
-            f"{_percent(resolution) + ' of' if math.isfinite(resolution) else 'more than'} its size; "
-            "give --inputs on which it is well conditioned, or --rtol and --atol"
+        gaps = [
+            Gap(
+                GapKind.BLUNT_COMPARISON,
+                f"the comparison of {name} is too blunt: rounding alone can move it by "
+                f"{_percent(resolution) + ' of' if math.isfinite(resolution) else 'more than'} its size; "
+                "give --inputs on which it is well conditioned, or --rtol and --atol",
+            )
             for name, resolution in self._resolutions.items()
             if resolution >= _BLUNT and name not in self._settled
         ]
         if self._nans and not self._telling:
-            reasons = ["the generated inputs gave nothing but NaN; give --inputs, or --range"]
-        elif not self._compared and not self._telling and not reasons:
-            reasons = [NOTHING_TO_COMPARE]
+            message = "the generated inputs gave nothing but NaN; give --inputs, or --range"
+            gaps = [Gap(GapKind.NO_VALID_INPUTS, message)]
+        elif not self._compared and not self._telling and not gaps:
+            gaps = [Gap(GapKind.NOTHING_TO_COMPARE, NOTHING_TO_COMPARE)]
         resolution = max(self._resolutions.values(), default=0.0)
         metrics = {"values_compared": self._compared, "max_error": self._largest_error, "rung": self.rung}
         if math.isfinite(resolution):
             metrics["resolution"] = resolution
-        return Conclusion(reasons, self._summary(resolution), metrics)
+        return Conclusion(gaps, list(self.assumptions), self._summary(resolution), metrics)
 
     def _summary(self, resolution: float) -> str:
         values = f"{self._compared:,} value{'s' * (self._compared != 1)}"

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_beyond
-from mlirguard.ir.bindings import Type, ir
+from mlirguard.ir.bindings import Type, Value, ir
 from mlirguard.ir.formats import bits_of, is_discrete, show_shape
 from mlirguard.ir.types import Array, DType, dtype_of, element_type, shape_of
 from mlirguard.support.errors import InputError
@@ -36,7 +36,11 @@ _DAMAGE = (
 
 
 def load_arrays(
-    path: str | os.PathLike[str], types: Sequence[Type], what: str, max_bytes: int = DEFAULT_MAX_BYTES
+    path: str | os.PathLike[str],
+    types: Sequence[Type],
+    what: str,
+    max_bytes: int = DEFAULT_MAX_BYTES,
+    values: Sequence[Value] = (),
 ) -> list[Array]:
     """An array for each of `types`. `what` names them in messages: "argument" or "result"."""
     try:

@@ -11,8 +11,8 @@ from mlirguard.compare.float_freedom import find_traits
 from mlirguard.inputs.argument_needs import TAMEST, Argument, Caution
 from mlirguard.inputs.floats import FloatDraw
 from mlirguard.inputs.integers import draw_integers
+from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.plans import Plan, make_plans, several
-from mlirguard.inputs.records import InputOptions
 from mlirguard.inputs.size_limits import refuse_beyond, refuse_huge_types
 from mlirguard.inputs.sizes.choosing import Choice, Sizes, allowed_integers
 from mlirguard.inputs.survey.argument_uses import find_usage

@@ -6,10 +6,11 @@ import math
 from collections.abc import Iterable
 
 from mlirguard.ir.bindings import Module, Op, Type, ir
-from mlirguard.ir.locations import describe
+from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import dtype_of
 from mlirguard.model.scope import Scope
+from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
 DEFAULT_MAX_BYTES = 8 << 30
@@ -25,13 +26,16 @@ def refuse_huge_types(scope: Scope, max_bytes: int) -> None:
         refuse_beyond(max_bytes, _static_bytes(type_), f"argument {position}, a {type_},")
     for type_, op in _first_makers(scope.ops).items():
         if (size := _static_bytes(type_)) > max_bytes:
-            refuse_beyond(max_bytes, size, f"the {type_} of {describe(op)}")
+            refuse_beyond(max_bytes, size, f"the {type_} of {describe(op)}", op)
 
 
-def refuse_beyond(max_bytes: int, size: int, what: str) -> None:
+def refuse_beyond(max_bytes: int, size: int, what: str, op: Op | None = None) -> None:
     if size > max_bytes:
         raise Unsupported(
-            f"{what} takes {size:,} bytes, over the limit of {max_bytes:,}; --max-tensor-bytes raises it"
+            f"{what} takes {size:,} bytes, over the limit of {max_bytes:,}; --max-tensor-bytes raises it",
+            GapKind.LIMIT,
+            None if op is None else op.name,
+            None if op is None else locate(op),
         )
 
 

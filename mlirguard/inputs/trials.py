@@ -9,8 +9,8 @@ import numpy as np
 
 from mlirguard.inputs.argument_needs import TAMEST, Caution
 from mlirguard.inputs.drawing import Drawer, Recipe
+from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.plans import CHEAP
-from mlirguard.inputs.records import GIVEN, InputOptions, Trial
 from mlirguard.inputs.size_limits import refuse_huge_types
 from mlirguard.inputs.survey.argument_uses import Domain
 from mlirguard.inputs.survey.certain_undefined import is_inevitable
@@ -20,6 +20,8 @@ from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.ir.formats import is_discrete, sample_of, widen
 from mlirguard.ir.types import Array
 from mlirguard.model.scope import Scope
+from mlirguard.model.trial import GIVEN, Trial
+from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
 # Shares of the results that are ordinary numbers.
@@ -102,7 +104,9 @@ class _Search:
             place = f" at {self._fault.location}" if self._fault.location else ""
             raise Unsupported(
                 f"the source was undefined on all {self._failures} generated inputs ({self._fault}{place}); "
-                "give --inputs, or --shape and --range"
+                "give --inputs, or --shape and --range",
+                GapKind.NO_VALID_INPUTS,
+                location=self._fault.location,
             )
 
     def _gentler(self, recipe: Recipe) -> Iterator[Trial]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from mlirguard.inputs.records import EXACT, FRACTIONAL, SPECIAL
+from mlirguard.model.trial import EXACT, FRACTIONAL, SPECIAL
 
 
 class Base(Enum):

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlirguard.inputs.records import InputOptions
+from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.sizes.demands import Conditions, Shape
 from mlirguard.inputs.sizes.solver import System, Term
 from mlirguard.ir.bindings import Type, Value, ir
 from mlirguard.ir.formats import is_discrete, show_shape
 from mlirguard.ir.types import dtype_of, element_type, shape_of
 from mlirguard.model.scope import Scope, is_shaped
+from mlirguard.results import GapKind
 from mlirguard.support.errors import InputError, Unsupported
 
 # A row a trial, a column an unknown. Mostly odd, and unequal, so that no two axes can be confused.
@@ -139,7 +140,9 @@ class Shapes:
 def _declared_shape(argument: Value, position: int, given: tuple[int, ...] | None) -> tuple[int | None, ...]:
     type_ = argument.type
     if isinstance(type_, ir.VectorType) and type_.scalable:
-        raise Unsupported(f"no input can be made for argument {position}, the scalable {type_}")
+        raise Unsupported(
+            f"no input can be made for argument {position}, the scalable {type_}", GapKind.NO_VALID_INPUTS
+        )
     if is_shaped(argument) and not type_.has_rank:
         return given if given is not None else _shape_of_cast(argument)
     declared = shape_of(type_)

@@ -6,9 +6,10 @@ import pytest
 from helpers.numerics import elementwise, judge
 
 from mlirguard.compare.comparator import Comparator
-from mlirguard.inputs import Trial, given_trial
+from mlirguard.inputs import given_trial
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
 from mlirguard.ir.reading.parsing import parse
+from mlirguard.model.trial import Trial
 from mlirguard.reference import Reference
 from mlirguard.results import Location, Rule, Stage
 from mlirguard.support.errors import InputError
@@ -183,7 +184,7 @@ def test_printed_numbers_are_one_stream():
 def test_a_comparison_that_shows_nothing_gives_a_reason(expected, kinds, reason):
     findings, conclusion = compare(expected, expected, kinds, [VALUES])
     assert not findings
-    assert [reason in given for given in conclusion.reasons] == ([True] if reason else [])
+    assert [reason in gap.message for gap in conclusion.gaps] == ([True] if reason else [])
 
 
 def test_the_summary_says_how_sharp_it_was():

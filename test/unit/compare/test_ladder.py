@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers.numerics import elementwise, judge, matmul
 
-from mlirguard.inputs import Tolerance
+from mlirguard.compare import Tolerance
 
 HALVES = [(0, 256), (256, 256)]
 
@@ -153,7 +153,7 @@ def test_a_result_that_is_all_rounding_noise_is_not_passed():
     large = np.linspace(1e5, 2e5, 128, dtype=np.float32).reshape(8, 16)
     outcome = judge(elementwise(phase), elementwise(constant("r", 0.0)), [large, large])
     assert outcome.verdict == "unknown"
-    assert "too blunt" in outcome.conclusion.reasons[0]
+    assert "too blunt" in outcome.conclusion.gaps[0].message
 
 
 def test_the_users_tolerance_replaces_the_ladder():

@@ -5,8 +5,8 @@ from string import Template
 
 import numpy as np
 
-from mlirguard.compare.comparator import Comparator
-from mlirguard.inputs import Conclusion, InputOptions, generate_trials, given_trial
+from mlirguard.compare import Comparator, Conclusion
+from mlirguard.inputs import InputOptions, generate_trials, given_trial
 from mlirguard.ir.evaluation import Arithmetic
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.reference import Reference
@@ -29,7 +29,7 @@ class Outcome:
 
     @property
     def verdict(self):
-        return "fail" if self.findings else "unknown" if self.conclusion.reasons else "pass"
+        return "fail" if self.findings else "unknown" if self.conclusion.gaps else "pass"
 
 
 def judge(source, compiled, inputs=None, tolerance=None, **options):
