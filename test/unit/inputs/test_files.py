@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from mlirguard.inputs import conform_arrays, encode_arrays, load_arrays
 from mlirguard.ir.bindings import context, ir
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.types import dtype_of
+from mlirguard.model.scope import Scope
 from mlirguard.support.errors import InputError, Unsupported
 
 MATRIX = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -46,6 +48,65 @@ def test_arrays_count_by_number_and_not_by_spelling(tmp_path):
     assert [int(array) for array in load(tmp_path, data, *["i32"] * 12)] == list(range(12))
 
 
+def load_named(tmp_path, *arrays, **named):
+    module = parse("func.func @f(%x: i64, %y: i64,\n %z: i64) { return }")
+    np.savez(tmp_path / "data.npz", *arrays, **named)
+    values = Scope(module, "f").arguments
+    return load_arrays(tmp_path / "data.npz", [v.type for v in values], "argument", values=values)
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        {"z": 2, "x": 0, "y": 1},
+        {"%y": 1, "%z": 2, "%x": 0},
+        {"z": 2, "y": 1, "arr_0": 0},
+        {"c": 0, "b": 1, "a": 2},
+        {"first": 0, "y": 1, "last": 2},
+    ],
+)
+def test_the_arguments_names_decide_the_order_and_other_names_do_not(tmp_path, named):
+    assert load_named(tmp_path, **named) == [0, 1, 2]
+
+
+def test_names_that_contradict_the_order_saved_must_be_complete(tmp_path):
+    with pytest.raises(InputError, match=r"has no array z, and y is saved out of .* name the arrays x, y, z"):
+        load_named(tmp_path, y=1, x=0, zed=2)
+
+
+def test_f8_as_numpy_saves_it_is_read_as_its_own_type_only(tmp_path):
+    array = MATRIX.T.astype(ml_dtypes.float8_e5m2)
+    (found,) = load(tmp_path, saved(np.savez, array), "tensor<3x2xf8E5M2>")
+    assert found.dtype == array.dtype and np.array_equal(found, array)
+    with pytest.raises(InputError, match="has the type float8_e5m2"):
+        load(tmp_path, saved(np.savez, array), "tensor<3x2xf8E4M3FN>")
+
+
+@pytest.mark.parametrize(
+    ("type_", "exact", "inexact"),
+    [
+        ("f32", 0.5, 0.1),
+        ("f32", 1 << 24, (1 << 24) + 1),
+        ("f64", 1 << 53, (1 << 53) + 1),
+        ("f16", np.inf, 1e6),
+        ("f8E4M3FN", np.nan, np.inf),
+        ("tensor<2xbf16>", [1.5, -3], [1.5, 257]),
+        ("complex<f32>", 1 + 0.5j, 1 + 0.1j),
+        ("i32", 3.0, 3.5),
+        ("i32", -(1 << 31), 1 << 32),
+        ("index", 7.0, np.nan),
+        ("ui8", 255, -1),
+        ("i1", 1, 2),
+    ],
+)
+def test_python_numbers_are_converted_where_that_is_exact(tmp_path, type_, exact, inexact):
+    (array,) = load(tmp_path, saved(np.savez, exact), type_)
+    assert array.dtype == dtype_of(types(type_)[0])
+    assert np.array_equal(array.astype(complex), exact, equal_nan=True)
+    with pytest.raises(InputError, match=r"argument 0 has the type .* cannot hold exactly"):
+        load(tmp_path, saved(np.savez, inexact), type_)
+
+
 @pytest.mark.parametrize(
     "data",
     [
@@ -72,7 +133,7 @@ def test_ordinary_files_are_read(tmp_path, data):
         (saved(np.savez, MATRIX, MATRIX), "holds 2 arrays, for 1 argument"),
         (saved(np.savez, arr_1=MATRIX), "has no array arr_0"),
         (saved(np.savez, MATRIX.T), r"has the shape 3x2, which does not fit tensor<2x3xf32>"),
-        (saved(np.savez, MATRIX.astype(float)), "has the type float64, but tensor<2x3xf32> needs float32"),
+        (saved(np.savez, MATRIX.astype(complex)), "type complex128, but tensor<2x3xf32> needs float32"),
         (saved(np.savez, MATRIX.astype(np.int32)), "has the type int32"),
         (saved(np.savez, MATRIX.astype(object)), "pickled objects, which are never loaded"),
     ],
