@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import enum
 import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlirguard.ir.bindings import Module, PassManager, context, ir, load_torch_dialects, to_bytes
+from mlirguard.ir.bindings import Module, PassManager, context, from_bytes, ir, load_torch_dialects, to_bytes
 from mlirguard.ir.locations import with_user_names
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.loading import named_pipelines
-from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.plugins import PassRun, PythonPass, find_pass
@@ -21,20 +22,27 @@ from mlirguard.support import worker
 from mlirguard.support.errors import InputError
 
 
+class _Phase(enum.Enum):
+    PARSING = enum.auto()
+    RUNNING = enum.auto()
+    READING_BACK = enum.auto()
+
+
 def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapshot | PassFault:
     """Raises InputError for an element that cannot be parsed."""
     try:
         return worker.run(lambda: _run(start, elements), timeout)
     except worker.Stopped as stopped:
-        running, element = stopped.progress[-1] if stopped.progress else (True, elements[0])
+        phase, element = stopped.progress[-1] if stopped.progress else (_Phase.RUNNING, elements[0])
         if stopped.timed_out:
             return PassFault(element, None, "ran out of time")
-        if not running:
-            raise InputError(
-                f"MLIR aborts on parsing '{element.text}': {last_words(stopped.output)}"
-            ) from None
         said = last_words(stopped.output)
-        return PassFault(element, Rule.PASS_CRASH, f"crashed: it {stopped}", (Note(said),) if said else ())
+        if phase == _Phase.PARSING:
+            raise InputError(f"MLIR aborts on parsing '{element.text}': {said}") from None
+        notes = (Note(said),) if said else ()
+        if phase == _Phase.READING_BACK:
+            return PassFault(element, Rule.INVALID_IR, UNREADABLE, notes)
+        return PassFault(element, Rule.PASS_CRASH, f"crashed: it {stopped}", notes)
 
 
 def expand(element: Element) -> list[Element]:
@@ -55,7 +63,7 @@ def last_words(output: str) -> str:
 def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
     steps = []
     for element in elements:
-        worker.report_progress((False, element))
+        worker.report_progress((_Phase.PARSING, element))
         steps.append(find_pass(element.name) or _manager(element))
     # This process is a fork, so the module is its own to change.
     module = start.module
@@ -63,26 +71,25 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
     timings = dict(start.timings)
     for element, step in zip(elements, steps, strict=True):
         began = time.process_time()
-        worker.report_progress((True, element))
+        worker.report_progress((_Phase.RUNNING, element))
         if element.name == "one-shot-bufferize":
             lower_tm_tensor(module)
         is_native = isinstance(step, PassManager)
         fault = _run_native(element, step, module) if is_native else _run_python(element, step, module, said)
         if fault:
             return fault
-        try:
-            module.operation.verify()
-        except ir.MLIRError as error:
-            return PassFault(
-                element, Rule.INVALID_IR, "left IR that fails the verifier", diagnostics_of(error)
-            )
         timings[element.name] = timings.get(element.name, 0) + time.process_time() - began
-    return Snapshot(to_bytes(module), None, said.notes, said.metrics, timings)
+    worker.report_progress((_Phase.READING_BACK, elements[-1]))
+    try:
+        # The verifier does not look into types and attributes, but the reader does.
+        from_bytes(bytecode := to_bytes(module))
+    except ir.MLIRError as error:
+        notes = tuple(Note(note.message) for note in diagnostics_of(error))
+        return PassFault(elements[-1], Rule.INVALID_IR, UNREADABLE, notes)
+    return Snapshot(bytecode, None, said.notes, said.metrics, timings)
 
 
 def _run_native(element: Element, manager: PassManager, module: Module) -> PassFault | None:
-    # Verified apart, so that invalid output is not taken for a reported failure.
-    manager.enable_verifier(False)
     try:
         manager.run(module.operation)
     except ir.MLIRError as error:
@@ -90,7 +97,20 @@ def _run_native(element: Element, manager: PassManager, module: Module) -> PassF
         if notes and "unable to schedule pass" in notes[0].message and not element.anchors:
             nested = replace(element, anchors=("func.func",))
             return _run_native(nested, _manager(nested), module)
+        # The manager verifies after each pass that succeeds. A pass that gives up may leave invalid IR
+        # too, but then the verifier has not spoken.
+        invalid = _verify(element, module)
+        if invalid and any(note in notes for note in invalid.diagnostics):
+            return invalid
         return PassFault(element, Rule.PASS_FAILED, "reported failure", notes)
+    return None
+
+
+def _verify(element: Element, module: Module) -> PassFault | None:
+    try:
+        module.operation.verify()
+    except ir.MLIRError as error:
+        return PassFault(element, Rule.INVALID_IR, FAILS_VERIFIER, diagnostics_of(error))
     return None
 
 
@@ -107,7 +127,7 @@ def _run_python(element: Element, function: PythonPass, module: Module, said: Pa
             raise worker.InternalError(worker.describe_bug(error)) from None
         return PassFault(element, Rule.PASS_FAILED, "reported failure", (Note(worker.describe_bug(error)),))
     said.metrics.update(run.metrics)
-    return None
+    return _verify(element, module)
 
 
 def _manager(element: Element) -> PassManager:

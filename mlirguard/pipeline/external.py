@@ -14,7 +14,7 @@ from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.reading.upgrades import downgrade, upgrade
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.builtin import last_words, with_libraries
-from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.results import Note, Rule
@@ -22,6 +22,7 @@ from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
+_GENERIC = "--mlir-print-op-generic"
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,24 @@ class Tool:
         if reply.status != 0:
             elements = [self._checked(element) for element in elements]
             text = self._accepted(text, start)
-            for element in elements:
-                reply = self._call(_flags([element]), text, timeout)
+            # Each try starts over, since printing between two passes can hide a fault or cause one.
+            for count in range(1, len(elements) + 1):
+                reply = self._call(_flags(elements[:count]), text, timeout)
                 if reply.status != 0:
-                    return self._fault(element, text, reply)
-                text = reply.stdout
-        return Snapshot(
-            to_bytes(self.read(reply.stdout)), reply.stdout, start.notes, start.metrics, start.timings
-        )
+                    return self._fault(elements[:count], text, reply)
+        output = reply.stdout
+        try:
+            module = self.read(output)
+        except Unsupported:
+            # The generic form tells invalid IR from an op whose own syntax does not read back.
+            generic = self._call([*_flags(elements), _GENERIC], text, timeout)
+            if generic.status != 0 or self.reprint(self._call([_GENERIC], text).stdout) is None:
+                raise
+            if (again := self._call([], output := generic.stdout)).status not in (0, None):
+                notes = tuple(Note(note.message) for note in _diagnostics(again.stderr))
+                return PassFault(elements[-1], Rule.INVALID_IR, UNREADABLE, notes)
+            module = self.read(output)
+        return Snapshot(to_bytes(module), output, start.notes, start.metrics, start.timings)
 
     def expand(self, element: Element) -> list[Element]:
         if element.libraries:
@@ -68,15 +79,16 @@ class Tool:
         except InputError:
             return [element]
 
-    def read(self, text: str) -> Module:
+    def read(self, text: str, name: str | None = None) -> Module:
         """The tool's text as a module of ours. Ops of its own dialects cross in generic form."""
+        name = name or f"<output of {self.program}>"
         try:
-            return _parse_any_version(text, self.program)
+            return _parse_any_version(text, name)
         except ParseError as first:
-            generic = self._call(["--mlir-print-op-generic"], text)
+            generic = self._call([_GENERIC], text)
             try:
                 if generic.status == 0:
-                    return _parse_any_version(generic.stdout, self.program)
+                    return _parse_any_version(generic.stdout, name)
             except ParseError:
                 pass
             raise Unsupported(f"cannot read what {self.program} prints: {first}") from None
@@ -86,8 +98,13 @@ class Tool:
         reply = self._call([], text)
         return reply.stdout if reply.status == 0 else None
 
+    def spelling(self, module: Module) -> str:
+        """The module as text that the tool reads."""
+        snapshot = Snapshot.of(module)
+        return self._accepted(self._readable(snapshot), snapshot)
+
     def _readable(self, start: Snapshot) -> str:
-        if start.tool_text is not None and "tm_tensor." not in start.tool_text:
+        if start.tool_text is not None and not start.contents.uses("tm_tensor"):
             return start.tool_text
         module = start.copy()
         lower_tm_tensor(module)
@@ -123,7 +140,9 @@ class Tool:
             raise InputError(f"{self.program} cannot parse '{element.text}': {_complaint(reply)}")
         return element
 
-    def _fault(self, element: Element, text: str, reply: _Reply) -> PassFault:
+    def _fault(self, elements: Sequence[Element], text: str, reply: _Reply) -> PassFault:
+        """Of the last of `elements`."""
+        element = elements[-1]
         if reply.status is None:
             return PassFault(element, None, "ran out of time")
         if reply.status < 0 or reply.status > 128:
@@ -133,9 +152,10 @@ class Tool:
                 element, Rule.PASS_CRASH, f"crashed: it died with {name}", (Note(said),) if said else ()
             )
         notes = _diagnostics(reply.stderr)
-        unverified = self._call([*_flags([element]), "--verify-each=false"], text)
-        if unverified.status == 0:
-            return PassFault(element, Rule.INVALID_IR, "left IR that fails the verifier", notes)
+        unverified = self._call([*_flags(elements), "--verify-each=false"], text)
+        # Unverified, a later pass of a composite may trip over the invalid IR, and say something else.
+        if unverified.status == 0 or _diagnostics(unverified.stderr)[:1] != notes[:1]:
+            return PassFault(element, Rule.INVALID_IR, FAILS_VERIFIER, notes)
         return PassFault(element, Rule.PASS_FAILED, "reported failure", notes)
 
     def _call(self, flags: list[str], text: str, timeout: float | None = None) -> _Reply:
@@ -166,8 +186,7 @@ def _flags(elements: Sequence[Element]) -> list[str]:
     return [f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in elements]
 
 
-def _parse_any_version(text: str, program: str) -> Module:
-    name = f"<output of {program}>"
+def _parse_any_version(text: str, name: str) -> Module:
     try:
         return parse(text, name)
     except ParseError:

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mlirguard.ir.bindings import Module, clone, from_bytes, to_bytes
 from mlirguard.model.modules import Contents, contents
 from mlirguard.pipeline.syntax import Element
-from mlirguard.results import Finding, Note, Rule, Stage
+from mlirguard.results import Finding, Location, Note, Rule, Stage
 
 # The file name in the locations of what a tool read from us.
 TOOL_INPUT = "<stdin>"
+FAILS_VERIFIER = "left IR that fails the verifier"
+UNREADABLE = "left IR that cannot be read back"
+
+
+class Part(NamedTuple):
+    """A pass of a composite, or a top-level step of a schedule."""
+
+    name: str
+    location: Location | None = None
 
 
 @dataclass

@@ -82,10 +82,10 @@ def _safety_problem(module: Module, entry: str) -> str:
     try:
         report = analysis.analyze(module, entry, analysis.StaticOptions(Pool.NONE, ignored=_UNAFFECTED))
     except Unsupported as error:
-        report = analysis.StaticReport(reasons=[str(error)])
+        report = analysis.StaticReport(gaps=[error.gap])
     if report.findings:
         return f"a repair would hide a fault: {report.findings[0].rule}"
-    return f"its frees could not be proven safe: {report.reasons[0]}" if report.reasons else ""
+    return f"its frees could not be proven safe: {report.gaps[0].message}" if report.gaps else ""
 
 
 def _suits_a_pool(module: Module, entries: list[str], survey: Survey) -> bool:
@@ -107,7 +107,7 @@ def _is_in_order(module: Module, entry: str, ops: int) -> bool:
     """Proving order is quick. Tracing a disorder can take long, and the rewrite has no use for it."""
     options = analysis.StaticOptions(ignored=_UNAFFECTED, budget=_WORK_PER_OP * (ops + 100))
     report = analysis.analyze(module, entry, options)
-    return not report.findings and not report.reasons
+    return not report.findings and not report.gaps
 
 
 def _mark(module: Module, entries: list[str], pinned: dict[Op, str], notes: list[str]) -> None:

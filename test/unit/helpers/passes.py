@@ -46,7 +46,7 @@ def apply(name, module, **options):
 def broken_rules(module):
     """What the static checker finds, having followed everything."""
     report = analysis.analyze(module, "entry")
-    assert report.reasons == []
+    assert report.gaps == []
     return {str(finding.rule) for finding in report.findings}
 
 
