@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from mlirguard.cli import flags, reporting
-from mlirguard.driver.batch import Job, available_cores, run_jobs
+from mlirguard.driver.batch import available_cores, run_jobs
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import options_from_values
 from mlirguard.report import text
 from mlirguard.report.outcome import Outcome

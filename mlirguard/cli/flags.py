@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from mlirguard.driver.batch import Job
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.results import Pool, Rule
 from mlirguard.support import files

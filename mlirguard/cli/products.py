@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 
 from mlirguard.cli import flags
-from mlirguard.driver.batch import Job
-from mlirguard.driver.supervision import Product, Supervised, Work
+from mlirguard.driver.job import Job
+from mlirguard.driver.supervision import Product, Work, supervised
 from mlirguard.report import text
 from mlirguard.results import Result, Verdict
 from mlirguard.support import files
@@ -16,7 +16,7 @@ def make(work: Work, job: Job, output: str | None) -> Product:
     """Run `work` in a worker. If nothing comes of it, say why on stderr and exit."""
     if output not in (None, "-"):
         files.require_writable(str(output), flags.files_read(job))
-    (result,) = Supervised(work, Result(job.file), job.options.timeout).results()
+    (result,) = supervised(work, Result(job.file), job.options).results()
     if isinstance(result, Product) and result.verdict == Verdict.PASS:
         for note in result.notes:
             click.echo(f"note: {note}", err=True)

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias, TypedDict
 
 from typing_extensions import Unpack
 
-from mlirguard.driver.batch import Job, available_cores, run_jobs, warm_up
+from mlirguard.driver.batch import available_cores, run_jobs, warm_up
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options, options_from_values
-from mlirguard.driver.supervision import Supervised, Watch
+from mlirguard.driver.supervision import Watch, supervised
 from mlirguard.results import Report, Result
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -75,7 +76,7 @@ def check_torch(
 
         return check_model(watch, model, args, dynamic_shapes, chosen)
 
-    return Report(Supervised(work, Result(f"<{type(model).__name__}>"), chosen.timeout).results())
+    return Report(supervised(work, Result(f"<{type(model).__name__}>"), chosen).results())
 
 
 def _report(jobs: list[Job], workers: int) -> Report:

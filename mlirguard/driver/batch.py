@@ -3,54 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
-from mlirguard.driver.options import Options
-from mlirguard.driver.supervision import Supervised, Watch
+from mlirguard.driver.job import Job
+from mlirguard.driver.supervision import Supervised, Watch, supervised
 from mlirguard.results import Result
 from mlirguard.support import importing, worker
-
-
-@dataclass(frozen=True)
-class Job:
-    """A file to check. With `content`, `file` is only its name, and nothing is looked for beside it."""
-
-    file: str
-    options: Options
-    content: bytes | None = None
-
-    @property
-    def is_pytorch(self) -> bool:
-        return self.content is None and re.search(r"\.py(:\w*)?$", self.file) is not None
-
-    @property
-    def path(self) -> str:
-        """`file`, without the function that follows a PyTorch model's."""
-        return re.sub(r":\w*$", "", self.file) if self.is_pytorch else self.file
-
-    @property
-    def python_files(self) -> list[str]:
-        """The user's passes and reference."""
-        reference = (self.options.reference or "").rpartition(":")[0]
-        return [path for path in (*self.options.load, reference) if path]
-
-    def data_beside(self) -> tuple[str | None, str | None]:
-        """`NAME.in.npz` and `NAME.out.npz` for `NAME.mlir` or `NAME.*.mlir`, where they exist."""
-        if self.content is None and Path(self.file).name:
-            stem = Path(self.file)
-            while stem.suffix:
-                stem = stem.with_suffix("")
-                inputs, expected = (_if_present(f"{stem}.{kind}.npz") for kind in ("in", "out"))
-                if inputs or expected:
-                    return inputs, expected
-        return None, None
-
-
-def _if_present(path: str) -> str | None:
-    return path if os.path.isfile(path) else None
 
 
 def available_cores() -> int:
@@ -94,4 +52,4 @@ def _start(job: Job) -> Supervised:
 
         return check_job(watch, job)
 
-    return Supervised(work, Result(job.file, pipeline=job.options.pipeline), job.options.timeout)
+    return supervised(work, Result(job.file, pipeline=job.options.pipeline), job.options)

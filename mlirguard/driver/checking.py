@@ -6,10 +6,9 @@ import functools
 import re
 from dataclasses import replace
 
-from mlirguard import plugins
 from mlirguard.driver import compiling, sources
-from mlirguard.driver.batch import Job
 from mlirguard.driver.compiling import Compilation
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Piece, Source
 from mlirguard.driver.stages.static import prove
@@ -26,8 +25,6 @@ from mlirguard.support.errors import InputError, Unsupported
 
 def check_job(watch: Watch, job: Job) -> list[Result]:
     options = job.options
-    for path in options.load:
-        plugins.load_file(path)
     if job.is_pytorch:
         from mlirguard.driver.pytorch import check_factory
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mlirguard import plugins
-from mlirguard.driver.batch import Job
-from mlirguard.driver.supervision import READING, Product, Watch
+from mlirguard.driver.job import Job
+from mlirguard.driver.supervision import Product, Watch
 from mlirguard.flow.timeline import Panel
 from mlirguard.results import Result, Verdict
 from mlirguard.support.errors import Unsupported
@@ -29,9 +28,6 @@ def explain(watch: Watch, job: Job) -> list[Result]:
 
     options = job.options
     product = watch.result = Explanation(job.file)
-    with watch.step(READING):
-        for path in options.load:
-            plugins.load_file(path)
     source = sources.read_one_source(job.file, options, job.content)
     with watch.step("pipeline"):
         entry = product.entry = sources.only_entry_of(source.linalg.module, job.file, options)

@@ -39,8 +39,6 @@ def check_factory(watch: Watch, reference: str, options: Options) -> list[Result
 def check_model(
     watch: Watch, model: Any, args: Sequence[Any], dynamic_shapes: Any, options: Options
 ) -> list[Result]:
-    for path in options.load:
-        plugins.load_file(path)
     with watch.step("export"):
         exported = export(model, args, dynamic_shapes)
         source = Source(Snapshot.of(parse(exported.text, watch.result.file)), options.timeout)

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from mlirguard.driver.options import Options
 from mlirguard.results import CHECK_STAGES, Result, Stage, Status, Verdict
-from mlirguard.support import worker
+from mlirguard.support import importing, worker
 from mlirguard.support.errors import InputError, Unsupported
 
 T = TypeVar("T")
@@ -78,6 +79,19 @@ class Watch:
 
 
 Work = Callable[[Watch], list[Result]]
+
+
+def supervised(work: Work, blank: Result, options: Options) -> Supervised:
+    """Start `work` in a child that has the user's extensions."""
+
+    def extended_work(watch: Watch) -> list[Result]:
+        with importing.quickly():
+            from mlirguard.driver.extensions import extended
+
+        with extended(options):
+            return work(watch)
+
+    return Supervised(extended_work, blank, options.timeout)
 
 
 class Supervised:

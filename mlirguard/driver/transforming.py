@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from mlirguard import plugins
 from mlirguard.driver import compiling, sources
-from mlirguard.driver.batch import Job
-from mlirguard.driver.options import Options
-from mlirguard.driver.supervision import READING, Product, Watch
+from mlirguard.driver.job import Job
+from mlirguard.driver.supervision import Product, Watch
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.snapshot import PassFault
 from mlirguard.results import Finding, Result, Rule, Stage, Verdict
@@ -16,7 +14,7 @@ from mlirguard.support.errors import Unsupported
 
 
 def transform(watch: Watch, job: Job) -> list[Result]:
-    options = _prepared(watch, job)
+    options = job.options
     product = watch.result = Product(job.file, pipeline=options.pipeline)
     printed = []
     for piece in sources.read_pieces(job.file, options, job.content):
@@ -40,8 +38,7 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
     from mlirguard.driver.stages.oracle import Oracle
     from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
 
-    options = _prepared(watch, job)
-    options = replace(options, inputs=options.inputs or job.data_beside()[0])
+    options = replace(job.options, inputs=job.options.inputs or job.data_beside()[0])
     product = watch.result = Product(job.file)
     source = sources.read_one_source(job.file, options, job.content)
     with watch.step("pipeline"):
@@ -86,13 +83,6 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
     product.outputs = [f"{o.kind} {o.index}: {o.array.dtype}{list(o.array.shape)}\n{o.array}" for o in kept]
     product.verdict = Verdict.PASS
     return [product]
-
-
-def _prepared(watch: Watch, job: Job) -> Options:
-    with watch.step(READING):
-        for path in job.options.load:
-            plugins.load_file(path)
-    return job.options
 
 
 def _fault_finding(fault: PassFault) -> Finding:

@@ -13,6 +13,7 @@ from mlirguard.support import importing
 # What a check imports on its way.
 _MODULES = (
     "mlirguard.driver.checking",
+    "mlirguard.driver.extensions",
     "mlirguard.driver.stages.execution",
     "numpy.random",
     "encodings.utf_8_sig",

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlirguard._version import __version__
-from mlirguard.driver.batch import Job
+from mlirguard.driver.job import Job
 from mlirguard.gate import dependencies
 from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.results import Result, Verdict

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from mlirguard._version import __version__
-from mlirguard.driver.batch import Job
+from mlirguard.driver.job import Job
 from mlirguard.gate import dependencies
 from mlirguard.gate.cache import digest
 from mlirguard.gate.remote import Parcel

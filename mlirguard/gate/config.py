@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mlirguard.driver.batch import Job
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import FLAG_NAMES, byte_count, options_from_values
 from mlirguard.pipeline import loading
 from mlirguard.support import files

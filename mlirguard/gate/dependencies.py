@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 from mlirguard import plugins
-from mlirguard.driver.batch import Job
+from mlirguard.driver.job import Job
 from mlirguard.pipeline import loading
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError

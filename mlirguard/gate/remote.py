@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from mlirguard._version import __version__
-from mlirguard.driver.batch import Job, run_job, warm_up
+from mlirguard.driver.batch import run_job, warm_up
+from mlirguard.driver.job import Job
 from mlirguard.gate.cache import digest
 from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.results import Result, Verdict

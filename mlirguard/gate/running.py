@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 
-from mlirguard.driver.batch import Job
+from mlirguard.driver.job import Job
 from mlirguard.gate import dependencies
 from mlirguard.gate.baseline import Baseline
 from mlirguard.gate.cache import Cache, key_of

@@ -174,7 +174,7 @@ def test_ctest_rebuilds_the_compiler_and_a_rebuilt_library_gets_no_stale_pass(tm
     "changed", ["m.mlir", "m.in.npz", "my.pipeline", "mine.py", "helper.py", "plug-in.so", "tool"]
 )
 def test_the_key_covers_all_that_a_check_reads(tmp_path, monkeypatch, changed):
-    from mlirguard.driver.batch import Job
+    from mlirguard.driver.job import Job
     from mlirguard.driver.options import Options
     from mlirguard.gate.cache import key_of
 
