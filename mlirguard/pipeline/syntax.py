@@ -12,10 +12,21 @@ _NAME = re.compile(r"\s*([\w.][\w.-]*)\s*")
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?:(?<![^\s,(){}])(?:#(?![\w.]+<)|//))[^\n]*""")
 _OPTION = re.compile(r"""([^\s=]+)(?:=("[^"]*"|'[^']*'|\{.*?\}(?=\s|$)|\S*))?""")
 _DEEPEST_NESTING = 32
-# Flags of mlir-opt that name no pass, and change nothing that is checked.
-_DRIVER_FLAG = re.compile(
-    r"mlir-.*|split-input-file|allow-unregistered-dialect|verify-(each|diagnostics)|debug.*"
+# Flags of mlir-opt that name no pass, and change nothing that is checked. The patterns are narrow,
+# since a pass that was taken for one would go unchecked.
+_DRIVER_SWITCH = re.compile(
+    r"mlir-(print|pretty|timing|pass|disable|enable|use|very-unsafe)(-.*)?|verify-(each|diagnostics|roundtrip)"
+    r"|split-input-file|allow-unregistered-dialect|no-implicit-module|dump-pass-pipeline|emit-bytecode"
+    r"|elide-resource-data-from-bytecode|color|debug|stats|time-passes"
 )
+# The same, for flags whose value may be the next word.
+_DRIVER_OPTION = re.compile(
+    r"mlir-(.*-if-larger|print-ir-(before|after|tree-dir)|(timing|pass-statistics)-display|output-format"
+    r"|(generate|pass-pipeline-crash)-reproducer|debug-counter|diagnostic-verbosity-level)"
+    r"|o|output-split-marker|emit-bytecode-version|debug-(only|counter|buffer-size)"
+    r"|(log|profile)-actions-to|log-mlir-actions-filter|remark-(format|policy)|remarks-(filter.*|output-file)"
+)
+_LOADING_FLAGS = ("load-pass-plugin", "load-dialect-plugin", "irdl-file")
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,12 @@ def _parse_flags(text: str) -> list[Element]:
             )
         if name in ("pass-pipeline", "p"):
             elements += _parse_textual(value if has_value else next(words, ""))
-        elif not _DRIVER_FLAG.fullmatch(name):
+        elif name in _LOADING_FLAGS:
+            raise InputError(f"--{name} is not a pass; give it to your compiler with --opt-arg")
+        elif _DRIVER_OPTION.fullmatch(name):
+            if not has_value and re.match(r"-\D", next(words, "--")):
+                raise InputError(f"cannot parse the pipeline: {word} needs a value")
+        elif not _DRIVER_SWITCH.fullmatch(name):
             elements.append(Element(name, " ".join(value.split()), from_flag=True))
     return elements
 

@@ -26,6 +26,38 @@ def test_every_spelling_gives_the_same_elements(written):
     assert texts(parse(written)) == ["cse", "func.func(a{x=1 y=2})", "func.func(b)"]
 
 
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--verify-roundtrip",
+        "-verify-diagnostics=only-expected",
+        "--emit-bytecode --emit-bytecode-version 1",
+        "--dump-pass-pipeline",
+        "--mlir-print-ir-after cse",
+        "--mlir-print-ir-after-all",
+        "--mlir-print-elementsattrs-with-hex-if-larger -1",
+        "--debug-only=dialect-conversion",
+        "-o -",
+    ],
+)
+def test_a_flag_that_names_no_pass_is_passed_over(flag):
+    assert texts(parse(f"-a {flag} -b")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["debug-strip", "mlir-to-mine", "verify-layouts", "emit-c"])
+def test_a_pass_that_is_named_like_such_a_flag_is_kept(name):
+    assert texts(parse(f"--{name}")) == [name]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [("--mlir-print-ir-after -cse", "needs a value"), ("--load-pass-plugin=a.so", "--opt-arg")],
+)
+def test_a_flag_that_cannot_be_passed_over_is_refused(flags, cause):
+    with pytest.raises(InputError, match=cause):
+        parse(flags)
+
+
 def test_flags_keep_their_options():
     assert parse('-cse --tile="size=2 full" --split-input-file') == [
         Element("cse", from_flag=True),
