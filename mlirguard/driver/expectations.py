@@ -14,6 +14,22 @@ from mlirguard.support.wording import NOTHING_TO_COMPARE
 _COMMENT = re.compile(
     r"expected-(error|note|warning|remark)(-re)?\s*(?:@([+-]\d{1,9}|above|below|unknown))?\s*(?:\{\{(.*)\}\}\s*$)?"
 )
+# An escaped character, or the inside of a bracket expression.
+_BRACKETS = re.compile(r"\\.|\[(\^?\]?(?:\[:\w+:\]|(?!\[:\w+:\])[^]])*)\]")
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t-\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
 
 
 @dataclass(frozen=True)
@@ -66,10 +82,24 @@ def _pattern(written: str, is_regex: bool, place: Location) -> re.Pattern[str]:
     parts = re.split(r"\{\{(.*?)\}\}", written) if is_regex else [written]
     try:
         return re.compile(
-            "".join(f"(?:{part})" if i % 2 else re.escape(part) for i, part in enumerate(parts))
+            "".join(f"(?:{_from_posix(part)})" if i % 2 else re.escape(part) for i, part in enumerate(parts))
         )
     except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"{place}: not a regular expression: {error}") from None
+
+
+def _from_posix(expression: str) -> str:
+    """mlir-opt's expressions are POSIX, whose named classes Python lacks."""
+
+    def ranges(found: re.Match[str]) -> str:
+        if found[1] and found[1] not in _POSIX_CLASSES:
+            raise re.error(f"no class is named {found[0]}")
+        return _POSIX_CLASSES.get(found[1], r"\[")
+
+    def brackets(found: re.Match[str]) -> str:
+        return "[" + re.sub(r"\[:(\w+):\]|\\?\[", ranges, found[1]) + "]" if found[1] else found[0]
+
+    return _BRACKETS.sub(brackets, expression)
 
 
 def verified(job: Job, results: list[Result]) -> list[Result]:

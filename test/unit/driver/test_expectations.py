@@ -24,6 +24,13 @@ def verdicts(text, verdict=Verdict.FAIL):
         ("a\n// expected-error@+1 {{[leak]}}\nc", ["pass"]),
         ("// expected-error @below {{leak}}\n// expected-note @-1 {{allocated}}\nc", ["pass"]),
         ("a\nb\nc\n// expected-error-re @above {{leaks {{[0-9]+}} bytes}}", ["pass"]),
+        (
+            "a\nb\nc // expected-error-re {{leaks {{[[:digit:]]+[[:space:]][^[:upper:][:punct:]]+}} [}}",
+            ["pass"],
+        ),
+        ("a\nb\nc // expected-error-re {{leaks {{[[:alpha:]]+}} bytes}}", ["fail", "fail"]),
+        ("a\nb\nc // expected-error-re {{bytes {{[[]l[:alpha:e]+k]}}}}", ["pass"]),
+        ("a\nb\nc // expected-error-re {{{{[[:vowel:]]}}}}", ["error"]),
         ("a\nb\nc", ["fail"]),
         ("a\nb // expected-error {{leak}}\nc", ["fail", "fail"]),
         ("a\nb // expected-note {{allocated}}\nc // expected-error {{leak}}", ["fail", "fail"]),
