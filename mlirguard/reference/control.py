@@ -2,53 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from mlirguard.reference.machine import defined
-from mlirguard.reference.program import Block, FunctionBody, Node
-from mlirguard.reference.registry import TERMINATORS, F
-from mlirguard.reference.values.buffers import end_scope
+from mlirguard.reference.checks import defined
+from mlirguard.reference.memory import end_scope
+from mlirguard.reference.program import Body, Instruction, Routine
 from mlirguard.reference.values.partial import Datum, chosen
-from mlirguard.support.errors import Unsupported
+from mlirguard.results import GapKind
 
 MAX_CALL_DEPTH = 1000
 
-# For each terminator that stays in its region: from its operands to a successor and its arguments.
-_BRANCHES: dict[str, Callable[[Node, list[Datum]], tuple[int, Sequence[Datum]]]] = {}
 
-
-def branches(*names: str) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        TERMINATORS.update(names)
-        _BRANCHES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
-
-
-def run_region(blocks: list[Block], arguments: list[Datum]) -> list[Datum]:
+def run_region(blocks: list[Body], arguments: list[Datum]) -> list[Datum]:
     block = blocks[0]
     while True:
         values = block.run(arguments)
         terminator = block.terminator
-        if terminator is None or terminator.name not in _BRANCHES:
+        if terminator is None or terminator.semantics.jump is None:
             return values
-        successor, passed = _BRANCHES[terminator.name](terminator, values)
+        successor, passed = terminator.semantics.jump(terminator, values)
         block, arguments = blocks[terminator.successors[successor]], list(passed)
 
 
-def call(op: Node, function: FunctionBody, arguments: list[Datum]) -> list[Datum]:
+def call(op: Instruction, function: Routine, arguments: list[Datum]) -> list[Datum]:
     machine = op.machine
     if machine.depth >= MAX_CALL_DEPTH:
-        raise Unsupported(f"calls are nested more than {MAX_CALL_DEPTH:,} deep at {op}: endless recursion?")
-    caller, shared, height = machine.frame, machine.shared_outputs, len(machine.stack)
-    machine.frame, machine.shared_outputs = [None] * len(function.types), {}
+        raise op.unsupported(
+            f"calls are nested more than {MAX_CALL_DEPTH:,} deep at {op}: endless recursion?", GapKind.LIMIT
+        )
+    # An earlier call of the same function may still be running.
+    earlier, shared, height = machine.frame[function.span], machine.shared_outputs, len(machine.stack)
+    machine.shared_outputs = {}
     machine.depth += 1
     try:
         return run_region(function.blocks, arguments)
     finally:
         machine.depth -= 1
-        machine.frame, machine.shared_outputs = caller, shared
+        machine.frame[function.span], machine.shared_outputs = earlier, shared
         end_scope(machine, height)
 
 
@@ -57,7 +47,7 @@ def as_result(values: Sequence[Datum]) -> Datum:
     return values[0] if len(values) == 1 else values
 
 
-def conditional(op: Node, condition: Datum) -> Datum:
+def conditional(op: Instruction, condition: Datum) -> Datum:
     """Run the first or the second region. Lanes that disagree run both, each with its own lanes active."""
     condition = defined(op, condition, "a condition")
     if not condition.ndim:

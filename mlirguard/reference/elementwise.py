@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirguard.reference.machine import checked_shape, defined, require_same_shape
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import F, Function, prepares
+from mlirguard.reference.checks import checked_shape, defined, require_same_shape
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import F, prepares
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import signed, wrapped
 from mlirguard.reference.values.partial import (
     DEFINED,
@@ -32,7 +33,6 @@ from mlirguard.reference.values.partial import (
 )
 from mlirguard.reference.values.rounding import F64, finer, jittered, rounded
 from mlirguard.reference.values.types import ValueType
-from mlirguard.support.errors import Unsupported
 
 _NOT_ZERO_SIGN = ~ZERO_SIGN
 
@@ -49,7 +49,7 @@ class Traits(NamedTuple):
 
 
 def elementwise(
-    *names: str, check: Callable[[Node], object] | None = None, **traits: Any
+    *names: str, check: Callable[[Instruction], object] | None = None, **traits: Any
 ) -> Callable[[F], F]:
     """Enter `function(op, *operands)`, which works on plain scalars and broadcast arrays alike."""
     described = Traits(**traits)
@@ -69,7 +69,7 @@ def arithmetic(*names: str) -> Callable[[F], F]:
 def library_function(name: str, function: Function) -> None:
     """Enter a function of f64 or complex128 arrays. Its result is rounded once."""
 
-    def evaluate(op: Node, *operands: Datum) -> Datum:
+    def evaluate(op: Instruction, *operands: Datum) -> Datum:
         return rounded(function(*map(widest, operands)), op.dtype)
 
     elementwise(name, library=True)(evaluate)
@@ -81,7 +81,7 @@ def widest(x: Datum) -> Datum:
     return x if x.dtype.kind == "f" and x.dtype.itemsize >= 8 else x.astype(F64)
 
 
-def with_fastmath(op: Node, result: Datum, *operands: Datum) -> Datum:
+def with_fastmath(op: Instruction, result: Datum, *operands: Datum) -> Datum:
     """`result`, undefined where `op` promised that there would be no NaN or no infinity."""
     broken = np.False_
     for value in map(data_of, (result, *operands)):
@@ -92,14 +92,14 @@ def with_fastmath(op: Node, result: Datum, *operands: Datum) -> Datum:
     return poisoned(result, broken)
 
 
-def _require_nearest(op: Node) -> None:
+def _require_nearest(op: Instruction) -> None:
     if op.attribute("roundingmode"):
-        raise Unsupported(f"the reference cannot run {op} with a rounding mode")
+        raise op.unsupported(f"the reference cannot run {op} with a rounding mode")
 
 
-def _prepare(op: Node, function: Function, traits: Traits) -> Function:
+def _prepare(op: Instruction, function: Function, traits: Traits) -> Function:
     if op.type.kind == "memref":
-        raise Unsupported(f"the reference cannot run {op} on a memref")
+        raise op.unsupported(f"the reference cannot run {op} on a memref")
     if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
         function = _on_narrow_integers(op, function)
     if op.machine.jitter is not None and (traits.exact or traits.library):
@@ -127,7 +127,7 @@ def _prepare(op: Node, function: Function, traits: Traits) -> Function:
     return functools.partial(on_tensors, op, prepared) if op.type.kind == "tensor" else prepared
 
 
-def on_tensors(op: Node, function: Function, *operands: Datum) -> Datum:
+def on_tensors(op: Instruction, function: Function, *operands: Datum) -> Datum:
     """Apply `function` to whole tensors, whose shapes must agree. A splat stays one."""
     shape = operands[-1].shape
     for operand, type_ in zip(operands, op.operand_types, strict=True):
@@ -147,7 +147,7 @@ def _each(change: Function, results: Datum) -> Datum:
     return tuple(map(change, results)) if type(results) is tuple else change(results)
 
 
-def _on_partial(op: Node, function: Function, traits: Traits, *operands: Datum) -> Datum:
+def _on_partial(op: Instruction, function: Function, traits: Traits, *operands: Datum) -> Datum:
     if traits.divides:
         defined(op, operands[-1], "a divisor")
     masks = functools.reduce(np.bitwise_or, (x.mask for x in operands if type(x) is Partial))
@@ -172,7 +172,7 @@ def _has_open_sign(x: Datum) -> bool:
     return type(x) is Partial and bool((x.mask & ZERO_SIGN).any())
 
 
-def _on_narrow_integers(op: Node, function: Function) -> Function:
+def _on_narrow_integers(op: Instruction, function: Function) -> Function:
     def cut(result: Datum, type_: ValueType) -> Datum:
         if not type_.is_narrow_integer:
             return result
@@ -180,14 +180,14 @@ def _on_narrow_integers(op: Node, function: Function) -> Function:
             return Partial(wrapped(result.data, type_), result.mask)
         return wrapped(result, type_)
 
-    def evaluate(op: Node, *operands: Datum) -> Datum:
+    def evaluate(op: Instruction, *operands: Datum) -> Datum:
         results = function(op, *map(signed, operands))
         return tuple(map(cut, results, op.result_types)) if type(results) is tuple else cut(results, op.type)
 
     return evaluate
 
 
-def _on_wide_operands(op: Node, function: Function) -> Function:
+def _on_wide_operands(op: Instruction, function: Function) -> Function:
     dtypes = [type_.wide_dtype for type_ in op.operand_types]
     if all(dtype.kind in "biu" for dtype in dtypes):
         return function
@@ -199,7 +199,7 @@ def _with_promises(function: Function) -> Function:
 
 
 def _with_jitter(function: Function, exact: Function | None) -> Function:
-    def evaluate(op: Node, *operands: Datum) -> Datum:
+    def evaluate(op: Instruction, *operands: Datum) -> Datum:
         source, jitter = op.type.dtype, op.machine.jitter
         assert jitter is not None
 

@@ -12,20 +12,22 @@ import numpy as np
 
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
-from mlirguard.ir.locations import from_mlir
-from mlirguard.ir.symbols import has_body
+from mlirguard.ir.locations import from_mlir, locate
+from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array
-from mlirguard.reference import dialects  # noqa: F401 (enters the ops)
-from mlirguard.reference.access import is_only_read
+from mlirguard.model.program import Node, Program
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
+from mlirguard.reference.dialects import printing
+from mlirguard.reference.loading import Loader
 from mlirguard.reference.machine import Machine
-from mlirguard.reference.program import FunctionBody, Node
-from mlirguard.reference.registry import SEMANTICS, TERMINATORS
-from mlirguard.reference.values.buffers import MemRef, borrowing, holding
+from mlirguard.reference.memory import MemRef, borrowing, holding
+from mlirguard.reference.program import Instruction, Semantics
+from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.uses import is_only_read
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import Datum, Partial, compact, converted, data_of
 from mlirguard.reference.values.types import ValueType, decode_type
-from mlirguard.results import Location
+from mlirguard.results import GapKind, Location
 from mlirguard.support.errors import InputError, Unsupported
 
 DEFAULT_MAX_BYTES = 8 << 30
@@ -35,30 +37,30 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def covered_ops() -> list[str]:
     """The names of the ops that the reference can run."""
-    return sorted({*SEMANTICS, *TERMINATORS})
+    return sorted(SEMANTICS)
 
 
 class Reference:
     """The meaning of the function `entry`. No one array that it makes is larger than `max_bytes`."""
 
     def __init__(self, module: Module, entry: str, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
-        self._machine = machine = Machine(module, max_bytes)
-        function = machine.symbols.get(entry)
-        if function is None or "function_type" not in function.attributes or not has_body(function):
-            raise InputError(f"the module has no function @{entry} with a body")
-        machine.wanted.append(entry)
+        # Handles to ops die with their module.
+        self._module, program = module, Program(module, [entry])
+        self._machine, function = Machine(program, max_bytes), program.entries[0]
         with _room():
-            while machine.wanted:
-                name = machine.wanted.pop()
-                if name not in machine.functions:
-                    machine.functions[name] = FunctionBody(machine, machine.symbols[name])
-        self._body = body = machine.functions[entry]
-        self._slots = body.blocks[0].arguments
-        results = [decode_type(type_) for type_ in function.attributes["function_type"].value.results]
-        self._node = Node(machine, function, f"@{entry}", [body.types[slot] for slot in self._slots], results)
+            loader = Loader(self._machine, function)
+        self._body, self._slots = loader.entry, function.parameters
+        results = [decode_type(type_) for type_ in signature(function.op).results]
+        # Faults of the arguments and results are reported at the function.
+        call_site = Node(function.op, f"@{entry}", (), (), None, function)
+        self._node = Instruction(
+            self._body, call_site, Semantics(None), loader.types(self._slots, function), results
+        )
         for type_ in (*self._node.operand_types, *results):
             if type_.dtype.hasobject:
-                raise Unsupported(f"@{entry} takes or returns {type_.mlir}, which no array can stand for")
+                raise self._node.unsupported(
+                    f"@{entry} takes or returns {type_.mlir}, which no array can stand for"
+                )
         self._result_locations = self._locate_results()
 
     def __call__(self, arguments: Sequence[Array], arithmetic: Arithmetic = Arithmetic()) -> Evaluation:  # noqa: B008
@@ -83,10 +85,10 @@ class Reference:
             if type_.kind == "memref":
                 place = from_mlir(node.mlir.regions[0].blocks[0].arguments[index].location)
                 outputs.append(self._output("argument", index, passed[index], type_, place))
-        for index, (op, value) in enumerate(machine.printer.chunks()):
-            outputs.append(_output("printed", index, value, op.location))
+        for index, (op, value) in enumerate(printing.chunks(machine.printed)):
+            outputs.append(_output("printed", index, value, locate(op.op)))
         reads = list(machine.uninitialized_reads.values())
-        return Evaluation(outputs, machine.longest_sum, reads, machine.printer.text())
+        return Evaluation(outputs, machine.longest_sum, reads, "".join(machine.printed.pieces))
 
     def _argument(self, index: int, array: Array) -> Datum:
         type_, slot = self._node.operand_types[index], self._slots[index]
@@ -119,7 +121,7 @@ class Reference:
 
     def _locate_results(self) -> list[Location | None]:
         makers = {slot: node for node in self._body.nodes for slot in node.results}
-        returns = [node for node in self._body.nodes if node.name in ("func.return", "llvm.return")]
+        returns = [end for block in self._body.blocks if (end := block.terminator) and not end.semantics.jump]
         if len(returns) != 1:
             return [self._node.location] * len(self._node.result_types)
         return [makers.get(slot, returns[0]).location for slot in returns[0].operands]
@@ -143,7 +145,9 @@ def _room() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise Unsupported("calls or regions are nested too deeply: endless recursion?") from None
+        raise Unsupported(
+            "calls or regions are nested too deeply: endless recursion?", GapKind.LIMIT
+        ) from None
     finally:
         sys.setrecursionlimit(limit)
         gc.set_threshold(*thresholds)

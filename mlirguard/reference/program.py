@@ -1,4 +1,4 @@
-"""Functions decoded into plain Python objects, each of whose values has a slot in a frame."""
+"""The ops, blocks and functions of the program's model, each with what it takes to run it."""
 
 from __future__ import annotations
 
@@ -6,22 +6,19 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from mlirguard.ir import bindings
-from mlirguard.ir.bindings import Op, Value
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
-from mlirguard.reference.registry import SEMANTICS, TERMINATORS
-from mlirguard.reference.steps import Step, compile_steps, picker
+from mlirguard.model.program import Node
+from mlirguard.reference import steps
+from mlirguard.reference.machine import Machine
+from mlirguard.reference.steps import Function, Step, picker
 from mlirguard.reference.values.attributes import python_value
 from mlirguard.reference.values.partial import Datum
-from mlirguard.reference.values.types import ValueType, decode_type
-from mlirguard.results import Location
+from mlirguard.reference.values.types import ValueType
+from mlirguard.results import GapKind, Location
 from mlirguard.support.errors import Unsupported
-
-if TYPE_CHECKING:
-    from mlirguard.reference.machine import Machine
 
 T = TypeVar("T")
 
@@ -29,23 +26,41 @@ _FLAG_LISTS = ("fastmath", "overflowFlags")
 _UNIT_FLAGS = ("isExact", "nonNeg")
 
 
-class Node:
-    """One op. `operands` and `results` are slots."""
+class Semantics(NamedTuple):
+    # Called once for each op and kind of run. None for a terminator that the op around it interprets.
+    prepare: Callable[[Instruction], Function] | None
+    # The op has no side effect, and takes an array of lanes wherever it takes a scalar.
+    lanes: bool = False
+    # The position of a tensor or vector operand that the function receives as a Canvas, to write.
+    updates: int | None = None
+    # Called when the op is loaded. Raises Unsupported.
+    check: Callable[[Instruction], object] | None = None
+    # The same, where that depends on the op at hand.
+    lanes_if: Callable[[Instruction], bool] | None = None
+    # It names a function, which must be loaded too.
+    names_function: bool = False
+    # For a terminator that stays in its region: from its operands to a successor and its arguments.
+    jump: Callable[[Instruction, list[Datum]], tuple[int, Sequence[Datum]]] | None = None
+
+
+class Instruction:
+    """One op. `operands` and `results` are slots of the frame."""
 
     def __init__(
         self,
-        machine: Machine,
-        mlir: Op,
-        name: str,
+        routine: Routine,
+        node: Node,
+        semantics: Semantics,
         operand_types: Sequence[ValueType],
         result_types: Sequence[ValueType],
     ) -> None:
-        self.machine, self.mlir, self.name = machine, mlir, name
+        self.routine, self.machine, self.node, self.semantics = routine, routine.machine, node, semantics
+        self.mlir, self.name, self.operands, self.results = node.op, node.name, node.operands, node.results
         self.operand_types, self.result_types = operand_types, result_types
-        self.operands: list[int] = []
-        self.results: list[int] = []
-        self.regions: list[list[Block]] = []
-        self.successors: list[int] = []
+        self.regions: Sequence[list[Body]] = ()
+        self.successors: Sequence[int] = ()
+        # The function that it calls or names, if that has a body.
+        self.callee: Routine | None = None
         self._cache: dict[object, Any] = {}
 
     @functools.cached_property
@@ -59,7 +74,7 @@ class Node:
         return self.machine.held(self.type)
 
     @functools.cached_property
-    def body(self) -> Block:
+    def body(self) -> Body:
         return self.regions[0][0]
 
     @functools.cached_property
@@ -102,22 +117,28 @@ class Node:
         ends = itertools.accumulate(self.attribute("operandSegmentSizes"), initial=0)
         return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
 
-    def cached(self, make: Callable[[Node], T]) -> T:
+    def cached(self, make: Callable[[Instruction], T]) -> T:
         """`make(self)`, computed once."""
         if make not in self._cache:
             self._cache[make] = make(self)
         return self._cache[make]  # type: ignore[no-any-return]
 
-    def function(self, name: str, operands: Sequence[ValueType], result: ValueType) -> Callable[..., Any]:
-        """The op `name` on these types, as a part of this op: with its flags and its location."""
-        key = (name, *operands, result, self.machine.mode)
+    def prepared(self) -> Function:
+        assert self.semantics.prepare is not None
+        return self.semantics.prepare(self)
+
+    def part(
+        self, name: str, semantics: Semantics, types: Sequence[ValueType], result: ValueType
+    ) -> Function:
+        """Another op on these types, as a part of this one: with its flags and its location."""
+        key = (name, *types, result, self.machine.mode)
         if key not in self._cache:
-            self._cache[key] = SEMANTICS[name].prepare(
-                Node(self.machine, self.mlir, name, operands, [result])
-            )
+            part = Instruction(self.routine, self.node, semantics, types, [result])
+            part.name = name
+            self._cache[key] = part.prepared()
         return self._cache[key]  # type: ignore[no-any-return]
 
-    def nested(self) -> Iterator[Node]:
+    def nested(self) -> Iterator[Instruction]:
         """Every op inside this one."""
         for region in self.regions:
             for block in region:
@@ -125,40 +146,48 @@ class Node:
                     yield node
                     yield from node.nested()
 
+    def unsupported(self, message: str, kind: GapKind = GapKind.UNSUPPORTED) -> Unsupported:
+        return Unsupported(message, kind, self.node.name, self.location)
+
     def __str__(self) -> str:
         return describe(self.mlir)
 
 
-class Block:
-    """Its arguments, and then all that it defines, have the consecutive slots `slots`."""
+class Body:
+    """One block. It drops each of the slots `released` after its last use."""
 
-    def __init__(self, machine: Machine, arguments: range, nodes: list[Node], slots: range) -> None:
-        self.machine, self.arguments, self.all_nodes, self.slots = machine, arguments, nodes, slots
-        self.terminator = nodes[-1] if nodes and nodes[-1].name in TERMINATORS else None
+    def __init__(
+        self, machine: Machine, arguments: Sequence[int], nodes: list[Instruction], released: frozenset[int]
+    ) -> None:
+        self.machine, self.arguments, self.all_nodes, self._released = machine, arguments, nodes, released
+        self.terminator = nodes[-1] if nodes and nodes[-1].semantics.prepare is None else None
         self.nodes = nodes[:-1] if self.terminator else nodes
-        self.yielded = self.terminator.operands if self.terminator else []
-        self.uses: frozenset[int] = frozenset().union(*(node.uses for node in nodes))
-        # The tensors to drop after their last use in this block.
-        self.released: frozenset[int] = frozenset()
-        self._argument_slots = slice(arguments.start, arguments.stop)
+        self.yielded = self.terminator.operands if self.terminator else ()
+        self._argument_slots = slice(arguments[0], arguments[-1] + 1) if arguments else slice(0)
         self._pick_yielded = picker(self.yielded)
-        self._yielded_tensors: list[int] = []
-        self._steps: dict[object, list[Step]] = {}
+        self._yielded_tensors = [slot for slot in self.yielded if slot in released]
+        self._steps: dict[int, list[Step]] = {}
 
-    def release(self, tensors: frozenset[int]) -> None:
-        self.released = tensors
-        self._yielded_tensors = [slot for slot in self.yielded if slot in tensors]
+    @functools.cached_property
+    def uses(self) -> frozenset[int]:
+        return frozenset().union(*(node.uses for node in self.all_nodes))
+
+    @functools.cached_property
+    def slots(self) -> frozenset[int]:
+        """All that it defines, at any depth."""
+        inner = (block.slots for node in self.all_nodes for region in node.regions for block in region)
+        return frozenset(self.arguments).union(*(node.results for node in self.nodes), *inner)
 
     def run(self, arguments: list[Datum]) -> list[Datum]:
         """The terminator's operands. Empties `arguments`, so that the block may reuse their memory."""
         frame = self.machine.frame
         frame[self._argument_slots] = arguments
         arguments.clear()
-        steps = self._steps.get(self.machine.mode)
-        if steps is None:
+        compiled = self._steps.get(self.machine.mode)
+        if compiled is None:
             kept = self.terminator.uses if self.terminator else frozenset()
-            steps = self._steps[self.machine.mode] = compile_steps(self.nodes, self.released - kept)
-        for step in steps:
+            compiled = self._steps[self.machine.mode] = compile_steps(self.nodes, self._released - kept)
+        for step in compiled:
             step(frame)
         results = [*self._pick_yielded(frame)]
         for slot in self._yielded_tensors:
@@ -167,85 +196,45 @@ class Block:
 
     def clear(self) -> None:
         """Drop what the last run left in the frame."""
-        self.machine.frame[self.slots.start : self.slots.stop] = [None] * len(self.slots)
+        for slot in self.slots:
+            self.machine.frame[slot] = None
 
 
-class FunctionBody:
-    """A decoded function. Raises Unsupported for an op or a type that has no meaning here."""
+class Routine:
+    """One function."""
 
-    def __init__(self, machine: Machine, function: Op) -> None:
-        self._machine = machine
-        self._slots: dict[Value, int] = {}
-        self.types: list[ValueType] = []
-        self.nodes: list[Node] = []
-        self.blocks = self._region(function.regions[0])
-        self._slots.clear()
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.blocks: list[Body] = []
+        self.nodes: list[Instruction] = []
 
     @functools.cached_property
-    def users(self) -> dict[int, list[tuple[Node, int]]]:
+    def span(self) -> slice:
+        """The part of the frame that a call uses."""
+        slots = frozenset().union(*(block.slots for block in self.blocks))
+        return slice(min(slots), max(slots) + 1) if slots else slice(0)
+
+    @functools.cached_property
+    def users(self) -> dict[int, list[tuple[Instruction, int]]]:
         """For each slot, the ops that take it, and as which operand."""
-        found: dict[int, list[tuple[Node, int]]] = {}
+        found: dict[int, list[tuple[Instruction, int]]] = {}
         for node in self.nodes:
             for position, slot in enumerate(node.operands):
                 found.setdefault(slot, []).append((node, position))
         return found
 
-    def _define(self, values: Sequence[Value], owner: Op) -> range:
-        start = len(self.types)
-        for value in values:
-            self._slots[value] = len(self.types)
-            try:
-                self.types.append(decode_type(value.type))
-            except Unsupported as error:
-                raise Unsupported(f"{describe(owner)}: {error}") from None
-        return range(start, len(self.types))
 
-    def _region(self, region: Any) -> list[Block]:
-        sources = list(region.blocks)
-        numbers = {block: number for number, block in enumerate(sources)}
-        decoded = {number: self._block(sources[number], numbers) for number in _dominators_first(numbers)}
-        # Nothing jumps to a block that was left out, so any other may hold its place.
-        blocks = [decoded.get(number, decoded[0]) for number in range(len(sources))]
-        # With branches, a later block may need any value.
-        if len(blocks) == 1:
-            defined = [*blocks[0].arguments, *(slot for node in blocks[0].nodes for slot in node.results)]
-            blocks[0].release(frozenset(slot for slot in defined if self.types[slot].kind == "tensor"))
-        return blocks
-
-    def _block(self, block: Any, siblings: dict[Any, int]) -> Block:
-        arguments = self._define(list(block.arguments), block.owner)
-        nodes = [self._node(op, siblings) for op in bindings.children(block)]
-        return Block(self._machine, arguments, nodes, range(arguments.start, len(self.types)))
-
-    def _node(self, op: Op, siblings: dict[Any, int]) -> Node:
-        name = op.name
-        semantics = SEMANTICS.get(name)
-        if semantics is None and name not in TERMINATORS:
-            raise Unsupported(f"the reference cannot run {describe(op)}")
-        operands = [self._slots[value] for value in op.operands]
-        regions = [self._region(region) for region in op.regions]
-        results = self._define(list(op.results), op)
-        operand_types = [self.types[slot] for slot in operands]
-        node = Node(self._machine, op, name, operand_types, self.types[results.start :])
-        node.operands, node.results, node.regions = operands, list(results), regions
-        self.nodes.append(node)
-        if semantics is None:
-            node.successors = [siblings[block] for block in op.successors]
-        elif semantics.check is not None:
-            semantics.check(node)
-        return node
-
-
-def _dominators_first(numbers: dict[Any, int]) -> list[int]:
-    """The reachable blocks, each after one that leads to it: so every value comes before its uses."""
-    if len(numbers) < 2:
-        return list(numbers.values())
-    order = [next(iter(numbers))]
-    seen = set(order)
-    for block in order:
-        operations = block.operations
-        for successor in operations[len(operations) - 1].successors:
-            if successor not in seen:
-                seen.add(successor)
-                order.append(successor)
-    return [numbers[block] for block in order]
+def compile_steps(nodes: Sequence[Instruction], released: frozenset[int] = frozenset()) -> list[Step]:
+    """Steps that run `nodes`, and drop each slot of `released` after its last use."""
+    last_use = {slot: node for node in nodes for slot in released.intersection([*node.results, *node.uses])}
+    compiled = []
+    for node in nodes:
+        dying = [slot for slot in {*node.results, *node.uses} if last_use.get(slot) is node]
+        function, position = node.prepared(), node.semantics.updates
+        if position is not None and node.results:
+            compiled.append(steps.updating(node.node, function, position, node.dtype, dying))
+        else:
+            compiled.append(steps.plain(node.node, function))
+        if dying:
+            compiled.append(steps.releasing(dying))
+    return compiled

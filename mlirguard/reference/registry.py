@@ -3,31 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from mlirguard.reference.program import Node
+from mlirguard.reference.program import Instruction, Semantics
+from mlirguard.reference.steps import Function
+from mlirguard.reference.values.types import ValueType
 
-# From the operands to the result: a value, a sequence of several, or None.
-Function: TypeAlias = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
-
-class Semantics(NamedTuple):
-    # Called once for each op and kind of arithmetic.
-    prepare: Callable[[Node], Function]
-    # The op has no side effect, and takes an array of lanes wherever it takes a scalar.
-    lanes: bool = False
-    # The position of a tensor or vector operand that the function receives as a Canvas, to write.
-    updates: int | None = None
-    # Called when the op is decoded. Raises Unsupported.
-    check: Callable[[Node], object] | None = None
-
-
 SEMANTICS: dict[str, Semantics] = {}
-# The ops that end a block. The op around the block gives them their meaning.
-TERMINATORS: set[str] = set()
 
 
 def prepares(*names: str, **traits: Any) -> Callable[[F], F]:
@@ -51,4 +36,18 @@ def executes(*names: str, **traits: Any) -> Callable[[F], F]:
 
 
 def terminators(*names: str) -> None:
-    TERMINATORS.update(names)
+    """Enter ops that end a block. The op around the block gives them their meaning."""
+    SEMANTICS.update(dict.fromkeys(names, Semantics(None)))
+
+
+def branches(name: str) -> Callable[[F], F]:
+    def register(jump: F) -> F:
+        SEMANTICS[name] = Semantics(None, jump=jump)
+        return jump
+
+    return register
+
+
+def build(op: Instruction, name: str, operands: Sequence[ValueType], result: ValueType) -> Function:
+    """The op `name` on these types, as a part of `op`."""
+    return op.part(name, SEMANTICS[name], operands, result)

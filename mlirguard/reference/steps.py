@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias
 
-from mlirguard.reference.registry import SEMANTICS, Function
+from mlirguard.ir.types import DType
+from mlirguard.model.program import Node
 from mlirguard.reference.values.partial import Datum, canvas_from
-
-if TYPE_CHECKING:
-    from mlirguard.reference.program import Node
 
 Frame: TypeAlias = list[Datum]
 Step: TypeAlias = Callable[[Frame], None]
+# From the operands to the result: a value, a sequence of several, or None.
+Function: TypeAlias = Callable[..., Any]
 
 
 def picker(slots: Sequence[int]) -> Callable[[Frame], Sequence[Datum]]:
@@ -22,24 +22,7 @@ def picker(slots: Sequence[int]) -> Callable[[Frame], Sequence[Datum]]:
     return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
 
 
-def compile_steps(nodes: Sequence[Node], released: frozenset[int] = frozenset()) -> list[Step]:
-    """Steps that run `nodes`, and drop each slot of `released` after its last use."""
-    last_use = {slot: node for node in nodes for slot in released.intersection([*node.results, *node.uses])}
-    steps = []
-    for node in nodes:
-        dying = [slot for slot in {*node.results, *node.uses} if last_use.get(slot) is node]
-        semantics = SEMANTICS[node.name]
-        function = semantics.prepare(node)
-        if semantics.updates is not None and node.results:
-            steps.append(_updating(node, function, semantics.updates, dying))
-        else:
-            steps.append(_plain(node, function))
-        if dying:
-            steps.append(_releasing(dying))
-    return steps
-
-
-def _plain(node: Node, function: Function) -> Step:
+def plain(node: Node, function: Function) -> Step:
     pick = picker(node.operands)
     if not node.results:
         return lambda frame: function(*pick(frame))
@@ -64,7 +47,7 @@ def _plain(node: Node, function: Function) -> Step:
     return {1: unary, 2: binary}.get(len(node.operands), single)
 
 
-def _updating(node: Node, function: Function, position: int, dying: list[int]) -> Step:
+def updating(node: Node, function: Function, position: int, dtype: DType, dying: list[int]) -> Step:
     pick, slot = picker(node.operands), node.operands[position]
     is_last_use = slot in dying
 
@@ -73,7 +56,7 @@ def _updating(node: Node, function: Function, position: int, dying: list[int]) -
         holder = [operands.pop(position)]
         if is_last_use:
             frame[slot] = None
-        canvas = canvas_from(holder, node.dtype)
+        canvas = canvas_from(holder, dtype)
         operands.insert(position, canvas)
         function(*operands)
         frame[node.results[0]] = canvas.value()
@@ -81,7 +64,7 @@ def _updating(node: Node, function: Function, position: int, dying: list[int]) -
     return step
 
 
-def _releasing(slots: list[int]) -> Step:
+def releasing(slots: list[int]) -> Step:
     def step(frame: Frame) -> None:
         for slot in slots:
             frame[slot] = None

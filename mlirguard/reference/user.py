@@ -13,9 +13,10 @@ from mlirguard.ir.types import Array, DType, is_memref
 from mlirguard.reference import dialects  # noqa: F401 (so that the user's ops replace ours)
 from mlirguard.reference.control import as_result
 from mlirguard.reference.elementwise import elementwise as enter_elementwise
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import F, Function, executes
-from mlirguard.reference.values.buffers import MemRef, holding
+from mlirguard.reference.memory import MemRef, holding
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import F, executes
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import (
     ZERO_SIGN,
@@ -78,7 +79,7 @@ class _UserReference:
         return Evaluation(outputs)
 
 
-def _run_elementwise(op: Node, function: Function, operands: Sequence[Datum]) -> Datum:
+def _run_elementwise(op: Instruction, function: Function, operands: Sequence[Datum]) -> Datum:
     title = f"the function for {op}"
     returned = _returned(title, function, [op, *map(_read_only, operands)], len(op.result_types))
     results = [
@@ -88,7 +89,7 @@ def _run_elementwise(op: Node, function: Function, operands: Sequence[Datum]) ->
     return as_result(tuple(results))
 
 
-def _run_op(op: Node, function: Function, operands: Sequence[Datum]) -> Datum:
+def _run_op(op: Instruction, function: Function, operands: Sequence[Datum]) -> Datum:
     """Undefined elements are tried with two fillings: what comes out differently is undefined too."""
     machine, title = op.machine, f"the function for {op}"
     memrefs = [index for index, operand in enumerate(operands) if type(operand) is MemRef]

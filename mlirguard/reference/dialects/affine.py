@@ -9,21 +9,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.reference.affine_maps import AffineMap, decode_set
+from mlirguard.reference.checks import defined, fail, integers, require
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
 from mlirguard.reference.dialects.scf import iterate, loop_ranges
 from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner, identity
 from mlirguard.reference.fast.loops import run_in_lanes
-from mlirguard.reference.machine import defined, fail, integers, require
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function, executes, prepares, terminators
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import executes, prepares, terminators
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import DYNAMIC
 from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, points, poisoned
 
 terminators("affine.yield")
 
 
-def _applied(op: Node, affine_map: AffineMap, operands: Sequence[Datum]) -> tuple[Datum, ...]:
+def _applied(op: Instruction, affine_map: AffineMap, operands: Sequence[Datum]) -> tuple[Datum, ...]:
     if Partial in map(type, operands):
         mask = functools.reduce(np.bitwise_or, (x.mask for x in operands if type(x) is Partial))
         results = _applied(op, affine_map, [data_of(x) for x in operands])
@@ -38,36 +39,36 @@ def _index(value: Datum) -> Datum:
     return np.int64(value) if type(value) is int else value
 
 
-def _numbers(op: Node, name: str, operands: Sequence[Datum]) -> tuple[int, ...]:
+def _numbers(op: Instruction, name: str, operands: Sequence[Datum]) -> tuple[int, ...]:
     return _applied(op, op.attribute(name), integers(op, operands, "a bound"))
 
 
 @prepares("affine.apply", lanes=True)
-def apply(op: Node) -> Function:
+def apply(op: Instruction) -> Function:
     affine_map = op.attribute("map")
     return lambda *operands: _index(_applied(op, affine_map, operands)[0])
 
 
 @executes("affine.min", "affine.max", lanes=True)
-def extreme(op: Node, *operands: Datum) -> Datum:
+def extreme(op: Instruction, *operands: Datum) -> Datum:
     pick = combiner(op, "arith.minsi" if op.name == "affine.min" else "arith.maxsi", op.type)
     return functools.reduce(pick, map(_index, _applied(op, op.attribute("map"), operands)))
 
 
 @executes("affine.for", lanes=True)
-def for_loop(op: Node, *operands: Datum) -> Datum:
+def for_loop(op: Instruction, *operands: Datum) -> Datum:
     lower, upper, initial = op.segments(operands)
     start, stop = max(_numbers(op, "lowerBoundMap", lower)), min(_numbers(op, "upperBoundMap", upper))
     numbers = range(start, stop, op.attribute("step"))
     return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
 
 
-def _condition(op: Node) -> tuple[AffineMap, list[bool]]:
+def _condition(op: Instruction) -> tuple[AffineMap, list[bool]]:
     return decode_set(op.mlir.attributes["condition"])
 
 
 @executes("affine.if", lanes=True)
-def if_inside(op: Node, *operands: Datum) -> Datum:
+def if_inside(op: Instruction, *operands: Datum) -> Datum:
     constraints, equalities = op.cached(_condition)
     holds = np.True_
     for value, is_equality in zip(_applied(op, constraints, operands), equalities, strict=True):
@@ -77,7 +78,7 @@ def if_inside(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("affine.parallel")
-def parallel(op: Node, *operands: Datum) -> Datum:
+def parallel(op: Instruction, *operands: Datum) -> Datum:
     def bounds(side: str, given: Sequence[Datum], pick: Function) -> list[int]:
         values = iter(_numbers(op, f"{side}BoundsMap", given))
         return [pick(itertools.islice(values, int(count))) for count in op.attribute(f"{side}BoundsGroups")]
@@ -95,7 +96,7 @@ def parallel(op: Node, *operands: Datum) -> Datum:
     return as_result(totals)
 
 
-def _through_map(op: Node, access: Function, leading: int) -> Function:
+def _through_map(op: Instruction, access: Function, leading: int) -> Function:
     """`access`, with the map applied to all but its `leading` operands."""
     affine_map = op.attribute("map")
     if affine_map.plain == list(range(affine_map.inputs)):
@@ -104,28 +105,28 @@ def _through_map(op: Node, access: Function, leading: int) -> Function:
 
 
 @prepares("affine.load", lanes=True)
-def load(op: Node) -> Function:
+def load(op: Instruction) -> Function:
     return _through_map(op, memref.load(op), 1)
 
 
 @prepares("affine.store")
-def store(op: Node) -> Function:
+def store(op: Instruction) -> Function:
     return _through_map(op, memref.store(op), 2)
 
 
 @prepares("affine.vector_load")
-def vector_load(op: Node) -> Function:
+def vector_load(op: Instruction) -> Function:
     return _through_map(op, lambda base, *at: vector_memory.load(op, base, *map(_index, at)), 1)
 
 
 @prepares("affine.vector_store")
-def vector_store(op: Node) -> Function:
+def vector_store(op: Instruction) -> Function:
     return _through_map(
         op, lambda value, base, *at: vector_memory.store(op, value, base, *map(_index, at)), 2
     )
 
 
-def _basis(op: Node, dynamic: Sequence[Datum]) -> list[Datum]:
+def _basis(op: Instruction, dynamic: Sequence[Datum]) -> list[Datum]:
     given = iter(dynamic)
     basis = [defined(op, next(given)) if n == DYNAMIC else np.int64(n) for n in op.attribute("static_basis")]
     for size in basis:
@@ -134,7 +135,7 @@ def _basis(op: Node, dynamic: Sequence[Datum]) -> list[Datum]:
 
 
 @executes("affine.delinearize_index", lanes=True)
-def delinearize_index(op: Node, linear: Datum, *dynamic: Datum) -> Datum:
+def delinearize_index(op: Instruction, linear: Datum, *dynamic: Datum) -> Datum:
     rest, results = data_of(linear), []
     for size in _basis(op, dynamic)[::-1][: len(op.results) - 1]:
         results.append(rest % size)
@@ -144,7 +145,7 @@ def delinearize_index(op: Node, linear: Datum, *dynamic: Datum) -> Datum:
 
 
 @executes("affine.linearize_index", lanes=True)
-def linearize_index(op: Node, *operands: Datum) -> Datum:
+def linearize_index(op: Instruction, *operands: Datum) -> Datum:
     indices, dynamic = op.segments(operands)
     basis = _basis(op, dynamic)
     total, broken = np.int64(0), np.False_

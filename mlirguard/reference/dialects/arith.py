@@ -7,10 +7,11 @@ import operator
 import numpy as np
 
 from mlirguard.ir.types import DType
+from mlirguard.reference.checks import checked_shape, integer, require
 from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
-from mlirguard.reference.machine import checked_shape, integer, require
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function, executes, prepares
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import executes, prepares
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
 from mlirguard.reference.values.integers import signed_min, unsigned, wrapped
 from mlirguard.reference.values.partial import ZERO_SIGN, Datum, chosen, partial, poisoned
@@ -30,7 +31,7 @@ _FLOAT_PREDICATES: tuple[Function, ...] = (
 )
 
 
-def _constant(op: Node) -> Datum:
+def _constant(op: Instruction) -> Datum:
     checked_shape(op, op.type.sizes, op.type.dtype)
     return named_constant(op.mlir, "value", op.type)
 
@@ -42,13 +43,13 @@ def _constant(op: Node) -> Datum:
     lanes=True,
     check=lambda op: op.cached(_constant),
 )
-def constant(op: Node) -> Function:
+def constant(op: Instruction) -> Function:
     value = op.cached(_constant)
     return lambda: value
 
 
 @executes("arith.select", lanes=True)
-def select(op: Node, condition: Datum, if_true: Datum, if_false: Datum) -> Datum:
+def select(op: Instruction, condition: Datum, if_true: Datum, if_false: Datum) -> Datum:
     if type(condition) is np.bool_:
         return if_true if condition else if_false
     if op.type.kind in ("memref", "handle"):
@@ -61,11 +62,11 @@ def select(op: Node, condition: Datum, if_true: Datum, if_false: Datum) -> Datum
 # Integers
 
 
-def _width(op: Node) -> int:
+def _width(op: Instruction) -> int:
     return op.operand_types[0].width
 
 
-def _unless_overflow(op: Node, result: Datum, function: Function, lhs: Datum, rhs: Datum) -> Datum:
+def _unless_overflow(op: Instruction, result: Datum, function: Function, lhs: Datum, rhs: Datum) -> Datum:
     """Under nsw or nuw, a result that wrapped is poison. It is then far from the same in floats."""
     width = _width(op)
     kept = wrapped(result, op.type)
@@ -78,32 +79,32 @@ def _unless_overflow(op: Node, result: Datum, function: Function, lhs: Datum, rh
 
 
 @elementwise("arith.addi", "index.add", integer=True)
-def addi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def addi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _unless_overflow(op, lhs + rhs, operator.add, lhs, rhs) if op.flags else lhs + rhs
 
 
 @elementwise("arith.subi", "index.sub", integer=True)
-def subi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def subi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _unless_overflow(op, lhs - rhs, operator.sub, lhs, rhs) if op.flags else lhs - rhs
 
 
 @elementwise("arith.muli", "index.mul", integer=True)
-def muli(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def muli(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _unless_overflow(op, lhs * rhs, operator.mul, lhs, rhs) if op.flags else lhs * rhs
 
 
 @elementwise("arith.addui_extended", integer=True)
-def addui_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def addui_extended(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs + rhs, unsigned(lhs + rhs, _width(op)) < unsigned(lhs, _width(op))
 
 
 @elementwise("arith.subui_extended", integer=True)
-def subui_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def subui_extended(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs - rhs, unsigned(lhs, _width(op)) < unsigned(rhs, _width(op))
 
 
 @elementwise("arith.mulsi_extended", "arith.mului_extended", integer=True)
-def mul_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def mul_extended(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     width, is_signed = _width(op), op.name == "arith.mulsi_extended"
     room = object if width > 32 else np.int64 if is_signed else np.uint64
     a, b = (np.asarray(x if is_signed else unsigned(x, width)).astype(room) for x in (lhs, rhs))
@@ -111,86 +112,86 @@ def mul_extended(op: Node, lhs: Datum, rhs: Datum) -> Datum:
     return lhs * rhs, np.asarray(high, np.uint64).astype(lhs.dtype)[()]
 
 
-def _require_divisor(op: Node, rhs: Datum) -> None:
+def _require_divisor(op: Instruction, rhs: Datum) -> None:
     require(op, rhs != 0, "division-by-zero", "divides by zero")
 
 
-def _require_signed_division(op: Node, lhs: Datum, rhs: Datum) -> None:
+def _require_signed_division(op: Instruction, lhs: Datum, rhs: Datum) -> None:
     _require_divisor(op, rhs)
     fits = (rhs != -1) | (lhs != signed_min(_width(op)))
     require(op, fits, "signed-overflow", "divides the lowest integer by -1")
 
 
-def _unsigned_operands(op: Node, lhs: Datum, rhs: Datum) -> tuple[Datum, Datum]:
+def _unsigned_operands(op: Instruction, lhs: Datum, rhs: Datum) -> tuple[Datum, Datum]:
     return unsigned(lhs, _width(op)), unsigned(rhs, _width(op))
 
 
-def _if_exact(op: Node, result: Datum, lhs: Datum, rhs: Datum) -> Datum:
+def _if_exact(op: Instruction, result: Datum, lhs: Datum, rhs: Datum) -> Datum:
     return poisoned(result, lhs % rhs != 0) if "isExact" in op.flags else result
 
 
 @elementwise("arith.divsi", "index.divs", integer=True, divides=True)
-def divsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def divsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     """Round toward zero. NumPy's // rounds down, so take off the remainder first."""
     _require_signed_division(op, lhs, rhs)
     return _if_exact(op, (lhs - np.fmod(lhs, rhs)) // rhs, lhs, rhs)
 
 
 @elementwise("arith.floordivsi", "index.floordivs", integer=True, divides=True)
-def floordivsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def floordivsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_signed_division(op, lhs, rhs)
     return lhs // rhs
 
 
 @elementwise("arith.ceildivsi", "index.ceildivs", integer=True, divides=True)
-def ceildivsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def ceildivsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_signed_division(op, lhs, rhs)
     return lhs // rhs + (lhs % rhs != 0)
 
 
 @elementwise("arith.remsi", "index.rems", integer=True, divides=True)
-def remsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def remsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_signed_division(op, lhs, rhs)
     return np.fmod(lhs, rhs)
 
 
 @elementwise("arith.divui", "index.divu", integer=True, divides=True)
-def divui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def divui(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_divisor(op, rhs)
     a, b = _unsigned_operands(op, lhs, rhs)
     return _if_exact(op, (a // b).astype(lhs.dtype), a, b)
 
 
 @elementwise("arith.ceildivui", "index.ceildivu", integer=True, divides=True)
-def ceildivui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def ceildivui(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_divisor(op, rhs)
     a, b = _unsigned_operands(op, lhs, rhs)
     return (a // b + (a % b != 0)).astype(lhs.dtype)
 
 
 @elementwise("arith.remui", "index.remu", integer=True, divides=True)
-def remui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def remui(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_divisor(op, rhs)
     a, b = _unsigned_operands(op, lhs, rhs)
     return (a % b).astype(lhs.dtype)
 
 
 @elementwise("arith.andi", "index.and")
-def andi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def andi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs & rhs
 
 
 @elementwise("arith.ori", "index.or")
-def ori(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def ori(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs | rhs
 
 
 @elementwise("arith.xori", "index.xor")
-def xori(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def xori(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs ^ rhs
 
 
-def _shifted(op: Node, result: Datum, lhs: Datum, amount: Datum) -> Datum:
+def _shifted(op: Instruction, result: Datum, lhs: Datum, amount: Datum) -> Datum:
     """A shift by the width or more is poison, and so is an exact one that drops a bit."""
     broken = unsigned(amount, _width(op)) >= _width(op)
     if "isExact" in op.flags:
@@ -199,7 +200,7 @@ def _shifted(op: Node, result: Datum, lhs: Datum, amount: Datum) -> Datum:
 
 
 @elementwise("arith.shli", "index.shl", integer=True)
-def shli(op: Node, lhs: Datum, amount: Datum) -> Datum:
+def shli(op: Instruction, lhs: Datum, amount: Datum) -> Datum:
     result = lhs << amount
     if op.flags:
         result = _unless_overflow(op, result, lambda a, b: a * np.exp2(b), lhs, amount)
@@ -207,49 +208,49 @@ def shli(op: Node, lhs: Datum, amount: Datum) -> Datum:
 
 
 @elementwise("arith.shrsi", "index.shrs", integer=True)
-def shrsi(op: Node, lhs: Datum, amount: Datum) -> Datum:
+def shrsi(op: Instruction, lhs: Datum, amount: Datum) -> Datum:
     return _shifted(op, lhs >> amount, lhs, amount)
 
 
 @elementwise("arith.shrui", "index.shru", integer=True)
-def shrui(op: Node, lhs: Datum, amount: Datum) -> Datum:
+def shrui(op: Instruction, lhs: Datum, amount: Datum) -> Datum:
     a, b = _unsigned_operands(op, lhs, amount)
     return _shifted(op, (a >> b).astype(lhs.dtype), lhs, amount)
 
 
 @elementwise("arith.maxsi", "index.maxs", integer=True)
-def maxsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def maxsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return np.maximum(lhs, rhs)
 
 
 @elementwise("arith.minsi", "index.mins", integer=True)
-def minsi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def minsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return np.minimum(lhs, rhs)
 
 
 @elementwise("arith.maxui", "index.maxu", integer=True)
-def maxui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def maxui(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return np.maximum(*_unsigned_operands(op, lhs, rhs)).astype(lhs.dtype)
 
 
 @elementwise("arith.minui", "index.minu", integer=True)
-def minui(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def minui(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return np.minimum(*_unsigned_operands(op, lhs, rhs)).astype(lhs.dtype)
 
 
-def _integer_comparison(op: Node) -> Function:
+def _integer_comparison(op: Instruction) -> Function:
     name = op.keyword("pred") if op.name == "index.cmp" else _INTEGER_PREDICATES[op.attribute("predicate")]
     compare: Function = getattr(operator, name[-2:])
     return (lambda a, b: compare(*_unsigned_operands(op, a, b))) if name[0] == "u" else compare
 
 
 @elementwise("arith.cmpi", "index.cmp", integer=True)
-def cmpi(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def cmpi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return op.cached(_integer_comparison)(lhs, rhs)
 
 
 @executes("index.sizeof", lanes=True)
-def sizeof(op: Node) -> Datum:
+def sizeof(op: Instruction) -> Datum:
     return np.int64(64)
 
 
@@ -257,32 +258,32 @@ def sizeof(op: Node) -> Datum:
 
 
 @arithmetic("arith.addf")
-def addf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def addf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs + rhs
 
 
 @arithmetic("arith.subf")
-def subf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def subf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs - rhs
 
 
 @arithmetic("arith.mulf")
-def mulf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def mulf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs * rhs
 
 
 @arithmetic("arith.divf")
-def divf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def divf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs / rhs
 
 
 @elementwise("arith.remf")
-def remf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def remf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return np.fmod(widest(lhs), widest(rhs)).astype(lhs.dtype)
 
 
 @elementwise("arith.negf")
-def negf(op: Node, x: Datum) -> Datum:
+def negf(op: Instruction, x: Datum) -> Datum:
     return -x
 
 
@@ -299,17 +300,17 @@ def _extreme(pick: Function, on_tie: Function, lhs: Datum, rhs: Datum) -> Datum:
 
 
 @elementwise("arith.maximumf")
-def maximumf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def maximumf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _extreme(np.maximum, operator.and_, lhs, rhs)
 
 
 @elementwise("arith.minimumf")
-def minimumf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def minimumf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _extreme(np.minimum, operator.or_, lhs, rhs)
 
 
 @elementwise("arith.maxnumf", "arith.minnumf")
-def extreme_number(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def extreme_number(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     """A NaN loses to a number. Of +0 and -0, either may win."""
     result = (np.fmax if op.name == "arith.maxnumf" else np.fmin)(lhs, rhs)
     tie = lhs == rhs
@@ -317,7 +318,7 @@ def extreme_number(op: Node, lhs: Datum, rhs: Datum) -> Datum:
 
 
 @elementwise("arith.cmpf")
-def cmpf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def cmpf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     predicate = op.attribute("predicate")
     if predicate < 8:
         return _FLOAT_PREDICATES[predicate](lhs, rhs)
@@ -326,7 +327,7 @@ def cmpf(op: Node, lhs: Datum, rhs: Datum) -> Datum:
 
 
 @elementwise("arith.flush_denormals")
-def flush_denormals(op: Node, x: Datum) -> Datum:
+def flush_denormals(op: Instruction, x: Datum) -> Datum:
     value = widest(x)
     is_denormal = abs(value) < float(float_info(op.type.dtype).smallest_normal)
     return (value * ~is_denormal).astype(op.dtype)
@@ -336,17 +337,17 @@ def flush_denormals(op: Node, x: Datum) -> Datum:
 
 
 @elementwise("arith.extsi", "arith.index_cast", "index.casts", integer=True)
-def extend_signed(op: Node, x: Datum) -> Datum:
+def extend_signed(op: Instruction, x: Datum) -> Datum:
     return x.astype(_integer_dtype(op.type))
 
 
 @elementwise("arith.extui", "arith.index_castui", "index.castu", integer=True)
-def extend_unsigned(op: Node, x: Datum) -> Datum:
+def extend_unsigned(op: Instruction, x: Datum) -> Datum:
     return _if_not_negative(op, unsigned(x, _width(op)).astype(_integer_dtype(op.type)), x)
 
 
 @elementwise("arith.trunci", integer=True)
-def trunci(op: Node, x: Datum) -> Datum:
+def trunci(op: Instruction, x: Datum) -> Datum:
     result, width = x.astype(_integer_dtype(op.type)), op.type.width
     if "nsw" in op.flags:
         result = poisoned(result, (x < signed_min(width)) | (x > ~signed_min(width)))
@@ -359,34 +360,34 @@ def _integer_dtype(type_: ValueType) -> DType:
     return np.dtype(np.int8) if type_.width == 1 else type_.dtype
 
 
-def _if_not_negative(op: Node, result: Datum, x: Datum) -> Datum:
+def _if_not_negative(op: Instruction, result: Datum, x: Datum) -> Datum:
     return poisoned(result, x < 0) if "nonNeg" in op.flags else result
 
 
 @elementwise("arith.extf")
-def extf(op: Node, x: Datum) -> Datum:
+def extf(op: Instruction, x: Datum) -> Datum:
     # ml_dtypes has no casts among its own types.
     return (x if op.dtype.itemsize >= 4 else x.astype(np.float32)).astype(op.dtype)
 
 
 @elementwise("arith.truncf", "arith.convertf", exact=lambda op, x: x)
-def truncf(op: Node, x: Datum) -> Datum:
+def truncf(op: Instruction, x: Datum) -> Datum:
     mode = op.attribute("roundingmode")
     return rounded_toward(x, op.dtype, mode)[()] if mode and not op.machine.wide else rounded(x, op.dtype)
 
 
 @elementwise("arith.sitofp", integer=True, exact=lambda op, x: x.astype(finer(x.dtype)))
-def sitofp(op: Node, x: Datum) -> Datum:
+def sitofp(op: Instruction, x: Datum) -> Datum:
     return rounded(x, op.dtype)
 
 
 @elementwise("arith.uitofp", integer=True, exact=lambda op, x: unsigned(x, _width(op)).astype(finer(x.dtype)))
-def uitofp(op: Node, x: Datum) -> Datum:
+def uitofp(op: Instruction, x: Datum) -> Datum:
     return _if_not_negative(op, rounded(unsigned(x, _width(op)), op.dtype), x)
 
 
 @elementwise("arith.fptosi", integer=True)
-def fptosi(op: Node, x: Datum) -> Datum:
+def fptosi(op: Instruction, x: Datum) -> Datum:
     whole, limit = np.trunc(widest(x)), 2.0 ** (op.type.width - 1)
     return poisoned(
         whole.astype(np.int64).astype(_integer_dtype(op.type)), ~((whole >= -limit) & (whole < limit))
@@ -394,7 +395,7 @@ def fptosi(op: Node, x: Datum) -> Datum:
 
 
 @elementwise("arith.fptoui", integer=True)
-def fptoui(op: Node, x: Datum) -> Datum:
+def fptoui(op: Instruction, x: Datum) -> Datum:
     whole, limit = np.trunc(widest(x)), 2.0**op.type.width
     return poisoned(
         whole.astype(np.uint64).astype(_integer_dtype(op.type)), ~((whole >= 0) & (whole < limit))
@@ -402,7 +403,7 @@ def fptoui(op: Node, x: Datum) -> Datum:
 
 
 @elementwise("arith.bitcast", "tensor.bitcast", "complex.bitcast")
-def bitcast(op: Node, x: Datum) -> Datum:
+def bitcast(op: Instruction, x: Datum) -> Datum:
     source, target = op.operand_types[0], op.type
     bits = rounded(x, source.dtype).view(target.dtype)
     if source.is_float and not target.is_float:
@@ -412,7 +413,7 @@ def bitcast(op: Node, x: Datum) -> Datum:
 
 
 @elementwise("arith.scaling_extf", "arith.scaling_truncf", library=True)
-def scaling(op: Node, x: Datum, scale: Datum) -> Datum:
+def scaling(op: Instruction, x: Datum, scale: Datum) -> Datum:
     """Only the exponent of the scale counts."""
     given = abs(widest(scale))
     power = np.where(np.isfinite(given), np.ldexp(0.5, np.frexp(given)[1]), np.nan)

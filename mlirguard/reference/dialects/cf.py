@@ -4,35 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlirguard.reference.control import branches
-from mlirguard.reference.machine import defined, fail, integer, violated
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import executes
+from mlirguard.reference.checks import defined, fail, integer, violated
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import branches, executes
 from mlirguard.reference.values.partial import Datum, undefined
-from mlirguard.support.errors import Unsupported
 
 Jump = tuple[int, Sequence[Datum]]
 
 
 @executes("cf.assert", lanes=True)
-def assertion(op: Node, condition: Datum) -> None:
+def assertion(op: Instruction, condition: Datum) -> None:
     if violated(op, defined(op, condition, "a condition")):
         fail(op, "assertion", f"fails: {op.attribute('msg')}")
 
 
 @branches("cf.br")
-def br(op: Node, operands: list[Datum]) -> Jump:
+def br(op: Instruction, operands: list[Datum]) -> Jump:
     return 0, operands
 
 
 @branches("cf.cond_br")
-def cond_br(op: Node, operands: list[Datum]) -> Jump:
+def cond_br(op: Instruction, operands: list[Datum]) -> Jump:
     successor = 0 if integer(op, operands[0], "a condition") else 1
     return successor, op.segments(operands)[successor + 1]
 
 
 @branches("cf.switch")
-def switch(op: Node, operands: list[Datum]) -> Jump:
+def switch(op: Instruction, operands: list[Datum]) -> Jump:
     _, default, passed = op.segments(operands)
     flag, start = integer(op, operands[0], "a condition"), 0
     for case, count in enumerate(op.attribute("case_operand_segments")):
@@ -43,15 +41,15 @@ def switch(op: Node, operands: list[Datum]) -> Jump:
 
 
 @branches("ub.unreachable")
-def unreachable(op: Node, operands: list[Datum]) -> Jump:
+def unreachable(op: Instruction, operands: list[Datum]) -> Jump:
     fail(op, "unreachable", "is reached")
 
 
-def require_static(op: Node) -> None:
+def require_static(op: Instruction) -> None:
     if op.type.kind in ("memref", "handle") or None in op.type.shape or not op.type.ranked:
-        raise Unsupported(f"the reference cannot run {op} for {op.type.mlir}")
+        raise op.unsupported(f"the reference cannot run {op} for {op.type.mlir}")
 
 
 @executes("ub.poison", lanes=True, check=require_static)
-def poison(op: Node) -> Datum:
+def poison(op: Instruction) -> Datum:
     return undefined(op.type.sizes, op.dtype)

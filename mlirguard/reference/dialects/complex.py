@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from mlirguard.reference.elementwise import arithmetic, elementwise, widest
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function, executes
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import executes
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.partial import Datum, poisoned
 from mlirguard.reference.values.rounding import rounded
 
@@ -20,58 +21,58 @@ def _complex(real: Datum, imaginary: Datum) -> Datum:
 
 
 @executes("complex.constant", lanes=True)
-def constant(op: Node) -> Datum:
+def constant(op: Instruction) -> Datum:
     return op.type.dtype.type(complex(*op.attribute("value")))
 
 
 @elementwise("complex.create")
-def create(op: Node, real: Datum, imaginary: Datum) -> Datum:
+def create(op: Instruction, real: Datum, imaginary: Datum) -> Datum:
     return _complex(real, imaginary)
 
 
 @elementwise("complex.re")
-def real_part(op: Node, z: Datum) -> Datum:
+def real_part(op: Instruction, z: Datum) -> Datum:
     return z.real
 
 
 @elementwise("complex.im")
-def imaginary_part(op: Node, z: Datum) -> Datum:
+def imaginary_part(op: Instruction, z: Datum) -> Datum:
     return z.imag
 
 
 @arithmetic("complex.add")
-def add(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def add(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs + rhs
 
 
 @arithmetic("complex.sub")
-def sub(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def sub(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs - rhs
 
 
 @arithmetic("complex.mul")
-def mul(op: Node, a: Datum, b: Datum) -> Datum:
+def mul(op: Instruction, a: Datum, b: Datum) -> Datum:
     """By parts, as NumPy may fuse a product into the sum."""
     return _complex(a.real * b.real - a.imag * b.imag, a.imag * b.real + a.real * b.imag)
 
 
 @elementwise("complex.neg")
-def neg(op: Node, z: Datum) -> Datum:
+def neg(op: Instruction, z: Datum) -> Datum:
     return -z
 
 
 @elementwise("complex.conj")
-def conj(op: Node, z: Datum) -> Datum:
+def conj(op: Instruction, z: Datum) -> Datum:
     return np.conj(z)
 
 
 @elementwise("complex.eq")
-def eq(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def eq(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs == rhs
 
 
 @elementwise("complex.neq")
-def neq(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def neq(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs != rhs
 
 
@@ -114,7 +115,7 @@ def _on_branch_cut(name: str, z: Datum, result: Datum) -> Datum:
 
 
 @elementwise(*_FUNCTIONS, library=True)
-def function(op: Node, *operands: Datum) -> Datum:
+def function(op: Instruction, *operands: Datum) -> Datum:
     """MLIR does not say what these give at an infinity, a NaN, a pole or a branch cut."""
     result = rounded(_FUNCTIONS[op.name](*map(widest, operands)), op.dtype)
     is_open = ~np.isfinite(result) | _on_branch_cut(op.name, operands[0], result)

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.reference import memory
 from mlirguard.reference.affine_maps import indexing_maps
+from mlirguard.reference.checks import checked_shape, fail, merged, require_same_shape
 from mlirguard.reference.fast import structured
 from mlirguard.reference.fast.folding import combiner, fold, identity
-from mlirguard.reference.machine import checked_shape, fail, merged, require_same_shape
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import buffers
-from mlirguard.reference.values.buffers import deliver
+from mlirguard.reference.memory import deliver
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import build, executes, prepares, terminators
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.partial import Canvas, Datum, rearranged, reshaped, spread, transposed
 
 terminators("linalg.yield")
@@ -38,17 +39,17 @@ _STRUCTURED = """
 
 
 @prepares(*(f"linalg.{name}" for name in _STRUCTURED.split()))
-def structured_op(op: Node) -> Function:
+def structured_op(op: Instruction) -> Function:
     maps = indexing_maps(op.mlir)
     return lambda *operands: structured.evaluate(op, maps, operands)
 
 
 @executes("linalg.index", lanes=True)
-def index(op: Node) -> Datum:
+def index(op: Instruction) -> Datum:
     return op.machine.indices[op.attribute("dim")]
 
 
-def softmax_along(op: Node, value: Datum, axis: int) -> Datum:
+def softmax_along(op: Instruction, value: Datum, axis: int) -> Datum:
     """As MLIR decomposes it: exp(x - max(x)), over its sum."""
     if 0 in value.shape:
         return value
@@ -56,7 +57,7 @@ def softmax_along(op: Node, value: Datum, axis: int) -> Datum:
     x = rearranged(lambda array: np.moveaxis(array, axis, 0), value)
     op.machine.note_sum(x.shape[0])
     largest = fold(op, "arith.maximumf", type_, identity(op, "arith.maximumf", type_), x)
-    exp = op.function("math.exp", (type_.element,), type_.element)
+    exp = build(op, "math.exp", (type_.element,), type_.element)
     powers = exp(combiner(op, "arith.subf", type_)(x, largest))
     total = fold(op, "arith.addf", type_, identity(op, "arith.addf", type_), powers)
     return rearranged(
@@ -65,15 +66,15 @@ def softmax_along(op: Node, value: Datum, axis: int) -> Datum:
 
 
 @executes("linalg.softmax")
-def softmax(op: Node, source: Datum, output: Datum) -> Datum:
-    return deliver(op, softmax_along(op, buffers.read(op, source, ...), op.attribute("dimension")), output)
+def softmax(op: Instruction, source: Datum, output: Datum) -> Datum:
+    return deliver(op, softmax_along(op, memory.read(op, source, ...), op.attribute("dimension")), output)
 
 
 class _Packing:
     """How a tensor of the shape `plain` is cut into tiles, and where each axis of those goes."""
 
     def __init__(
-        self, op: Node, plain: Sequence[int], packed: Sequence[int], dynamic: Sequence[Datum]
+        self, op: Instruction, plain: Sequence[int], packed: Sequence[int], dynamic: Sequence[Datum]
     ) -> None:
         tiled, rank = op.attribute("inner_dims_pos"), len(plain)
         tiles = dict(zip(tiled, merged(op, op.attribute("static_inner_tiles"), dynamic), strict=True))
@@ -92,9 +93,9 @@ class _Packing:
 
 
 @executes("linalg.pack")
-def pack(op: Node, *operands: Datum) -> Datum:
+def pack(op: Instruction, *operands: Datum) -> Datum:
     (source,), (output,), padding, tiles = op.segments(operands)[:4]
-    packing, value = _Packing(op, source.shape, output.shape, tiles), buffers.read(op, source, ...)
+    packing, value = _Packing(op, source.shape, output.shape, tiles), memory.read(op, source, ...)
     if tuple(packing.padded) != value.shape:
         if not padding:
             fail(
@@ -109,7 +110,7 @@ def pack(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("linalg.unpack")
-def unpack(op: Node, source: Datum, output: Datum, *tiles: Datum) -> Datum:
+def unpack(op: Instruction, source: Datum, output: Datum, *tiles: Datum) -> Datum:
     packing = _Packing(op, output.shape, source.shape, tiles)
-    padded = reshaped(transposed(buffers.read(op, source, ...), packing.order), packing.padded)
+    padded = reshaped(transposed(memory.read(op, source, ...), packing.order), packing.padded)
     return deliver(op, padded[packing.inside], output)

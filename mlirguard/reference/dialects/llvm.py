@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from mlirguard.ir.bindings import ir
+from mlirguard.reference.checks import integer
 from mlirguard.reference.dialects.cf import poison, require_static
-from mlirguard.reference.machine import integer
-from mlirguard.reference.program import Node
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, terminators
 from mlirguard.reference.values.attributes import named_constant, python_value
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import Datum
-from mlirguard.support.errors import Unsupported
 
 terminators("llvm.return")
 executes("llvm.mlir.undef", "llvm.mlir.poison", lanes=True, check=require_static)(poison)
@@ -19,39 +18,39 @@ executes("llvm.mlir.undef", "llvm.mlir.poison", lanes=True, check=require_static
 _DYNAMIC_INDEX = -(1 << 31)
 
 
-def _string(op: Node) -> bytes:
-    symbol = op.machine.symbols[op.attribute("global_name")]
+def _string(op: Instruction) -> bytes:
+    symbol = op.machine.program.symbols[op.attribute("global_name")]
     attributes = symbol.attributes
     value = attributes["value"] if "value" in attributes else None  # noqa: SIM401 (it has no `get`)
     if isinstance(value, ir.StringAttr):
         return bytes(value.value_bytes)
     if isinstance(value, ir.DenseIntElementsAttr) and str(value.type.element_type) == "i8":
         return bytes(python_value(value, symbol).tobytes())
-    raise Unsupported(f"the reference cannot run {op}, which is not the address of a string")
+    raise op.unsupported(f"the reference cannot run {op}, which is not the address of a string")
 
 
 @executes("llvm.mlir.addressof", check=_string)
-def addressof(op: Node) -> bytes:
+def addressof(op: Instruction) -> bytes:
     return op.cached(_string)
 
 
 @executes("llvm.getelementptr")
-def getelementptr(op: Node, base: Datum, *dynamic: Datum) -> Datum:
+def getelementptr(op: Instruction, base: Datum, *dynamic: Datum) -> Datum:
     given = iter(dynamic)
     *outer, last = [
         integer(op, next(given)) if i == _DYNAMIC_INDEX else i for i in op.attribute("rawConstantIndices")
     ]
     is_byte = str(op.attribute("elem_type")).endswith("x i8>" if outer else "i8")
     if not isinstance(base, bytes) or any(outer) or last < 0 or (last and not is_byte):
-        raise Unsupported(f"the reference cannot run {op}, which does not point into a string")
+        raise op.unsupported(f"the reference cannot run {op}, which does not point into a string")
     return base[last:]
 
 
-def _constant(op: Node) -> Datum:
+def _constant(op: Instruction) -> Datum:
     value = named_constant(op.mlir, "value", op.type)
     return wrapped(value, op.type) if op.type.dtype.kind in "biu" else value.astype(op.type.dtype)
 
 
 @executes("llvm.mlir.constant", lanes=True, check=_constant)
-def constant(op: Node) -> Datum:
+def constant(op: Instruction) -> Datum:
     return op.cached(_constant)

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from mlirguard.ir.types import Array
+from mlirguard.reference.checks import require
 from mlirguard.reference.elementwise import elementwise, library_function, widest
-from mlirguard.reference.machine import require
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import unsigned
 from mlirguard.reference.values.partial import ZERO_SIGN, Datum, partial, poisoned
 from mlirguard.reference.values.rounding import F32, F64, float_info, half_away, rounded
@@ -72,50 +72,50 @@ _CLASSES: dict[str, Function] = {"math.isfinite": np.isfinite, "math.isinf": np.
 
 
 @elementwise(*_TO_WHOLE)
-def to_whole(op: Node, x: Datum) -> Datum:
+def to_whole(op: Instruction, x: Datum) -> Datum:
     return _TO_WHOLE[op.name](widest(x)).astype(x.dtype)[()]
 
 
 @elementwise(*_CLASSES)
-def classify(op: Node, x: Datum) -> Datum:
+def classify(op: Instruction, x: Datum) -> Datum:
     return _CLASSES[op.name](x)
 
 
 @elementwise("math.isnormal")
-def isnormal(op: Node, x: Datum) -> Datum:
+def isnormal(op: Instruction, x: Datum) -> Datum:
     return np.isfinite(x) & (abs(widest(x)) >= float(float_info(op.operand_types[0].dtype).smallest_normal))
 
 
 @elementwise("math.absf")
-def absf(op: Node, x: Datum) -> Datum:
+def absf(op: Instruction, x: Datum) -> Datum:
     return abs(x)
 
 
 @elementwise("math.copysign")
-def copysign(op: Node, magnitude: Datum, sign: Datum) -> Datum:
+def copysign(op: Instruction, magnitude: Datum, sign: Datum) -> Datum:
     """The sign of a NaN is left open."""
     return poisoned(np.copysign(magnitude, sign), (sign != sign) & (magnitude == magnitude))
 
 
 @elementwise("math.clampf")
-def clampf(op: Node, x: Datum, low: Datum, high: Datum) -> Datum:
+def clampf(op: Instruction, x: Datum, low: Datum, high: Datum) -> Datum:
     result = np.maximum(np.minimum(x, high), low)
     at_zero_bound = (result == 0) & ((low == 0) | (high == 0)) & (x == 0)
     return poisoned(partial(result, at_zero_bound * ZERO_SIGN), ~(low <= high))
 
 
 @elementwise("math.sqrt", exact=lambda op, x: np.sqrt(x))
-def sqrt(op: Node, x: Datum) -> Datum:
+def sqrt(op: Instruction, x: Datum) -> Datum:
     return np.sqrt(x)
 
 
 @elementwise("math.sincos", library=True)
-def sincos(op: Node, x: Datum) -> Datum:
+def sincos(op: Instruction, x: Datum) -> Datum:
     return rounded(np.sin(widest(x)), op.dtype), rounded(np.cos(widest(x)), op.dtype)
 
 
 @elementwise("math.fpowi", integer=True, library=True)
-def fpowi(op: Node, base: Datum, exponent: Datum) -> Datum:
+def fpowi(op: Instruction, base: Datum, exponent: Datum) -> Datum:
     magnitude = _power(abs(widest(base)), exponent.astype(F64))
     is_negative = np.signbit(base) & (exponent & 1 == 1)
     return rounded(np.where(is_negative, -magnitude, magnitude)[()], op.dtype)
@@ -130,7 +130,7 @@ def _erf_series() -> list[Array]:
 
 
 @elementwise("math.erf", library=True)
-def erf(op: Node, x: Datum) -> Datum:
+def erf(op: Instruction, x: Datum) -> Datum:
     """NumPy has none. The series is good to eleven digits, which is enough for all but f64."""
     if op.type.dtype == F64 or not x.ndim:
         return rounded(_one_by_one(math.erf, widest(x)), op.dtype)
@@ -153,7 +153,7 @@ def _libm_fma() -> Function:
 
 
 @elementwise("math.fma", "vector.fma", exact=lambda op, a, b, c: a * b + c)
-def fma(op: Node, a: Datum, b: Datum, c: Datum) -> Datum:
+def fma(op: Instruction, a: Datum, b: Datum, c: Datum) -> Datum:
     if op.type.dtype == F64:
         return _one_by_one(_libm_fma(), a, b, c)
     # The product is exact in f64. The sum is rounded twice, which matters only if it lands on a tie.
@@ -168,22 +168,22 @@ def fma(op: Node, a: Datum, b: Datum, c: Datum) -> Datum:
 
 
 @elementwise("math.absi", integer=True)
-def absi(op: Node, x: Datum) -> Datum:
+def absi(op: Instruction, x: Datum) -> Datum:
     return abs(x)
 
 
 @elementwise("math.ctpop", integer=True)
-def ctpop(op: Node, x: Datum) -> Datum:
+def ctpop(op: Instruction, x: Datum) -> Datum:
     return np.bitwise_count(unsigned(x, op.type.width)).astype(x.dtype)
 
 
 @elementwise("math.cttz", integer=True)
-def cttz(op: Node, x: Datum) -> Datum:
+def cttz(op: Instruction, x: Datum) -> Datum:
     return np.bitwise_count(unsigned(~x & (x - 1), op.type.width)).astype(x.dtype)
 
 
 @elementwise("math.ctlz", integer=True)
-def ctlz(op: Node, x: Datum) -> Datum:
+def ctlz(op: Instruction, x: Datum) -> Datum:
     bits = unsigned(x, op.type.width)
     for shift in (1, 2, 4, 8, 16, 32):
         bits = bits | (bits >> shift)
@@ -191,7 +191,7 @@ def ctlz(op: Node, x: Datum) -> Datum:
 
 
 @elementwise("math.ipowi", integer=True)
-def ipowi(op: Node, base: Datum, exponent: Datum) -> Datum:
+def ipowi(op: Instruction, base: Datum, exponent: Datum) -> Datum:
     require(op, (base != 0) | (exponent >= 0), "division-by-zero", "raises zero to a negative power")
     # Under a negative power, only 1 and -1 do not vanish.
     power = np.power(base, np.where(exponent < 0, exponent & 1, exponent))

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.ir.evaluation import UndefinedBehaviour
-from mlirguard.reference.control import as_result
-from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner
-from mlirguard.reference.machine import (
+from mlirguard.reference import memory
+from mlirguard.reference.checks import (
     checked_indices,
     checked_shape,
     defined,
@@ -20,14 +19,15 @@ from mlirguard.reference.machine import (
     merged,
     require_same_shape,
 )
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values import buffers
+from mlirguard.reference.control import as_result
+from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner
+from mlirguard.reference.memory import MemRef, row_major
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import executes, prepares, terminators
+from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import DYNAMIC, named_constant
-from mlirguard.reference.values.buffers import MemRef, row_major
 from mlirguard.reference.values.partial import OPEN, Datum, Partial, poisoned, spread
-from mlirguard.reference.values.shapes import expanded_shape, kept_dimensions, slice_parameters
-from mlirguard.support.errors import Unsupported
 
 terminators("memref.alloca_scope.return", "memref.atomic_yield")
 
@@ -37,66 +37,68 @@ _SHOWERS = frozenset({"func.return", "vector.print"})
 
 
 @executes("memref.alloc", "memref.alloca")
-def alloc(op: Node, *operands: Datum) -> MemRef:
+def alloc(op: Instruction, *operands: Datum) -> MemRef:
     dynamic, symbols = op.segments(operands)
     if symbols:
-        raise Unsupported(f"the reference cannot run {op} with symbols in its layout")
+        raise op.unsupported(f"the reference cannot run {op} with symbols in its layout")
     owner = "heap" if op.name == "memref.alloc" else "stack"
-    return buffers.allocate(op, op.type, merged(op, op.type.shape, dynamic), owner)
+    return memory.allocate(op, op.type, merged(op, op.type.shape, dynamic), owner)
 
 
 @executes("memref.dealloc")
-def dealloc(op: Node, memref: MemRef) -> None:
-    buffers.free(op, memref.buffer)
+def dealloc(op: Instruction, memref: MemRef) -> None:
+    memory.free(op, memref.buffer)
 
 
 @executes("memref.realloc")
-def realloc(op: Node, old: MemRef, *dynamic: Datum) -> MemRef:
-    new = buffers.allocate(op, op.type, merged(op, op.type.shape, dynamic), "heap")
-    buffers.copy(op, old, new, slice(min(old.shape[0], new.shape[0])))
-    buffers.free(op, old.buffer)
+def realloc(op: Instruction, old: MemRef, *dynamic: Datum) -> MemRef:
+    new = memory.allocate(op, op.type, merged(op, op.type.shape, dynamic), "heap")
+    memory.copy(op, old, new, slice(min(old.shape[0], new.shape[0])))
+    memory.free(op, old.buffer)
     return new
 
 
 @executes("memref.alloca_scope")
-def alloca_scope(op: Node) -> Datum:
+def alloca_scope(op: Instruction) -> Datum:
     height = len(op.machine.stack)
     results = op.body.run([])
-    buffers.end_scope(op.machine, height)
+    memory.end_scope(op.machine, height)
     return as_result(results)
 
 
-def _initial_value(op: Node) -> Datum:
+def _initial_value(op: Instruction) -> Datum:
     """The contents of the global that `op` names, or None if it is declared uninitialized."""
     name, known = op.attribute("name"), op.machine.initial_values
     if name not in known:
-        symbol = op.machine.symbols[name]
+        symbol = op.machine.program.symbols[name]
         if "initial_value" not in symbol.attributes:
-            raise Unsupported(f"the global @{name} is defined outside the module")
+            raise op.unsupported(f"the global @{name} is defined outside the module")
         checked_shape(op, op.type.sizes, op.type.dtype)
         known[name] = named_constant(symbol, "initial_value", op.type)
     return known[name]
 
 
 @executes("memref.get_global", lanes=True, check=_initial_value)
-def get_global(op: Node) -> Datum:
+def get_global(op: Instruction) -> Datum:
     name, machine = op.attribute("name"), op.machine
     if name not in machine.globals:
         value = _initial_value(op)
         if value is None:
-            machine.globals[name] = buffers.allocate(op, op.type, op.type.sizes, "global", OPEN)
+            machine.globals[name] = memory.allocate(op, op.type, op.type.sizes, "global", OPEN)
         else:
-            make = buffers.borrowing if "constant" in machine.symbols[name].attributes else buffers.holding
+            make = (
+                memory.borrowing if "constant" in machine.program.symbols[name].attributes else memory.holding
+            )
             machine.globals[name] = make(op, op.type, value, "global")
     return machine.globals[name]
 
 
 @prepares("memref.load", lanes=True)
-def load(op: Node) -> Function:
+def load(op: Instruction) -> Function:
     machine = op.machine
 
     def checked(memref: MemRef, *indices: Datum) -> Datum:
-        value = buffers.element(op, memref, indices)
+        value = memory.element(op, memref, indices)
         if op.type.kind != "memref":
             return value
         if type(memref.peek(checked_indices(op, memref.shape, indices))) is not MemRef:
@@ -117,7 +119,7 @@ def load(op: Node) -> Function:
 
 
 @prepares("memref.store")
-def store(op: Node) -> Function:
+def store(op: Instruction) -> Function:
     machine = op.machine
 
     def checked(value: Datum, memref: MemRef, *indices: Datum) -> None:
@@ -149,13 +151,13 @@ def store(op: Node) -> Function:
 
 
 @executes("memref.copy")
-def copy(op: Node, source: MemRef, target: MemRef) -> None:
+def copy(op: Instruction, source: MemRef, target: MemRef) -> None:
     require_same_shape(op, source.shape, target.shape)
-    buffers.copy(op, source, target)
+    memory.copy(op, source, target)
 
 
 @executes("memref.atomic_rmw")
-def atomic_rmw(op: Node, value: Datum, memref: MemRef, *indices: Datum) -> Datum:
+def atomic_rmw(op: Instruction, value: Datum, memref: MemRef, *indices: Datum) -> Datum:
     key, kind = checked_indices(op, memref.shape, indices), ATOMIC_KINDS[op.attribute("kind")]
     old = memref.read(op, key)
     memref.write(op, key, value if kind == "assign" else combiner(op, kind, op.type)(old, value))
@@ -163,7 +165,7 @@ def atomic_rmw(op: Node, value: Datum, memref: MemRef, *indices: Datum) -> Datum
 
 
 @executes("memref.generic_atomic_rmw")
-def generic_atomic_rmw(op: Node, memref: MemRef, *indices: Datum) -> Datum:
+def generic_atomic_rmw(op: Instruction, memref: MemRef, *indices: Datum) -> Datum:
     key = checked_indices(op, memref.shape, indices)
     old = memref.read(op, key)
     memref.write(op, key, op.body.run([old])[0])
@@ -171,12 +173,12 @@ def generic_atomic_rmw(op: Node, memref: MemRef, *indices: Datum) -> Datum:
 
 
 @executes("memref.prefetch", "affine.prefetch")
-def prefetch(op: Node, *operands: Datum) -> None:
+def prefetch(op: Instruction, *operands: Datum) -> None:
     """Only a hint."""
 
 
 @executes("memref.dim", "tensor.dim", lanes=True)
-def dim(op: Node, source: Datum, axis: Datum) -> Datum:
+def dim(op: Instruction, source: Datum, axis: Datum) -> Datum:
     index = integer(op, axis)
     if not 0 <= index < len(source.shape):
         fail(op, "out-of-bounds", f"asks for dimension {index} of {len(source.shape)}")
@@ -184,17 +186,17 @@ def dim(op: Node, source: Datum, axis: Datum) -> Datum:
 
 
 @executes("memref.rank", "tensor.rank", lanes=True)
-def rank(op: Node, source: Datum) -> Datum:
+def rank(op: Instruction, source: Datum) -> Datum:
     return np.int64(len(source.shape))
 
 
 @executes("memref.assume_alignment", "memref.memory_space_cast", "memref.distinct_objects")
-def same(op: Node, *memrefs: MemRef) -> Datum:
+def same(op: Instruction, *memrefs: MemRef) -> Datum:
     return as_result(memrefs)
 
 
 @executes("memref.cast")
-def cast(op: Node, memref: MemRef) -> MemRef:
+def cast(op: Instruction, memref: MemRef) -> MemRef:
     if not op.type.admits(memref.shape):
         fail(op, "invalid-cast", f"casts sizes {list(memref.shape)} to {op.type.mlir}")
     if op.type.ranked and 0 not in memref.shape:
@@ -209,7 +211,7 @@ def cast(op: Node, memref: MemRef) -> MemRef:
 
 
 @executes("memref.subview")
-def subview(op: Node, *operands: Datum) -> MemRef:
+def subview(op: Instruction, *operands: Datum) -> MemRef:
     source = operands[0]
     offsets, sizes, steps = slice_parameters(op, operands, source.shape)
     offset = source.offset + sum(
@@ -225,12 +227,12 @@ def subview(op: Node, *operands: Datum) -> MemRef:
     return source.view(op, offset, [sizes[i] for i in kept], strides)  # type: ignore[no-any-return]
 
 
-def _subview_dimensions(op: Node) -> list[int]:
+def _subview_dimensions(op: Instruction) -> list[int]:
     return kept_dimensions(op.attribute("static_sizes"), op.type.shape)
 
 
 @executes("memref.reinterpret_cast")
-def reinterpret_cast(op: Node, *operands: Datum) -> Datum:
+def reinterpret_cast(op: Instruction, *operands: Datum) -> Datum:
     (offset,), sizes, strides = slice_parameters(op, operands)
     try:
         return operands[0].view(op, offset, sizes, strides)
@@ -238,16 +240,16 @@ def reinterpret_cast(op: Node, *operands: Datum) -> Datum:
         # Only an access outside the buffer is undefined. If operands decide, other inputs may stay inside.
         if len(operands) > 1:
             raise
-        raise Unsupported(f"the reference cannot run {op}, whose view is larger than its buffer") from None
+        raise op.unsupported(f"the reference cannot run {op}, whose view is larger than its buffer") from None
 
 
 @executes("memref.view")
-def view(op: Node, source: MemRef, shift: Datum, *dynamic: Datum) -> MemRef:
+def view(op: Instruction, source: MemRef, shift: Datum, *dynamic: Datum) -> MemRef:
     """The bytes are shared with other types, so even a wide run holds them in the result's own."""
     type_, start = op.type, integer(op, shift)
     shape = checked_shape(op, merged(op, type_.shape, dynamic), type_.dtype)
     if source.buffer.data.itemsize != 1 or type_.dtype.hasobject:
-        raise Unsupported(f"the reference cannot run {op} on this buffer")
+        raise op.unsupported(f"the reference cannot run {op} on this buffer")
     end = start + math.prod((*shape, *type_.element_shape)) * type_.dtype.itemsize
     if start < 0 or end > source.shape[0]:
         fail(op, "out-of-bounds", f"views bytes {start} to {end} of {source.shape[0]}")
@@ -256,7 +258,7 @@ def view(op: Node, source: MemRef, shift: Datum, *dynamic: Datum) -> MemRef:
 
 
 @executes("memref.transpose")
-def transpose(op: Node, source: MemRef) -> MemRef:
+def transpose(op: Instruction, source: MemRef) -> MemRef:
     order = op.attribute("permutation").plain
     return source.view(
         op, source.offset, [source.shape[i] for i in order], [source.strides[i] for i in order]
@@ -264,7 +266,7 @@ def transpose(op: Node, source: MemRef) -> MemRef:
 
 
 @executes("memref.reshape")
-def reshape(op: Node, source: MemRef, sizes: MemRef) -> MemRef:
+def reshape(op: Instruction, source: MemRef, sizes: MemRef) -> MemRef:
     shape = defined(op, sizes.read(op), "a size").tolist()
     if math.prod(shape) != math.prod(source.shape) or not op.type.admits(tuple(shape)):
         fail(op, "shape-mismatch", f"reshapes {list(source.shape)} to {shape}")
@@ -272,7 +274,7 @@ def reshape(op: Node, source: MemRef, sizes: MemRef) -> MemRef:
 
 
 @executes("memref.expand_shape")
-def expand_shape(op: Node, source: MemRef, *dynamic: Datum) -> MemRef:
+def expand_shape(op: Instruction, source: MemRef, *dynamic: Datum) -> MemRef:
     shape = expanded_shape(op, source.shape, dynamic)
     strides = [1] * len(shape)
     for group, stride in zip(op.attribute("reassociation"), source.strides, strict=True):
@@ -282,13 +284,13 @@ def expand_shape(op: Node, source: MemRef, *dynamic: Datum) -> MemRef:
 
 
 @executes("memref.collapse_shape")
-def collapse_shape(op: Node, source: MemRef) -> MemRef:
+def collapse_shape(op: Instruction, source: MemRef) -> MemRef:
     groups = op.attribute("reassociation")
     shape = [math.prod(source.shape[axis] for axis in group) for group in groups]
     return source.view(op, source.offset, shape, [_collapsed_stride(op, source, group) for group in groups])
 
 
-def _collapsed_stride(op: Node, source: MemRef, group: Sequence[int]) -> int:
+def _collapsed_stride(op: Instruction, source: MemRef, group: Sequence[int]) -> int:
     axes = [axis for axis in group if source.shape[axis] != 1] or group[-1:]
     for outer, inner in itertools.pairwise(axes):
         if source.strides[outer] != source.strides[inner] * source.shape[inner] and 0 not in source.shape:
@@ -297,7 +299,7 @@ def _collapsed_stride(op: Node, source: MemRef, group: Sequence[int]) -> int:
 
 
 @executes("memref.extract_strided_metadata")
-def extract_strided_metadata(op: Node, source: MemRef) -> Datum:
+def extract_strided_metadata(op: Instruction, source: MemRef) -> Datum:
     try:
         base = MemRef(source.buffer, source.array.dtype, 0, (), (), source.vector, source.start)
     except ValueError:
@@ -306,22 +308,21 @@ def extract_strided_metadata(op: Node, source: MemRef) -> Datum:
     return base, *map(np.int64, (source.offset, *source.shape, *source.strides))
 
 
-def _is_compared(op: Node) -> bool:
+def _is_compared(op: Instruction) -> bool:
     """Whether the address that `op` gives is only compared, or else only shown. Raises if it is neither."""
-    users, pending = set(), [op.mlir.results[0]]
+    users, pending = set(), [op.results[0]]
     while pending:
-        for use in pending.pop().uses:
-            user = use.owner.operation
+        for user, _ in op.routine.users.get(pending.pop(), ()):
             if user.name in ("arith.index_cast", "arith.index_castui"):
                 pending.append(user.results[0])
             else:
                 users.add(user.name)
     if not (users <= _COMPARERS or users <= _SHOWERS):
-        raise Unsupported(f"the reference cannot compute with the address from {op}")
+        raise op.unsupported(f"the reference cannot compute with the address from {op}")
     return users <= _COMPARERS
 
 
 @executes("memref.extract_aligned_pointer_as_index", check=lambda op: op.cached(_is_compared))
-def aligned_pointer(op: Node, source: MemRef) -> Datum:
+def aligned_pointer(op: Instruction, source: MemRef) -> Datum:
     address = np.int64(source.buffer.address + source.start)
     return poisoned(address, np.bool_(not op.cached(_is_compared)))

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from mlirguard.reference.checks import defined, fail, integer, integers, merged
 from mlirguard.reference.control import as_result, conditional, run_region
 from mlirguard.reference.fast.loops import run_in_lanes
-from mlirguard.reference.machine import defined, fail, integer, integers, merged
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function, executes, prepares, terminators
-from mlirguard.reference.values.buffers import end_scope
+from mlirguard.reference.memory import end_scope
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import executes, prepares, terminators
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import signed, unsigned, wrapped
 from mlirguard.reference.values.partial import Canvas, Datum, points
 
@@ -19,13 +20,15 @@ terminators("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
 executes("scf.if", lanes=True)(conditional)
 
 
-def loop_ranges(op: Node, lower: Sequence[int], upper: Sequence[int], steps: Sequence[int]) -> list[range]:
+def loop_ranges(
+    op: Instruction, lower: Sequence[int], upper: Sequence[int], steps: Sequence[int]
+) -> list[range]:
     if min(steps, default=1) <= 0:
         fail(op, "invalid-step", f"has the step {min(steps)}, which is not positive")
     return [range(*bounds) for bounds in zip(lower, upper, steps, strict=True)]
 
 
-def iterate(op: Node, positions: Iterable[Datum], initial: Sequence[Datum]) -> Datum:
+def iterate(op: Instruction, positions: Iterable[Datum], initial: Sequence[Datum]) -> Datum:
     """Run the body of a counted loop once for each position."""
     carried, run = list(initial), op.body.run
     for position in positions:
@@ -35,7 +38,7 @@ def iterate(op: Node, positions: Iterable[Datum], initial: Sequence[Datum]) -> D
 
 
 @prepares("scf.for", lanes=True)
-def for_loop(op: Node) -> Function:
+def for_loop(op: Instruction) -> Function:
     type_, is_unsigned = op.operand_types[0], op.attribute("unsignedCmp")
     is_index = type_.width == 64 and not is_unsigned
 
@@ -58,7 +61,7 @@ def for_loop(op: Node) -> Function:
 
 
 @executes("scf.while", lanes=True)
-def while_loop(op: Node, *initial: Datum) -> Datum:
+def while_loop(op: Instruction, *initial: Datum) -> Datum:
     before, after = op.body, op.regions[1][0]
     carried = list(initial)
     while True:
@@ -69,18 +72,18 @@ def while_loop(op: Node, *initial: Datum) -> Datum:
 
 
 @executes("scf.index_switch", lanes=True)
-def index_switch(op: Node, flag: Datum) -> Datum:
+def index_switch(op: Instruction, flag: Datum) -> Datum:
     cases, value = op.attribute("cases"), integer(op, flag, "a condition")
     return as_result(op.regions[cases.index(value) + 1 if value in cases else 0][0].run([]))
 
 
 @executes("scf.execute_region", lanes=True)
-def execute_region(op: Node) -> Datum:
+def execute_region(op: Instruction) -> Datum:
     return as_result(run_region(op.regions[0], []))
 
 
 @executes("scf.parallel")
-def parallel(op: Node, *operands: Datum) -> Datum:
+def parallel(op: Instruction, *operands: Datum) -> Datum:
     *bounds, initial = op.segments(operands)
     totals, reduce = list(initial), op.body.terminator
     assert reduce is not None
@@ -94,7 +97,7 @@ def parallel(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("scf.forall")
-def forall(op: Node, *operands: Datum) -> Datum:
+def forall(op: Instruction, *operands: Datum) -> Datum:
     """Each iteration sees the outputs as they were before the loop: to see another's writes is a race."""
     *dynamic, outputs = op.segments(operands)
     names = ("staticLowerBound", "staticUpperBound", "staticStep")
@@ -115,5 +118,5 @@ def forall(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("scf.forall.in_parallel")
-def in_parallel(op: Node) -> None:
+def in_parallel(op: Instruction) -> None:
     op.body.run([])

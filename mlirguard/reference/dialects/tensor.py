@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference.fast.lanes import tabulate
-from mlirguard.reference.machine import (
+from mlirguard.reference import memory
+from mlirguard.reference.checks import (
     checked_indices,
     checked_shape,
     defined,
@@ -18,9 +18,10 @@ from mlirguard.reference.machine import (
     require,
     require_same_shape,
 )
-from mlirguard.reference.program import Node
+from mlirguard.reference.fast.lanes import tabulate
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, terminators
-from mlirguard.reference.values import buffers
+from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_key, slice_parameters
 from mlirguard.reference.values.partial import (
     Canvas,
     Datum,
@@ -31,77 +32,76 @@ from mlirguard.reference.values.partial import (
     stacked,
     undefined,
 )
-from mlirguard.reference.values.shapes import expanded_shape, kept_dimensions, slice_key, slice_parameters
 from mlirguard.reference.values.types import ValueType
 
 terminators("tensor.yield")
 
 
-def _new_shape(op: Node, dynamic: Sequence[Datum]) -> tuple[int, ...]:
+def _new_shape(op: Instruction, dynamic: Sequence[Datum]) -> tuple[int, ...]:
     return checked_shape(op, merged(op, op.type.shape, dynamic), op.dtype)
 
 
-def _as_result_type(op: Node, shape: Sequence[int]) -> tuple[int, ...]:
+def _as_result_type(op: Instruction, shape: Sequence[int]) -> tuple[int, ...]:
     if not op.type.admits(tuple(shape)):
         fail(op, "shape-mismatch", f"has the sizes {list(shape)}, which {op.type.mlir} does not admit")
     return tuple(shape)
 
 
 @executes("tensor.empty")
-def empty(op: Node, *dynamic: Datum) -> Datum:
+def empty(op: Instruction, *dynamic: Datum) -> Datum:
     return undefined(_new_shape(op, dynamic), op.dtype)
 
 
 @executes("tensor.splat")
-def splat(op: Node, value: Datum, *dynamic: Datum) -> Datum:
+def splat(op: Instruction, value: Datum, *dynamic: Datum) -> Datum:
     return spread(value, _new_shape(op, dynamic))
 
 
 @executes("tensor.from_elements", "vector.from_elements")
-def from_elements(op: Node, *elements: Datum) -> Datum:
+def from_elements(op: Instruction, *elements: Datum) -> Datum:
     return reshaped(stacked(elements), op.type.sizes) if elements else np.empty(op.type.sizes, op.dtype)
 
 
 @executes("tensor.generate")
-def generate(op: Node, *dynamic: Datum) -> Datum:
+def generate(op: Instruction, *dynamic: Datum) -> Datum:
     return tabulate(op, _new_shape(op, dynamic))
 
 
 @executes("tensor.extract", lanes=True)
-def extract(op: Node, tensor: Datum, *indices: Datum) -> Datum:
+def extract(op: Instruction, tensor: Datum, *indices: Datum) -> Datum:
     try:
         if not op.machine.in_lanes and min(indices, default=0) >= 0:
             return tensor[indices]
     except (IndexError, TypeError):
         pass
-    return buffers.element(op, tensor, indices)
+    return memory.element(op, tensor, indices)
 
 
 @executes("tensor.insert", updates=1)
-def insert(op: Node, value: Datum, target: Canvas, *indices: Datum) -> None:
+def insert(op: Instruction, value: Datum, target: Canvas, *indices: Datum) -> None:
     target[checked_indices(op, target.shape, indices)] = value
 
 
 @executes("tensor.cast")
-def cast(op: Node, tensor: Datum) -> Datum:
+def cast(op: Instruction, tensor: Datum) -> Datum:
     if not op.type.admits(tensor.shape):
         fail(op, "invalid-cast", f"casts sizes {list(tensor.shape)} to {op.type.mlir}")
     return tensor
 
 
 @executes("tensor.collapse_shape")
-def collapse_shape(op: Node, tensor: Datum) -> Datum:
+def collapse_shape(op: Instruction, tensor: Datum) -> Datum:
     shape = [math.prod(tensor.shape[axis] for axis in group) for group in op.attribute("reassociation")]
     return reshaped(tensor, shape)
 
 
 @executes("tensor.expand_shape")
-def expand_shape(op: Node, tensor: Datum, *dynamic: Datum) -> Datum:
+def expand_shape(op: Instruction, tensor: Datum, *dynamic: Datum) -> Datum:
     return reshaped(tensor, expanded_shape(op, tensor.shape, dynamic))
 
 
 @executes("tensor.reshape")
-def reshape(op: Node, tensor: Datum, sizes: Datum) -> Datum:
+def reshape(op: Instruction, tensor: Datum, sizes: Datum) -> Datum:
     shape = defined(op, sizes, "a size").tolist()
     if math.prod(shape) != math.prod(tensor.shape) or min(shape, default=0) < 0:
         fail(op, "shape-mismatch", f"reshapes {list(tensor.shape)} to {shape}")
@@ -109,20 +109,20 @@ def reshape(op: Node, tensor: Datum, sizes: Datum) -> Datum:
 
 
 @executes("tensor.extract_slice")
-def extract_slice(op: Node, *operands: Datum) -> Datum:
+def extract_slice(op: Instruction, *operands: Datum) -> Datum:
     offsets, sizes, steps = slice_parameters(op, operands, operands[0].shape)
     return reshaped(
         spread(operands[0][slice_key(offsets, sizes, steps)], sizes), _reduced(op, sizes, op.type)
     )
 
 
-def _reduced(op: Node, sizes: Sequence[int], type_: ValueType) -> list[int]:
+def _reduced(op: Instruction, sizes: Sequence[int], type_: ValueType) -> list[int]:
     """The sizes of a slice, less the unit dimensions that its type drops."""
     return [sizes[axis] for axis in kept_dimensions(op.attribute("static_sizes"), type_.shape)]
 
 
 @executes("tensor.insert_slice", updates=1)
-def insert_slice(op: Node, *operands: Datum) -> None:
+def insert_slice(op: Instruction, *operands: Datum) -> None:
     source, target = operands[:2]
     offsets, sizes, steps = slice_parameters(op, operands, target.shape)
     require_same_shape(op, source.shape, _reduced(op, sizes, op.operand_types[0]))
@@ -132,12 +132,12 @@ def insert_slice(op: Node, *operands: Datum) -> None:
 
 
 @executes("tensor.parallel_insert_slice")
-def parallel_insert_slice(op: Node, source: Datum, _: Datum, *dynamic: Datum) -> None:
+def parallel_insert_slice(op: Instruction, source: Datum, _: Datum, *dynamic: Datum) -> None:
     insert_slice(op, source, op.machine.shared_outputs[op.operands[1]], *dynamic)
 
 
 @executes("tensor.concat")
-def concat(op: Node, *tensors: Datum) -> Datum:
+def concat(op: Instruction, *tensors: Datum) -> Datum:
     axis = op.attribute("dim")
     shape = list(tensors[0].shape)
     for tensor in tensors:
@@ -149,7 +149,7 @@ def concat(op: Node, *tensors: Datum) -> Datum:
 
 
 @executes("tensor.pad")
-def pad(op: Node, *operands: Datum) -> Datum:
+def pad(op: Instruction, *operands: Datum) -> Datum:
     (source,), low, high = op.segments(operands)
     before, after = merged(op, op.attribute("static_low"), low), merged(op, op.attribute("static_high"), high)
     # Front ends crop with a negative constant.
@@ -163,7 +163,9 @@ def pad(op: Node, *operands: Datum) -> Datum:
     return result.value()
 
 
-def _addresses(op: Node, shape: Sequence[int], axes: Sequence[int], indices: Datum) -> tuple[Datum, ...]:
+def _addresses(
+    op: Instruction, shape: Sequence[int], axes: Sequence[int], indices: Datum
+) -> tuple[Datum, ...]:
     """An index for each dimension, of the shape that a gather gives if it drops no dimension."""
     batch = indices.shape[:-1]
     grid = np.indices([1 if axis in axes else size for axis, size in enumerate(shape)], sparse=True)
@@ -174,7 +176,7 @@ def _addresses(op: Node, shape: Sequence[int], axes: Sequence[int], indices: Dat
 
 
 @executes("tensor.gather")
-def gather(op: Node, source: Datum, indices: Datum) -> Datum:
+def gather(op: Instruction, source: Datum, indices: Datum) -> Datum:
     axes = op.attribute("gather_dims")
     result = source[_addresses(op, source.shape, axes, indices)]
     if result.ndim == len(op.type.shape):
@@ -183,7 +185,7 @@ def gather(op: Node, source: Datum, indices: Datum) -> Datum:
 
 
 @executes("tensor.scatter", updates=1)
-def scatter(op: Node, source: Datum, target: Canvas, indices: Datum) -> None:
+def scatter(op: Instruction, source: Datum, target: Canvas, indices: Datum) -> None:
     key = _addresses(op, target.shape, op.attribute("scatter_dims"), indices)
     rows = defined(op, indices).reshape(-1, indices.shape[-1])
     require(op, len(np.unique(rows, axis=0)) == len(rows), "duplicate-index", "is given an index twice")

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.reference import memory
+from mlirguard.reference.checks import checked_indices, defined, require_same_shape
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects.linalg import softmax_along
 from mlirguard.reference.fast import matmul
 from mlirguard.reference.fast.folding import combiner
 from mlirguard.reference.fast.lanes import fits_lanes, whole_body
-from mlirguard.reference.machine import checked_indices, defined, require_same_shape
-from mlirguard.reference.program import Node
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, terminators
-from mlirguard.reference.values import buffers
 from mlirguard.reference.values.partial import (
     Canvas,
     Datum,
@@ -27,36 +27,35 @@ from mlirguard.reference.values.partial import (
     stacked,
 )
 from mlirguard.reference.values.rounding import jittered_sum
-from mlirguard.support.errors import Unsupported
 
 terminators("tm_tensor.yield")
 
 
-def _apply(op: Node, *arguments: Datum) -> Datum:
+def _apply(op: Instruction, *arguments: Datum) -> Datum:
     """The op's region, on lanes."""
     if not op.cached(fits_lanes):
-        raise Unsupported(f"the reference cannot run the region of {op}")
+        raise op.unsupported(f"the reference cannot run the region of {op}")
     cone = op.cached(whole_body)
     shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
     return spread(cone.run([arguments[i] for i in cone.arguments])[0], shape)
 
 
-def _along(op: Node, operand: Datum) -> Datum:
+def _along(op: Instruction, operand: Datum) -> Datum:
     """An operand with the op's dimension first."""
-    return rearranged(lambda x: np.moveaxis(x, op.attribute("dimension"), 0), buffers.read(op, operand, ...))
+    return rearranged(lambda x: np.moveaxis(x, op.attribute("dimension"), 0), memory.read(op, operand, ...))
 
 
-def _back(op: Node, value: Datum) -> Datum:
+def _back(op: Instruction, value: Datum) -> Datum:
     return rearranged(lambda x: np.moveaxis(x, 0, op.attribute("dimension")), value)
 
 
-def _deliver(op: Node, values: Sequence[Datum], outputs: Sequence[Datum]) -> Datum:
-    return as_result([buffers.deliver(op, *pair) for pair in zip(values, outputs, strict=True)])
+def _deliver(op: Instruction, values: Sequence[Datum], outputs: Sequence[Datum]) -> Datum:
+    return as_result([memory.deliver(op, *pair) for pair in zip(values, outputs, strict=True)])
 
 
 @executes("tm_tensor.scan")
-def scan(op: Node, source: Datum, output: Datum, accumulator: Datum) -> Datum:
-    values, initial = _along(op, source), buffers.read(op, accumulator, ...)
+def scan(op: Instruction, source: Datum, output: Datum, accumulator: Datum) -> Datum:
+    values, initial = _along(op, source), memory.read(op, accumulator, ...)
     count = values.shape[0]
     if not count:
         return as_result([output, accumulator])
@@ -71,11 +70,11 @@ def scan(op: Node, source: Datum, output: Datum, accumulator: Datum) -> Datum:
 
 
 @executes("tm_tensor.scatter")
-def scatter(op: Node, updates: Datum, indices: Datum, original: Datum) -> Datum:
+def scatter(op: Instruction, updates: Datum, indices: Datum, original: Datum) -> Datum:
     """Updates with the same address are applied in order, so in as many rounds as one address has."""
-    values, starts = buffers.read(op, updates, ...), defined(op, buffers.read(op, indices, ...))
+    values, starts = memory.read(op, updates, ...), defined(op, memory.read(op, indices, ...))
     require_same_shape(op, values.shape[:1], starts.shape[:1])
-    result = Canvas.copy_of(buffers.read(op, original, ...), op.machine.held(op.operand_types[2]))
+    result = Canvas.copy_of(memory.read(op, original, ...), op.machine.held(op.operand_types[2]))
     _, *within = np.indices(values.shape, sparse=True)
     key: list[Datum] = [np.int64(0)] * (len(original.shape) - len(within)) + within
     for position, axis in enumerate(op.attribute("dimension_map")):
@@ -95,7 +94,7 @@ def scatter(op: Node, updates: Datum, indices: Datum, original: Datum) -> Datum:
     return _deliver(op, [result.value()], [original])
 
 
-def _product(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def _product(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     """A matrix product over the last two dimensions."""
     require_same_shape(op, (*lhs.shape[:-2], lhs.shape[-1]), rhs.shape[:-1])
     machine, type_ = op.machine, op.operand_types[0]
@@ -113,15 +112,15 @@ def _product(op: Node, lhs: Datum, rhs: Datum) -> Datum:
     return poisoned(result.reshape(start.shape), is_open)
 
 
-def _require_plain_attention(op: Node) -> None:
+def _require_plain_attention(op: Instruction) -> None:
     if any(op.attribute(name) for name in ("scale", "is_causal")):
-        raise Unsupported(f"the reference cannot run {op} with its own scale or causal mask")
+        raise op.unsupported(f"the reference cannot run {op} with its own scale or causal mask")
 
 
 @executes("tm_tensor.attention", check=_require_plain_attention)
-def attention(op: Node, *operands: Datum) -> Datum:
+def attention(op: Instruction, *operands: Datum) -> Datum:
     """softmax(query key^T / sqrt(depth) + mask) value. A row that is wholly masked gives zeros."""
-    query, key, value, *mask = (buffers.read(op, operand, ...) for operand in operands[:-1])
+    query, key, value, *mask = (memory.read(op, operand, ...) for operand in operands[:-1])
     type_ = op.operand_types[0]
     zero, lowest, scale = np.array([0, -np.inf, query.shape[-1] ** 0.5]).astype(op.machine.held(type_))
     weights = _product(op, query, rearranged(lambda x: x.swapaxes(-1, -2), key))
@@ -136,7 +135,7 @@ def attention(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("tm_tensor.sort")
-def sort(op: Node, *operands: Datum) -> Datum:
+def sort(op: Instruction, *operands: Datum) -> Datum:
     """The lowering's bubble sort, which decides the order of ties and NaNs.
 
     Its comparison j of pass i needs only those before it in 2i + j, so each such diagonal is one step.
@@ -158,7 +157,7 @@ def sort(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("tm_tensor.topk")
-def topk(op: Node, *operands: Datum) -> Datum:
+def topk(op: Instruction, *operands: Datum) -> Datum:
     """Each value, with its index, is carried along the outputs and swapped with every one that it beats."""
     inputs, outputs = operands[:-2], operands[-2:]
     values = _along(op, inputs[0])

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.reference.checks import defined, integers, merged
 from mlirguard.reference.control import as_result
-from mlirguard.reference.externals import print_number
-from mlirguard.reference.machine import defined, integers, merged
-from mlirguard.reference.printing import vector_text
-from mlirguard.reference.program import Node
+from mlirguard.reference.dialects import printing
+from mlirguard.reference.dialects.externals import print_number
+from mlirguard.reference.dialects.printing import vector_text
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.shapes import slice_key
 from mlirguard.reference.values.integers import unsigned, wrapped
 from mlirguard.reference.values.partial import (
     OPEN,
@@ -30,8 +32,6 @@ from mlirguard.reference.values.partial import (
     undefined,
 )
 from mlirguard.reference.values.rounding import rounded
-from mlirguard.reference.values.shapes import slice_key
-from mlirguard.support.errors import Unsupported
 
 terminators("vector.yield")
 
@@ -39,39 +39,39 @@ _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no
 
 
 @executes("vector.vscale", lanes=True)
-def vscale(op: Node) -> Datum:
+def vscale(op: Instruction) -> Datum:
     return np.int64(1)
 
 
 @executes("vector.step")
-def step(op: Node) -> Datum:
+def step(op: Instruction) -> Datum:
     return wrapped(np.arange(op.type.sizes[0]), op.type)
 
 
 @executes("vector.broadcast")
-def broadcast(op: Node, source: Datum) -> Datum:
+def broadcast(op: Instruction, source: Datum) -> Datum:
     if isinstance(source, np.generic):
         return np.full(op.type.sizes, source)
     return spread(source, op.type.sizes)
 
 
 @executes("vector.shape_cast")
-def shape_cast(op: Node, source: Datum) -> Datum:
+def shape_cast(op: Instruction, source: Datum) -> Datum:
     return reshaped(source, op.type.sizes)
 
 
 @executes("vector.transpose")
-def transpose(op: Node, source: Datum) -> Datum:
+def transpose(op: Instruction, source: Datum) -> Datum:
     return transposed(source, op.attribute("permutation"))
 
 
 @executes("vector.to_elements")
-def to_elements(op: Node, source: Datum) -> Datum:
+def to_elements(op: Instruction, source: Datum) -> Datum:
     flat = reshaped(source, [-1])
     return as_result([flat[i] for i in range(flat.shape[0])])
 
 
-def _position(op: Node, shape: Sequence[int], dynamic: Sequence[Datum]) -> tuple[int, ...] | None:
+def _position(op: Instruction, shape: Sequence[int], dynamic: Sequence[Datum]) -> tuple[int, ...] | None:
     """None if it is outside the vector, which makes the result poison."""
     if Partial in map(type, dynamic):
         return None
@@ -80,13 +80,13 @@ def _position(op: Node, shape: Sequence[int], dynamic: Sequence[Datum]) -> tuple
 
 
 @executes("vector.extract")
-def extract(op: Node, source: Datum, *dynamic: Datum) -> Datum:
+def extract(op: Instruction, source: Datum, *dynamic: Datum) -> Datum:
     position = _position(op, source.shape, dynamic)
     return undefined(op.type.sizes, op.dtype) if position is None else source[position]
 
 
 @executes("vector.insert", updates=1)
-def insert(op: Node, value: Datum, target: Canvas, *dynamic: Datum) -> None:
+def insert(op: Instruction, value: Datum, target: Canvas, *dynamic: Datum) -> None:
     position = _position(op, target.shape, dynamic)
     if position is None:
         target[...] = undefined((), op.dtype)
@@ -95,25 +95,25 @@ def insert(op: Node, value: Datum, target: Canvas, *dynamic: Datum) -> None:
 
 
 @executes("vector.extract_strided_slice")
-def extract_strided_slice(op: Node, source: Datum) -> Datum:
+def extract_strided_slice(op: Instruction, source: Datum) -> Datum:
     return source[slice_key(op.attribute("offsets"), op.attribute("sizes"), op.attribute("strides"))]
 
 
 @executes("vector.insert_strided_slice", updates=1)
-def insert_strided_slice(op: Node, source: Datum, target: Canvas) -> None:
+def insert_strided_slice(op: Instruction, source: Datum, target: Canvas) -> None:
     offsets = op.attribute("offsets")
     outer = len(offsets) - source.ndim
     target[(*offsets[:outer], *slice_key(offsets[outer:], source.shape, op.attribute("strides")))] = source
 
 
 @executes("vector.scalable.extract")
-def scalable_extract(op: Node, source: Datum) -> Datum:
+def scalable_extract(op: Instruction, source: Datum) -> Datum:
     start, size = op.attribute("pos"), op.type.sizes[0]
     return source[start : start + size] if start + size <= source.shape[0] else undefined([size], op.dtype)
 
 
 @executes("vector.scalable.insert", updates=1)
-def scalable_insert(op: Node, source: Datum, target: Canvas) -> None:
+def scalable_insert(op: Instruction, source: Datum, target: Canvas) -> None:
     start, size = op.attribute("pos"), source.shape[0]
     if start + size <= target.shape[0]:
         target[start : start + size] = source
@@ -122,7 +122,7 @@ def scalable_insert(op: Node, source: Datum, target: Canvas) -> None:
 
 
 @executes("vector.shuffle")
-def shuffle(op: Node, first: Datum, second: Datum) -> Datum:
+def shuffle(op: Instruction, first: Datum, second: Datum) -> Datum:
     parts = [reshaped(x, x.shape or [1]) for x in (first, second)]
     picks = np.array(op.attribute("mask"))
     result = joined(parts)[picks]
@@ -130,17 +130,17 @@ def shuffle(op: Node, first: Datum, second: Datum) -> Datum:
 
 
 @executes("vector.interleave")
-def interleave(op: Node, even: Datum, odd: Datum) -> Datum:
+def interleave(op: Instruction, even: Datum, odd: Datum) -> Datum:
     return reshaped(stacked([even, odd], -1), op.type.sizes)
 
 
 @executes("vector.deinterleave")
-def deinterleave(op: Node, source: Datum) -> Datum:
+def deinterleave(op: Instruction, source: Datum) -> Datum:
     return source[..., 0::2], source[..., 1::2]
 
 
 @executes("vector.bitcast")
-def bitcast(op: Node, source: Datum) -> Datum:
+def bitcast(op: Instruction, source: Datum) -> Datum:
     """Little-endian, with narrow integers packed."""
     old, new = op.operand_types[0], op.type
     data = np.ascontiguousarray(rounded(data_of(source), old.dtype)).reshape(-1)
@@ -166,12 +166,12 @@ def _below(shape: Sequence[int], limits: Sequence[int]) -> Datum:
 
 
 @executes("vector.constant_mask")
-def constant_mask(op: Node) -> Datum:
+def constant_mask(op: Instruction) -> Datum:
     return _below(op.type.sizes, op.attribute("mask_dim_sizes"))
 
 
 @executes("vector.create_mask")
-def create_mask(op: Node, *limits: Datum) -> Datum:
+def create_mask(op: Instruction, *limits: Datum) -> Datum:
     if Partial in map(type, limits):
         return undefined(op.type.sizes, op.dtype)
     return _below(op.type.sizes, integers(op, limits))
@@ -191,14 +191,14 @@ _MASKABLE = frozenset(
 )
 
 
-def _require_maskable(op: Node) -> None:
+def _require_maskable(op: Instruction) -> None:
     for node in op.body.nodes:
         if node.name not in _MASKABLE:
-            raise Unsupported(f"the reference cannot run {node} under a mask")
+            raise node.unsupported(f"the reference cannot run {node} under a mask")
 
 
 @executes("vector.mask", check=_require_maskable)
-def mask(op: Node, lanes: Datum, *passthru: Datum) -> Datum:
+def mask(op: Instruction, lanes: Datum, *passthru: Datum) -> Datum:
     """The masked op looks the mask up."""
     op.machine.vector_mask = defined(op, lanes, "a mask")
     results = op.body.run([])
@@ -211,17 +211,17 @@ def mask(op: Node, lanes: Datum, *passthru: Datum) -> Datum:
 
 
 @executes("vector.print")
-def print_value(op: Node, *operands: Datum) -> None:
-    printer, literal = op.machine.printer, op.attribute("stringLiteral")
+def print_value(op: Instruction, *operands: Datum) -> None:
+    literal = op.attribute("stringLiteral")
     if literal is not None:
-        printer.write(op, literal)
+        printing.write(op, literal)
         return
     for value, type_ in zip(operands, op.operand_types, strict=True):
         is_index = str(getattr(type_.mlir, "element_type", type_.mlir)) == "index"
         if type_.kind == "vector":
-            printer.record(op, value, type_)
+            printing.record(op, value, type_)
             shown = unsigned(data_of(value), 64) if is_index else value
-            printer.write(op, vector_text(reshaped(shown, shown.shape or [1])))
+            printing.write(op, vector_text(reshaped(shown, shown.shape or [1])))
         else:
             print_number(op, value, type_, is_index)
-    printer.write(op, _PUNCTUATION[op.keyword("punctuation", "newline")])
+    printing.write(op, _PUNCTUATION[op.keyword("punctuation", "newline")])

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference.machine import checked_indices, defined, fail, integers
-from mlirguard.reference.program import Node
+from mlirguard.reference import memory
+from mlirguard.reference.checks import checked_indices, defined, fail, integers
+from mlirguard.reference.memory import MemRef, row_major
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes
-from mlirguard.reference.values import buffers
-from mlirguard.reference.values.buffers import MemRef, row_major
 from mlirguard.reference.values.partial import Canvas, Datum, reshaped, spread, transposed, undefined
-from mlirguard.support.errors import Unsupported
 
 # Loads and stores address consecutive memory: as on a CPU, they may run on past the end of a row.
 
@@ -46,22 +45,22 @@ def _start(base: MemRef, indices: Sequence[int]) -> int:
     return base.offset + sum(index * stride for index, stride in zip(indices, base.strides, strict=True))
 
 
-def _read_lanes(op: Node, source: Datum, key: Sequence[Datum], active: Datum, other: Datum) -> Datum:
+def _read_lanes(op: Instruction, source: Datum, key: Sequence[Datum], active: Datum, other: Datum) -> Datum:
     """`source[key]` where `active` holds, and `other` elsewhere."""
     shape = active.shape
     result = Canvas.copy_of(spread(other, shape + _vector_of(source)), op.dtype)
     if active.any():
         inside = checked_indices(op, source.shape, [np.broadcast_to(index, shape)[active] for index in key])
-        result[active] = buffers.read(op, source, inside)
+        result[active] = memory.read(op, source, inside)
     return result.value()
 
 
-def _write_lanes(op: Node, target: Datum, key: Sequence[Datum], active: Datum, value: Datum) -> None:
+def _write_lanes(op: Instruction, target: Datum, key: Sequence[Datum], active: Datum, value: Datum) -> None:
     if active.any():
         inside = checked_indices(
             op, target.shape, [np.broadcast_to(index, active.shape)[active] for index in key]
         )
-        buffers.write(op, target, inside, value[active] if inside else value[active][-1])
+        memory.write(op, target, inside, value[active] if inside else value[active][-1])
 
 
 def _vector_of(source: Datum) -> tuple[int, ...]:
@@ -69,10 +68,10 @@ def _vector_of(source: Datum) -> tuple[int, ...]:
 
 
 @executes("vector.load")
-def load(op: Node, base: MemRef, *operands: Datum) -> Datum:
+def load(op: Instruction, base: MemRef, *operands: Datum) -> Datum:
     """MLIR lets a load run past the end of its buffer, and leaves the values of those lanes open."""
     if base.vector:
-        return buffers.element(op, base, operands)
+        return memory.element(op, base, operands)
     indices, shape = integers(op, operands), op.type.sizes
     if (key := _block(base, indices, shape)) is not None:
         return base.read(op, key)
@@ -82,7 +81,7 @@ def load(op: Node, base: MemRef, *operands: Datum) -> Datum:
 
 
 @executes("vector.store")
-def store(op: Node, value: Datum, base: MemRef, *operands: Datum) -> None:
+def store(op: Instruction, value: Datum, base: MemRef, *operands: Datum) -> None:
     indices = integers(op, operands)
     key = checked_indices(op, base.shape, indices) if base.vector else _block(base, indices, value.shape)
     if key is not None:
@@ -94,27 +93,27 @@ def store(op: Node, value: Datum, base: MemRef, *operands: Datum) -> None:
 
 
 @executes("vector.maskedload", "vector.expandload")
-def masked_load(op: Node, base: MemRef, *operands: Datum) -> Datum:
+def masked_load(op: Instruction, base: MemRef, *operands: Datum) -> Datum:
     *indices, mask, other = operands
     active = defined(op, mask, "a mask")
     return _read_lanes(op, base.flat(op), [_masked_addresses(op, base, indices, active)], active, other)
 
 
 @executes("vector.maskedstore", "vector.compressstore")
-def masked_store(op: Node, base: MemRef, *operands: Datum) -> None:
+def masked_store(op: Instruction, base: MemRef, *operands: Datum) -> None:
     *indices, mask, value = operands
     active = defined(op, mask, "a mask")
     _write_lanes(op, base.flat(op), [_masked_addresses(op, base, indices, active)], active, value)
 
 
-def _masked_addresses(op: Node, base: MemRef, indices: Sequence[Datum], active: Datum) -> Datum:
+def _masked_addresses(op: Instruction, base: MemRef, indices: Sequence[Datum], active: Datum) -> Datum:
     addresses = _addresses(base, integers(op, indices), active.shape)
     if op.name in ("vector.expandload", "vector.compressstore"):
         return addresses[..., :1] + np.cumsum(active, axis=-1) - 1
     return addresses
 
 
-def _scattered(op: Node, base: Datum, operands: Sequence[Datum]) -> tuple[Datum, list[Datum], Datum]:
+def _scattered(op: Instruction, base: Datum, operands: Sequence[Datum]) -> tuple[Datum, list[Datum], Datum]:
     """For a gather or a scatter: what to index, with which key, and in which lanes."""
     *indices, offsets, mask, _ = operands
     active = defined(op, mask, "a mask")
@@ -131,22 +130,22 @@ def _scattered(op: Node, base: Datum, operands: Sequence[Datum]) -> tuple[Datum,
 
 
 @executes("vector.gather")
-def gather(op: Node, base: Datum, *operands: Datum) -> Datum:
+def gather(op: Instruction, base: Datum, *operands: Datum) -> Datum:
     return _read_lanes(op, *_scattered(op, base, operands), operands[-1])
 
 
 @executes("vector.scatter", updates=0)
-def scatter(op: Node, base: Datum, *operands: Datum) -> None:
+def scatter(op: Instruction, base: Datum, *operands: Datum) -> None:
     """Of lanes with the same address, the last wins."""
     _write_lanes(op, *_scattered(op, base, operands), operands[-1])
 
 
 @executes("vector.type_cast")
-def type_cast(op: Node, source: MemRef) -> MemRef:
+def type_cast(op: Instruction, source: MemRef) -> MemRef:
     shape, vector, itemsize = op.type.sizes, op.type.element_shape, source.array.itemsize
     inner = vector[-1]
     if inner & (inner - 1) and math.prod((*shape, *vector)) != inner and not source.vector:
-        raise Unsupported(f"{op} depends on how the target pads a vector of {inner} elements")
+        raise op.unsupported(f"{op} depends on how the target pads a vector of {inner} elements")
     start = source.start + source.offset * itemsize * math.prod(source.vector)
     return MemRef(source.buffer, source.array.dtype, 0, shape, row_major(shape), vector, start)
 
@@ -157,7 +156,7 @@ def type_cast(op: Node, source: MemRef) -> MemRef:
 class _Transfer:
     """A transfer, seen as a block that has the transferred dimensions in the order of the source."""
 
-    def __init__(self, op: Node) -> None:
+    def __init__(self, op: Instruction) -> None:
         is_read = op.name == "vector.transfer_read"
         self.sizes = (op.type if is_read else op.operand_types[0]).sizes
         # For each dimension of the vector, the source's; None if it is broadcast.
@@ -184,7 +183,7 @@ class _Transfer:
         return tuple(key) if all(0 <= i < limit for i, limit in zip(indices, limits, strict=True)) else None
 
     def lanes(
-        self, op: Node, limits: Sequence[int], indices: Sequence[int], mask: Datum
+        self, op: Instruction, limits: Sequence[int], indices: Sequence[int], mask: Datum
     ) -> tuple[Datum, Datum]:
         """The index arrays of the block, and which of its lanes are transferred."""
         key: list[Datum] = list(indices)
@@ -205,7 +204,7 @@ class _Transfer:
         return key, np.asarray(active)
 
 
-def _mask(op: Node, given: Sequence[Datum]) -> Datum:
+def _mask(op: Instruction, given: Sequence[Datum]) -> Datum:
     if not given and op.machine.vector_mask is None:
         return None
     masks = [defined(op, mask, "a mask") for mask in (*given, op.machine.vector_mask) if mask is not None]
@@ -213,12 +212,12 @@ def _mask(op: Node, given: Sequence[Datum]) -> Datum:
 
 
 @executes("vector.transfer_read")
-def transfer_read(op: Node, *operands: Datum) -> Datum:
+def transfer_read(op: Instruction, *operands: Datum) -> Datum:
     (source,), at, (padding,), masks = op.segments(operands)
     transfer, indices, mask = op.cached(_Transfer), integers(op, at), _mask(op, masks)
     key = transfer.slices(source.shape, indices) if mask is None else None
     if key is not None:
-        block = buffers.read(op, source, key)
+        block = memory.read(op, source, key)
     else:
         block = _read_lanes(op, source, *transfer.lanes(op, source.shape, indices, mask), padding)
     if not transfer.is_permuted:
@@ -229,12 +228,12 @@ def transfer_read(op: Node, *operands: Datum) -> Datum:
 
 
 @executes("vector.transfer_write", updates=1)
-def transfer_write(op: Node, *operands: Datum) -> None:
+def transfer_write(op: Instruction, *operands: Datum) -> None:
     (vector,), (target,), at, masks = op.segments(operands)
     transfer, indices, mask = op.cached(_Transfer), integers(op, at), _mask(op, masks)
     block = transposed(vector, np.argsort(transfer.order).tolist()) if transfer.is_permuted else vector
     key = transfer.slices(target.shape, indices) if mask is None else None
     if key is not None:
-        buffers.write(op, target, key, block)
+        memory.write(op, target, key, block)
     else:
         _write_lanes(op, target, *transfer.lanes(op, target.shape, indices, mask), block)

@@ -9,8 +9,8 @@ import numpy as np
 
 from mlirguard.reference.fast.folding import combiner, fold, identity
 from mlirguard.reference.fast.space import loop_sizes, over_space
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import executes
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import build, executes
 from mlirguard.reference.values.partial import (
     Datum,
     chosen,
@@ -23,7 +23,7 @@ from mlirguard.reference.values.partial import (
 from mlirguard.reference.values.types import ValueType
 
 
-def _kind(op: Node, type_: ValueType) -> str:
+def _kind(op: Instruction, type_: ValueType) -> str:
     """The arith op that the op's combining kind stands for."""
     kind = op.keyword("kind", "add")
     if kind in ("add", "mul"):
@@ -31,7 +31,7 @@ def _kind(op: Node, type_: ValueType) -> str:
     return f"arith.{kind}i" if kind in ("and", "or", "xor") else f"arith.{kind}"
 
 
-def _reduce(op: Node, terms: Datum, axes: Sequence[int], start: Datum | None) -> Datum:
+def _reduce(op: Instruction, terms: Datum, axes: Sequence[int], start: Datum | None) -> Datum:
     name, mask = _kind(op, op.type), op.machine.vector_mask
     neutral = identity(op, name, op.type)
     if mask is not None:
@@ -50,29 +50,29 @@ def _reduce(op: Node, terms: Datum, axes: Sequence[int], start: Datum | None) ->
 
 
 @executes("vector.reduction")
-def reduction(op: Node, source: Datum, start: Datum = None) -> Datum:
+def reduction(op: Instruction, source: Datum, start: Datum = None) -> Datum:
     return _reduce(op, source, range(source.ndim), start)
 
 
 @executes("vector.multi_reduction")
-def multi_reduction(op: Node, source: Datum, start: Datum) -> Datum:
+def multi_reduction(op: Instruction, source: Datum, start: Datum) -> Datum:
     return _reduce(op, source, op.attribute("reduction_dims"), start)
 
 
-def _promoted(op: Node, value: Datum, position: int) -> Datum:
+def _promoted(op: Instruction, value: Datum, position: int) -> Datum:
     source, target = op.operand_types[position], op.type
     if source.width == target.width:
         return value
     name = "arith.extf" if source.is_float else "arith.sitofp" if target.is_float else "arith.extsi"
-    return op.function(name, (source.element,), target.element)(value)
+    return build(op, name, (source.element,), target.element)(value)
 
 
-def _multiply(op: Node, lhs: Datum, rhs: Datum) -> Datum:
+def _multiply(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return combiner(op, "arith.mulf" if op.type.is_float else "arith.muli", op.type)(lhs, rhs)
 
 
 @executes("vector.contract")
-def contract(op: Node, lhs: Datum, rhs: Datum, start: Datum) -> Datum:
+def contract(op: Instruction, lhs: Datum, rhs: Datum, start: Datum) -> Datum:
     maps = op.attribute("indexing_maps")
     sizes = loop_sizes(op, maps, [lhs.shape, rhs.shape, start.shape])
 
@@ -88,13 +88,13 @@ def contract(op: Node, lhs: Datum, rhs: Datum, start: Datum) -> Datum:
 
 
 @executes("vector.outerproduct")
-def outerproduct(op: Node, lhs: Datum, rhs: Datum, start: Datum = None) -> Datum:
+def outerproduct(op: Instruction, lhs: Datum, rhs: Datum, start: Datum = None) -> Datum:
     column = reshaped(lhs, [-1, 1]) if rhs.ndim else lhs
     if start is None:
         return _multiply(op, column, rhs)
     name, element = _kind(op, op.type), op.type.element
     if name == "arith.addf":
-        result = op.function("math.fma", (element,) * 3, element)(column, rhs, start)
+        result = build(op, "math.fma", (element,) * 3, element)(column, rhs, start)
     else:
         result = combiner(op, name, op.type)(_multiply(op, column, rhs), start)
     mask = op.machine.vector_mask
@@ -102,7 +102,7 @@ def outerproduct(op: Node, lhs: Datum, rhs: Datum, start: Datum = None) -> Datum
 
 
 @executes("vector.scan")
-def scan(op: Node, source: Datum, initial: Datum) -> Datum:
+def scan(op: Instruction, source: Datum, initial: Datum) -> Datum:
     axis, combine = op.attribute("reduction_dim"), combiner(op, _kind(op, op.type), op.type)
     slices = [source[(slice(None),) * axis + (i,)] for i in range(source.shape[axis])]
     first, *rest = slices if op.attribute("inclusive") else [initial, *slices[:-1]]

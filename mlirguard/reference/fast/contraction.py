@@ -13,7 +13,7 @@ from mlirguard.reference.fast import matmul
 from mlirguard.reference.fast.folding import undefined_in_sum
 from mlirguard.reference.fast.lanes import Cone
 from mlirguard.reference.fast.space import Space, slab_at
-from mlirguard.reference.program import Node
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import (
     DEFINED,
     Canvas,
@@ -40,13 +40,13 @@ _MULTIPLIERS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 class Product(NamedTuple):
     """The term `lhs * rhs` of the sum `adder`."""
 
-    adder: Node
-    multiplier: Node
+    adder: Instruction
+    multiplier: Instruction
     lhs: Cone
     rhs: Cone
 
 
-def find_product(op: Node, adder: Node, term: Cone) -> Product | None:
+def find_product(op: Instruction, adder: Instruction, term: Cone) -> Product | None:
     multiplier = next((node for node in term.nodes if term.slots[0] in node.results), None)
     if multiplier is None or multiplier.name != _MULTIPLIERS.get(adder.name):
         return None

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from mlirguard.reference.elementwise import with_fastmath
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import build
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import signed_min, wrapped
 from mlirguard.reference.values.partial import (
     DEFINED,
@@ -65,12 +66,12 @@ _ORDERED = {"arith.addf": np.add, "arith.mulf": np.multiply}
 _WIDE_ENOUGH_TO_LOOP = 256
 
 
-def combiner(op: Node, name: str, type_: ValueType) -> Function:
+def combiner(op: Instruction, name: str, type_: ValueType) -> Function:
     """The binary op `name`, on arrays of the elements of `type_`."""
-    return op.function(name, (type_.element, type_.element), type_.element)
+    return build(op, name, (type_.element, type_.element), type_.element)
 
 
-def identity(op: Node, name: str, type_: ValueType) -> Datum:
+def identity(op: Instruction, name: str, type_: ValueType) -> Datum:
     value = IDENTITIES[name]
     if type_.is_float:
         return np.array(value).astype(op.machine.held(type_))[()]
@@ -79,7 +80,7 @@ def identity(op: Node, name: str, type_: ValueType) -> Datum:
     return wrapped(np.int64(value), type_)
 
 
-def fold(op: Node, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
+def fold(op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
     """Combine `start` with `terms[0]`, that with `terms[1]`, and so on."""
     if name in _ORDERED:
         return _fold_in_order(op, name, type_, start, terms)
@@ -100,7 +101,7 @@ def undefined_in_sum(result: Datum, mask: Datum) -> Datum:
     return partial(result, np.where(is_open, OPEN, np.where(data_of(result) == 0, mask, DEFINED)))
 
 
-def _fold_in_order(op: Node, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
+def _fold_in_order(op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
     machine, ufunc, count = op.machine, _ORDERED[name], terms.shape[0]
     dtype = machine.held(type_)
     first, rest = data_of(converted(start, dtype)), data_of(converted(terms, dtype))

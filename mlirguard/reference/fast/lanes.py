@@ -6,28 +6,23 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mlirguard.reference.externals import is_pure_external
-from mlirguard.reference.machine import Divergent
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import SEMANTICS
-from mlirguard.reference.steps import Step, compile_steps, picker
+from mlirguard.reference.checks import Divergent
+from mlirguard.reference.program import Instruction, compile_steps
+from mlirguard.reference.steps import Step, picker
 from mlirguard.reference.values.partial import SLAB, Canvas, Datum, Key, slab_shape, slabs, spread
 
 
-def fits_lanes(op: Node) -> bool:
+def fits_lanes(op: Instruction) -> bool:
     """Whether the body of `op` is free of side effects, and computes only with scalars."""
     pending, called = list(op.nested()), set()
     while pending:
         node = pending.pop()
-        if node.name == "func.call":
-            name = node.attribute("callee")
-            if name not in op.machine.functions and not is_pure_external(name):
-                return False
-            if name in op.machine.functions and name not in called:
-                called.add(name)
-                pending += op.machine.functions[name].nodes
-        elif node.name in SEMANTICS and not SEMANTICS[node.name].lanes:
+        semantics = node.semantics
+        if semantics.prepare and not (semantics.lanes or (semantics.lanes_if and semantics.lanes_if(node))):
             return False
+        if node.callee is not None and node.callee not in called:
+            called.add(node.callee)
+            pending += node.callee.nodes
         if (node.operands or node.regions) and any(type_.kind != "scalar" for type_ in node.result_types):
             return False
     return True
@@ -36,13 +31,13 @@ def fits_lanes(op: Node) -> bool:
 class Cone:
     """The part of the body of `op` that computes `slots`, with its assertions unless `bare`."""
 
-    def __init__(self, op: Node, slots: Iterable[int], bare: bool = False) -> None:
+    def __init__(self, op: Instruction, slots: Iterable[int], bare: bool = False) -> None:
         self.op, self.slots = op, list(slots)
-        self.nodes: list[Node] = []
+        self.nodes: list[Instruction] = []
         self.needed = set(self.slots)
         for node in reversed(op.body.nodes):
             is_check = not bare and any(
-                not inner.results for inner in (node, *node.nested()) if inner.name in SEMANTICS
+                not inner.results for inner in (node, *node.nested()) if inner.semantics.prepare
             )
             if is_check or self.needed.intersection(node.results):
                 self.nodes.insert(0, node)
@@ -92,7 +87,7 @@ class Cone:
         return [canvas.value() for canvas in canvases]
 
 
-def _roomy(op: Node, sample: Datum) -> Datum:
+def _roomy(op: Instruction, sample: Datum) -> Datum:
     """In a wide run one lane may give a narrow float that it only moved, and the next a wide one."""
     is_exact = sample.dtype.kind in "biu" or not op.machine.wide
     return sample.dtype if is_exact else np.complex128 if sample.dtype.kind == "c" else np.float64
@@ -107,11 +102,11 @@ def index_lanes(key: Key, dimensions: Iterable[int]) -> list[Datum]:
     return indices
 
 
-def whole_body(op: Node) -> Cone:
+def whole_body(op: Instruction) -> Cone:
     return Cone(op, op.body.yielded)
 
 
-def tabulate(op: Node, shape: Sequence[int]) -> Datum:
+def tabulate(op: Instruction, shape: Sequence[int]) -> Datum:
     """The array whose elements the body of `op` computes from their indices."""
     if 0 in shape:
         return np.empty(shape, op.dtype)

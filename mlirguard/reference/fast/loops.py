@@ -12,10 +12,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mlirguard.reference.affine_maps import Linear
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.values.partial import SLAB, Datum, points, slab_shape, slabs
-from mlirguard.reference.values.shapes import is_injective
 
 # With fewer iterations than this, scalars are faster than arrays.
 _FEWEST_LANES = 24
@@ -29,7 +28,7 @@ _CONDITIONALS = ("scf.if", "affine.if")
 class _Dependences:
     """`independent` holds the positions of the variables of `op` along which its iterations are."""
 
-    def __init__(self, op: Node) -> None:
+    def __init__(self, op: Instruction) -> None:
         self._op, self._nodes = op, list(op.nested())
         self._makers = {node.results[0]: node for node in self._nodes if len(node.results) == 1}
         self._accesses = [
@@ -54,7 +53,7 @@ class _Dependences:
                 return True
         return False
 
-    def _indices(self, access: Node) -> list[Linear | None]:
+    def _indices(self, access: Instruction) -> list[Linear | None]:
         operands = access.operands[_ACCESSES[access.name] + 1 :]
         if access.name.startswith("memref."):
             return [self._linear(slot) for slot in operands]
@@ -100,7 +99,7 @@ class _Dependences:
         return True
 
 
-def _fits(node: Node) -> bool:
+def _fits(node: Instruction) -> bool:
     if any(type_.kind != "scalar" for type_ in node.result_types):
         return False
     if node.name in _ACCESSES:
@@ -109,10 +108,10 @@ def _fits(node: Node) -> bool:
         return not node.results
     if node.regions:
         return node.name in (*_COUNTED_LOOPS, *_CONDITIONALS, "scf.forall.in_parallel")
-    return node.name not in SEMANTICS or SEMANTICS[node.name].lanes
+    return node.semantics.prepare is None or node.semantics.lanes
 
 
-def run_in_lanes(op: Node, ranges: Sequence[range]) -> bool:
+def run_in_lanes(op: Instruction, ranges: Sequence[range]) -> bool:
     """Run the loop `op`, whose variables take `ranges`, if arrays will do that better. False if not."""
     if op.results or not (found := op.cached(_Dependences)).independent:
         return False
@@ -136,7 +135,7 @@ def run_in_lanes(op: Node, ranges: Sequence[range]) -> bool:
     return True
 
 
-def _aliases(op: Node, found: _Dependences) -> bool:
+def _aliases(op: Instruction, found: _Dependences) -> bool:
     frame = op.machine.frame
     for slot in found.written:
         memref = frame[slot]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlirguard.reference.checks import checked_shape
 from mlirguard.reference.fast.contraction import Product, contract, find_product
 from mlirguard.reference.fast.folding import IDENTITIES, fold
 from mlirguard.reference.fast.lanes import Cone, index_lanes
 from mlirguard.reference.fast.space import Space, slab_at
-from mlirguard.reference.machine import checked_shape
-from mlirguard.reference.program import Node
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import (
     SLAB,
     Canvas,
@@ -37,12 +37,12 @@ class Accumulation(NamedTuple):
     """`output = combiner(output, term)`, where the term depends on no output."""
 
     output: int
-    combiner: Node
+    combiner: Instruction
     term: Cone
     product: Product | None
 
 
-def find_accumulation(op: Node, output: int, yielded: int) -> Accumulation | None:
+def find_accumulation(op: Instruction, output: int, yielded: int) -> Accumulation | None:
     body = op.body
     combiner = next((node for node in body.nodes if yielded in node.results), None)
     if combiner is None or combiner.name not in IDENTITIES or combiner.flags & {"nsw", "nuw"}:

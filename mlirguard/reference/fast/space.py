@@ -9,14 +9,14 @@ import numpy as np
 
 from mlirguard.ir.types import Array
 from mlirguard.reference.affine_maps import AffineMap
+from mlirguard.reference.checks import checked_indices, fail
 from mlirguard.reference.fast.lanes import Cone, index_lanes
-from mlirguard.reference.machine import checked_indices, fail
-from mlirguard.reference.program import Node
-from mlirguard.reference.values.buffers import MemRef
+from mlirguard.reference.memory import MemRef
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum, Key, Partial, compact, data_of, rearranged, spread
 
 
-def loop_sizes(op: Node, maps: Sequence[AffineMap], shapes: Sequence[Sequence[int]]) -> list[int]:
+def loop_sizes(op: Instruction, maps: Sequence[AffineMap], shapes: Sequence[Sequence[int]]) -> list[int]:
     """The trip count of each loop. All operands must agree on it, and be large enough for their maps."""
     sizes: list[int] = [-1] * maps[0].dimensions
     for position, (affine_map, shape) in enumerate(zip(maps, shapes, strict=True)):
@@ -64,7 +64,11 @@ def slab_at(place: Key, step: Key, reduced: Sequence[int]) -> Key:
 
 class Space:
     def __init__(
-        self, op: Node, maps: Sequence[AffineMap], operands: Sequence[Datum], shapes: Sequence[Sequence[int]]
+        self,
+        op: Instruction,
+        maps: Sequence[AffineMap],
+        operands: Sequence[Datum],
+        shapes: Sequence[Sequence[int]],
     ) -> None:
         self.op, self.maps, self.operands = op, maps, operands
         self.sizes = loop_sizes(op, maps, shapes)

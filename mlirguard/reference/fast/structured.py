@@ -11,15 +11,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.reference import memory
 from mlirguard.reference.affine_maps import AffineMap
+from mlirguard.reference.checks import checked_indices, checked_shape, fail
 from mlirguard.reference.control import as_result
 from mlirguard.reference.fast.lanes import Cone, fits_lanes
 from mlirguard.reference.fast.reductions import Accumulation, accumulate, find_accumulation, step_through
 from mlirguard.reference.fast.space import Space, over_space
-from mlirguard.reference.machine import checked_indices, checked_shape, fail
-from mlirguard.reference.program import Node
-from mlirguard.reference.values import buffers
-from mlirguard.reference.values.buffers import MemRef
+from mlirguard.reference.memory import MemRef
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.values.partial import (
     FRESH,
     SLAB,
@@ -34,7 +35,6 @@ from mlirguard.reference.values.partial import (
     spread,
     transposed,
 )
-from mlirguard.reference.values.shapes import is_injective
 
 _OVERLAP_EFFORT = 1000
 
@@ -42,7 +42,7 @@ _OVERLAP_EFFORT = 1000
 class _Plan:
     """What can be known of an op before it runs."""
 
-    def __init__(self, op: Node) -> None:
+    def __init__(self, op: Instruction) -> None:
         self.op, self.yielded = op, op.body.yielded
         self.first_output = len(op.operands) - len(self.yielded)
         self.outputs = range(self.first_output, len(op.operands))
@@ -68,7 +68,7 @@ class _Plan:
         return self._cones[key]
 
 
-def evaluate(op: Node, maps: Sequence[AffineMap], operands: Sequence[Datum]) -> Datum:
+def evaluate(op: Instruction, maps: Sequence[AffineMap], operands: Sequence[Datum]) -> Datum:
     for operand in operands:
         if type(operand) is MemRef:
             operand.require_live(op)
@@ -238,9 +238,9 @@ def _in_order(plan: _Plan, space: Space) -> list[Datum]:
     for point in points([range(size) for size in space.sizes]):
         arguments: list[Datum] = [None] * len(body.arguments)
         for i in used:
-            arguments[i] = buffers.read(op, operands[i], place(i, point))
+            arguments[i] = memory.read(op, operands[i], place(i, point))
         machine.indices = point
         for i, value in zip(plan.outputs, body.run(arguments), strict=True):
-            buffers.write(op, operands[i], place(i, point), value)
+            memory.write(op, operands[i], place(i, point), value)
     machine.indices = outer
     return [operands[i].value() for i in plan.outputs if type(operands[i]) is Canvas]

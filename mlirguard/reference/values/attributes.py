@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlirguard.ir.bindings import Attribute, Op, constant_data, ir
-from mlirguard.ir.locations import describe
+from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import Array
 from mlirguard.reference.affine_maps import decode_map
 from mlirguard.reference.values.integers import wrapped
@@ -83,7 +83,8 @@ def _constant(attribute: Attribute, op: Op) -> Any:
     elif str(attribute).startswith("sparse<"):
         flat = constant_data.sparse_elements(attribute, type_.dtype, type_.sizes)
     else:
-        raise Unsupported(f"the constant of {describe(op)} is of a kind that cannot be read")
+        message = f"the constant of {describe(op)} is of a kind that cannot be read"
+        raise Unsupported(message, op=op.name, location=locate(op))
     return _shaped(flat, type_)
 
 

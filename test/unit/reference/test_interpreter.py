@@ -5,7 +5,8 @@ import pytest
 from helpers.reference import evaluate, fault, result
 
 from mlirguard.ir.reading.parsing import parse
-from mlirguard.reference import Reference, printing
+from mlirguard.reference import Reference
+from mlirguard.reference.dialects import printing
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mlirguard.reference.program import FunctionBody
+from mlirguard.reference.program import Routine
 
 # Ops that only read their first operand.
 _READERS = frozenset(
@@ -41,7 +41,7 @@ _VIEWS = frozenset(
 )
 
 
-def is_only_read(function: FunctionBody, slot: int) -> bool:
+def is_only_read(function: Routine, slot: int) -> bool:
     """False if unsure."""
     pending, seen = [(function, slot)], set()
     while pending:
@@ -51,8 +51,7 @@ def is_only_read(function: FunctionBody, slot: int) -> bool:
         seen.add(place)
         for user, position in function.users.get(slot, ()):
             if user.name == "func.call":
-                callee = user.machine.functions.get(user.attribute("callee"))
-                if callee is not None:
+                if (callee := user.callee) is not None:
                     pending.append((callee, callee.blocks[0].arguments[position]))
             elif user.name in _VIEWS and position == 0:
                 pending.append((function, user.results[0]))

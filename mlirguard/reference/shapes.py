@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from mlirguard.reference.machine import fail, merged
-from mlirguard.reference.program import Node
+from mlirguard.reference.checks import fail, merged
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.attributes import DYNAMIC
 from mlirguard.reference.values.partial import Datum, Key
 
 _SLICE_LISTS = ("static_offsets", "static_sizes", "static_strides")
 
 
-def slice_parameters(op: Node, operands: Sequence[Datum], within: Sequence[int] = ()) -> list[list[int]]:
+def slice_parameters(
+    op: Instruction, operands: Sequence[Datum], within: Sequence[int] = ()
+) -> list[list[int]]:
     """The offsets, sizes and strides of `op`, which must stay inside the sizes `within`."""
     dynamic = op.segments(operands)[-3:]
     lists = [merged(op, op.attribute(name), given) for name, given in zip(_SLICE_LISTS, dynamic, strict=True)]
@@ -54,7 +56,7 @@ def kept_dimensions(sizes: Sequence[int], shape: Sequence[int | None]) -> list[i
     return kept
 
 
-def expanded_shape(op: Node, source: Sequence[int], dynamic: Sequence[Datum]) -> list[int]:
+def expanded_shape(op: Instruction, source: Sequence[int], dynamic: Sequence[Datum]) -> list[int]:
     shape = merged(op, op.attribute("static_output_shape"), dynamic)
     products = [math.prod(shape[axis] for axis in group) for group in op.attribute("reassociation")]
     if products != list(source) or min(shape, default=0) < 0:

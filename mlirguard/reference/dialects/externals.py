@@ -6,16 +6,18 @@ import functools
 import re
 from collections.abc import Sequence
 
+from mlirguard.reference.checks import integer
 from mlirguard.reference.control import as_result
-from mlirguard.reference.machine import integer
-from mlirguard.reference.printing import memref_text, words
-from mlirguard.reference.program import Node
-from mlirguard.reference.registry import Function
-from mlirguard.reference.values.buffers import MemRef, row_major
+from mlirguard.reference.dialects import printing
+from mlirguard.reference.dialects.printing import memref_text, words
+from mlirguard.reference.memory import MemRef, row_major
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import build
+from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import unsigned
 from mlirguard.reference.values.partial import Datum, data_of
 from mlirguard.reference.values.types import ValueType
-from mlirguard.support.errors import Unsupported
+from mlirguard.results import GapKind
 
 _SAME_NAME = (
     "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor fma "
@@ -45,20 +47,22 @@ def is_pure_external(name: str) -> bool:
     return name in _LIBM
 
 
-def external_function(op: Node, name: str) -> Function:
+def external_function(op: Instruction, name: str) -> Function:
     """What the call `op` to `name` does. Raises Unsupported if that is not known."""
     function = _find(op, name.removeprefix("_mlir_ciface_"))
     if function is None:
-        raise Unsupported(f"the reference cannot run the external function @{name}, called by {op}")
+        raise op.unsupported(
+            f"the reference cannot run the external function @{name}, called by {op}", GapKind.UNKNOWN_OP
+        )
     return function
 
 
-def _find(op: Node, name: str) -> Function | None:
+def _find(op: Instruction, name: str) -> Function | None:
     kinds, results = [type_.kind for type_ in op.operand_types], op.result_types
     if name in _LIBM:
         is_uniform = len(results) == 1 and op.type.is_float and all(t is op.type for t in op.operand_types)
         fits = is_uniform and len(kinds) == _LIBM_OPERANDS.get(_LIBM[name], 1)
-        return op.function(_LIBM[name], op.operand_types, op.type) if fits else None
+        return build(op, _LIBM[name], op.operand_types, op.type) if fits else None
     if name in ("rtclock", "rtclock_interval") and len(results) == 1 and op.type.is_float:
         return functools.partial(_read_clock, op)
     if name == "printf" and kinds[:1] == ["handle"]:
@@ -70,26 +74,26 @@ def _find(op: Node, name: str) -> Function | None:
     if results:
         return None
     if name in _PUNCTUATION and not kinds:
-        return lambda: op.machine.printer.write(op, _PUNCTUATION[name])
+        return lambda: printing.write(op, _PUNCTUATION[name])
     if name in _NUMBER_PRINTERS and kinds == ["scalar"]:
         return lambda value: print_number(op, value, op.operand_types[0], name == "printU64")
     if _MEMREF_PRINTER.fullmatch(name) and kinds in (["memref"], ["tensor"]):
         return functools.partial(_print_memref, op)
     if name.startswith("printMemrefShape") and kinds in (["memref"], ["tensor"]):
-        return lambda value: op.machine.printer.write(op, _heading(value) + "\n")
+        return lambda value: printing.write(op, _heading(value) + "\n")
     if name == "printFlops" and kinds == ["scalar"]:
         return functools.partial(_print_flops, op)
     return None
 
 
-def print_number(op: Node, value: Datum, type_: ValueType, as_unsigned: bool = False) -> None:
-    op.machine.printer.record(op, value, type_)
-    op.machine.printer.write(op, words(unsigned(data_of(value), type_.width) if as_unsigned else value)[0])
+def print_number(op: Instruction, value: Datum, type_: ValueType, as_unsigned: bool = False) -> None:
+    printing.record(op, value, type_)
+    printing.write(op, words(unsigned(data_of(value), type_.width) if as_unsigned else value)[0])
 
 
-def _print_flops(op: Node, rate: Datum) -> None:
+def _print_flops(op: Instruction, rate: Datum) -> None:
     print_number(op, rate, op.operand_types[0])
-    op.machine.printer.write(op, " flops\n")
+    printing.write(op, " flops\n")
 
 
 def _heading(value: Datum) -> str:
@@ -99,48 +103,48 @@ def _heading(value: Datum) -> str:
     return f"Unranked Memref rank = {len(value.shape)} {layout}"
 
 
-def _print_memref(op: Node, value: Datum) -> None:
+def _print_memref(op: Instruction, value: Datum) -> None:
     contents = value.read(op) if type(value) is MemRef else value
-    op.machine.printer.record(op, contents, op.operand_types[0])
-    op.machine.printer.write(op, f"{_heading(value)} data = \n{memref_text(contents)}\n")
+    printing.record(op, contents, op.operand_types[0])
+    printing.write(op, f"{_heading(value)} data = \n{memref_text(contents)}\n")
 
 
-def _read_clock(op: Node, *_: Datum) -> Datum:
+def _read_clock(op: Instruction, *_: Datum) -> Datum:
     op.machine.clock_reads += 1
     return op.dtype.type((op.machine.clock_reads - 1) * _SECONDS_A_CLOCK_READ)
 
 
-def _c_string(op: Node, pointer: Datum) -> str:
+def _c_string(op: Instruction, pointer: Datum) -> str:
     if not isinstance(pointer, bytes):
-        raise Unsupported(f"{op} prints something other than a constant string")
+        raise op.unsupported(f"{op} prints something other than a constant string")
     return pointer.partition(b"\0")[0].decode(errors="replace")
 
 
-def _status(op: Node, number: int) -> Datum:
+def _status(op: Instruction, number: int) -> Datum:
     return as_result([type_.dtype.type(number) for type_ in op.result_types])
 
 
-def _print_string(op: Node, end: str, pointer: Datum) -> Datum:
-    op.machine.printer.write(op, _c_string(op, pointer) + end)
+def _print_string(op: Instruction, end: str, pointer: Datum) -> Datum:
+    printing.write(op, _c_string(op, pointer) + end)
     return _status(op, 0)
 
 
-def _put_character(op: Node, code: Datum) -> Datum:
+def _put_character(op: Instruction, code: Datum) -> Datum:
     character = integer(op, code, "a character") & 0x7F
-    op.machine.printer.write(op, chr(character))
+    printing.write(op, chr(character))
     return _status(op, character)
 
 
-def _printf(op: Node, pattern: Datum, *values: Datum) -> Datum:
+def _printf(op: Instruction, pattern: Datum, *values: Datum) -> Datum:
     remaining = list(zip(values, op.operand_types[1:], strict=True))
     text = _CONVERSION.sub(
         lambda match: _converted(op, match[1], match[2], remaining), _c_string(op, pattern)
     )
-    op.machine.printer.write(op, text)
+    printing.write(op, text)
     return _status(op, 0)
 
 
-def _converted(op: Node, options: str, letter: str, remaining: list[tuple[Datum, ValueType]]) -> str:
+def _converted(op: Instruction, options: str, letter: str, remaining: list[tuple[Datum, ValueType]]) -> str:
     if letter == "%":
         return "%"
     accepted: Sequence[str] = ()
@@ -148,10 +152,10 @@ def _converted(op: Node, options: str, letter: str, remaining: list[tuple[Datum,
         value, type_ = remaining.pop(0)
         accepted = "s" if type_.kind == "handle" else "eEfFgG" if type_.is_float else "cdiuxXo"
     if letter not in accepted:
-        raise Unsupported(f"the reference cannot follow the conversion %{options}{letter} of {op}")
+        raise op.unsupported(f"the reference cannot follow the conversion %{options}{letter} of {op}")
     if letter == "s":
         return f"%{options}s" % _c_string(op, value)
-    op.machine.printer.record(op, value, type_)
+    printing.record(op, value, type_)
     number = unsigned(data_of(value), type_.width) if letter in "cuxXo" else data_of(value)
     return f"%{options}{letter}" % (
         float(number) if type_.is_float else int(number) & (0x7F if letter == "c" else -1)

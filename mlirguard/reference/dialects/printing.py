@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlirguard.ir.types import Array
+from mlirguard.model.program import Node
+from mlirguard.reference.machine import Transcript
+from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum, converted, data_of, stacked
 from mlirguard.reference.values.types import ValueType
-from mlirguard.support.errors import Unsupported
-
-if TYPE_CHECKING:
-    from mlirguard.reference.program import Node
+from mlirguard.results import GapKind
 
 MAX_PRINTS = 1 << 19
 MAX_PRINTED_VALUES = 1 << 24
@@ -21,38 +20,32 @@ MAX_PRINTED_CHARACTERS = 1 << 27
 _MANY = 1 << 10
 
 
-class Printer:
-    def __init__(self) -> None:
-        self._pieces: list[str] = []
-        self._numbers: list[tuple[Node, Datum]] = []
-        self._values = 0
-        self._characters = 0
+def _limit(op: Instruction, count: int, most: int, unit: str) -> None:
+    if count > most:
+        raise op.unsupported(f"the module prints more than {most:,} {unit}; last by {op}", GapKind.LIMIT)
 
-    def write(self, op: Node, text: str) -> None:
-        self._pieces.append(text)
-        self._characters += len(text)
-        if len(self._pieces) > MAX_PRINTS:
-            raise Unsupported(f"the module prints more than {MAX_PRINTS:,} times; last by {op}")
-        if self._characters > MAX_PRINTED_CHARACTERS:
-            raise Unsupported(
-                f"the module prints more than {MAX_PRINTED_CHARACTERS:,} characters; last by {op}"
-            )
 
-    def record(self, op: Node, value: Datum, type_: ValueType) -> None:
-        """Make `value` one of the run's outputs."""
-        self._values += data_of(value).size
-        if self._values > MAX_PRINTED_VALUES:
-            raise Unsupported(f"the module prints more than {MAX_PRINTED_VALUES:,} numbers; last by {op}")
-        self._numbers.append((op, converted(value, op.machine.held(type_))))
+def write(op: Instruction, text: str) -> None:
+    printed = op.machine.printed
+    printed.pieces.append(text)
+    printed.characters += len(text)
+    _limit(op, len(printed.pieces), MAX_PRINTS, "times")
+    _limit(op, printed.characters, MAX_PRINTED_CHARACTERS, "characters")
 
-    def text(self) -> str:
-        return "".join(self._pieces)
 
-    def chunks(self) -> list[tuple[Node, Datum]]:
-        """What was recorded. Values that one op printed in a row are stacked."""
-        runs = itertools.groupby(self._numbers, lambda entry: (entry[0], entry[1].shape, entry[1].dtype))
-        grouped = [(op, [value for _, value in run]) for (op, _, _), run in runs]
-        return [(op, values[0] if len(values) == 1 else stacked(values)) for op, values in grouped]
+def record(op: Instruction, value: Datum, type_: ValueType) -> None:
+    """Make `value` one of the run's outputs."""
+    printed = op.machine.printed
+    printed.count += data_of(value).size
+    _limit(op, printed.count, MAX_PRINTED_VALUES, "numbers")
+    printed.numbers.append((op.node, converted(value, op.machine.held(type_))))
+
+
+def chunks(printed: Transcript) -> list[tuple[Node, Datum]]:
+    """What was recorded. Values that one op printed in a row are stacked."""
+    runs = itertools.groupby(printed.numbers, lambda entry: (entry[0], entry[1].shape, entry[1].dtype))
+    grouped = [(op, [value for _, value in run]) for (op, _, _), run in runs]
+    return [(op, values[0] if len(values) == 1 else stacked(values)) for op, values in grouped]
 
 
 def words(value: Datum) -> list[str]:
