@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -19,9 +20,10 @@ def wrap(number: int, width: int) -> int:
 
 def _divide(a: int, b: int) -> int:
     """Round toward zero."""
-    return -(-a // b) if (a < 0) != (b < 0) else a // b
+    return abs(a) // abs(b) * (1 - 2 * ((a < 0) != (b < 0)))
 
 
+# Written without branches, so that they take NumPy's arrays too.
 _SIGNED: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add,
     "subi": operator.sub,
@@ -33,8 +35,8 @@ _SIGNED: dict[str, Callable[[int, int], int]] = {
     "remsi": lambda a, b: a - b * _divide(a, b),
     "floordivsi": operator.floordiv,
     "ceildivsi": lambda a, b: -(-a // b),
-    "minsi": min,
-    "maxsi": max,
+    "minsi": lambda a, b: a + (b - a) * (b < a),
+    "maxsi": lambda a, b: a + (b - a) * (b > a),
     "shrsi": operator.rshift,
     "mod": operator.mod,
 }
@@ -76,6 +78,16 @@ def fold(name: str, a: int, b: int, width: int) -> int | None:
     if name in _SIGNED:
         return wrap(_SIGNED[name](a, b), width)
     return wrap(_UNSIGNED[name](a % (1 << width), b % (1 << width)), width)
+
+
+@functools.cache
+def unwrapped(name: str) -> Callable[[Any, Any], Any]:
+    """A binary op or a predicate on numbers or arrays, for operands so small that no width matters."""
+    if name not in PREDICATES:
+        return _SIGNED.get(name.replace("ui", "si")) or _UNSIGNED[name]
+    holds: Callable[[Any, Any], Any] = getattr(operator, name[-2:])
+    # Without a sign, the negative numbers lie above all others.
+    return (lambda a, b: holds(a, b) != ((a < 0) != (b < 0))) if name.startswith("u") else holds
 
 
 def integer_of(attribute: Attribute, width: int) -> int | None:
