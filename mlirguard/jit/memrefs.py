@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Type, ir
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.results import GapKind
-from mlirguard.runtime import DYNAMIC, MAX_RANK
+from mlirguard.runtime import MAX_RANK
 from mlirguard.support.errors import Unsupported
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard import runtime
+from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, context, ir
 from mlirguard.ir.evaluation import Output
@@ -22,10 +22,10 @@ from mlirguard.jit.calling.layouts import Variation
 from mlirguard.jit.calling.runners import Request, Runner
 from mlirguard.jit.calling.signature import find_convention
 from mlirguard.jit.guards.sites import Site, Sites
-from mlirguard.jit.lowering import prelowered
-from mlirguard.jit.lowering import to_llvm as lowering
+from mlirguard.jit.lowering import prelowered, to_llvm
 from mlirguard.jit.memrefs import Shape, shape_of_memref
 from mlirguard.jit.records import JitOptions, Run
+from mlirguard.ops import Role
 from mlirguard.results import Finding, Gap, GapKind, Note, Rule, Stage
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError
@@ -108,7 +108,7 @@ class GuardedProgram:
     def _compile(self, eager: bool) -> Compiled:
         started, sites = time.process_time(), Sites()
         if self._lowered is None:
-            lowered = lowering.lower(self._module, self._entry, self._options, sites, eager)
+            lowered = to_llvm.lower(self._module, self._entry, self._options, sites, eager)
         else:
             lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
         linking_started = time.process_time()
@@ -129,7 +129,7 @@ class GuardedProgram:
         return Compiled(
             self._convention,
             parameters,
-            sites.add(Site("func.return", self._return_op().location)),
+            sites.add(Site(self._return_op().name, self._return_op().location)),
             sites,
             executable,
             self._libraries,
@@ -145,7 +145,7 @@ class GuardedProgram:
 
     def _return_op(self) -> Op:
         ends = [b.terminator(block) for block in self._definition().regions[0].blocks]
-        return next((end for end in ends if end.name.endswith(".return")), ends[-1])
+        return next((end for end in ends if ops.role(end) is Role.RETURN), ends[-1])
 
     def _parameter(self, position: int, sites: Sites) -> Parameter:
         function, label = self._function, self._argument_label(position)

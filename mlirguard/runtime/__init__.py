@@ -11,7 +11,6 @@ from pathlib import Path
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
-DYNAMIC = -(1 << 63)
 UNRANKED = -1
 MAX_RANK = 16
 MAX_LOOPS = 32
@@ -126,9 +125,8 @@ def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(str(path))
     except OSError as error:
-        raise Unsupported(
-            f"mlirguard's runtime is missing; install it again with pip ({error})", GapKind.SET_UP
-        ) from None
+        message = f"mlirguard's runtime is missing; install it again with pip ({error})"
+        raise Unsupported(message, GapKind.SET_UP) from None
     loaded.mlirguard_run.argtypes = [c_void_p, c_void_p]
     loaded.mlirguard_run.restype = c_bool
     loaded.mlirguard_borrow.argtypes = [c_int64, c_void_p, c_int64, c_bool]

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 from typing import NamedTuple
 
+from mlirguard import ops
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.records import JitOptions, Run
 from mlirguard.results import Finding, Gap, GapKind, Note, Pool, Rule, Stage
@@ -25,6 +26,10 @@ class _Case(NamedTuple):
     @property
     def buffer(self) -> str:
         return self.origin.buffer_name if self.origin else "memory that the module did not allocate"
+
+    @property
+    def is_on_stack(self) -> bool:
+        return self.origin is not None and ops.facts(self.origin.op_name).allocates is ops.Storage.STACK
 
 
 Words = tuple[str, list[Note]]
@@ -74,8 +79,8 @@ def _freed_note(case: _Case, message: str) -> list[Note]:
 
 
 def _use_after_free(case: _Case) -> Words:
-    verb = "returns" if case.site.op_name == "func.return" else _verb(case.values[0])
-    if case.origin and case.origin.op_name == "memref.alloca":
+    verb = "returns" if ops.facts(case.site.op_name).role is ops.Role.RETURN else _verb(case.values[0])
+    if case.is_on_stack:
         return f"{case.site.op_name} {verb} {case.buffer} after its scope ended", _freed_note(
             case, "it ended here"
         )
@@ -87,8 +92,7 @@ def _double_free(case: _Case) -> Words:
 
 
 def _invalid_free(case: _Case) -> Words:
-    on_stack = case.origin is not None and case.origin.op_name == "memref.alloca"
-    why = "it is on the stack" if on_stack else "the module does not own it"
+    why = "it is on the stack" if case.is_on_stack else "the module does not own it"
     return f"{case.buffer} is freed, but {why}", []
 
 

@@ -177,7 +177,7 @@ class Invocation:
         record = runtime.library().mlirguard_borrow(parameter.site, address, count, parameter.read_only)
         if not record:
             raise Unsupported(
-                f"there is no memory for the {count} bytes of argument {position}", GapKind.RESOURCES
+                f"there is no room for the {count} bytes of argument {position}", GapKind.RESOURCES
             )
         passed = _Passed(record.contents, record.contents.data - low * dtype.itemsize, layout, type_)
         if in_place or (array is not None and not self._is_needed(position, array)):

@@ -8,11 +8,12 @@ import os
 import re
 from dataclasses import dataclass
 
-from mlirguard import runtime
-from mlirguard.ir.bindings import Module, children, ir, run_passes
+from mlirguard import ops, runtime
+from mlirguard.ir.bindings import Module, children, execution_engine, ir, run_passes
 from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.jit.lowering.to_llvm import Lowered
 from mlirguard.jit.records import JitOptions
+from mlirguard.ops import Role
 from mlirguard.results import GapKind
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -69,23 +70,18 @@ def _load(path: str) -> ctypes.CDLL:
 
 
 def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
-    from torch_mlir.execution_engine import ExecutionEngine
-
     externals = _externals(lowered.module, entry)
     addresses, foreign = _resolve(externals, libraries)
     defined = symbols(lowered.module).keys() - externals.keys()
     addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
     try:
-        level = _OPTIMISATION_LEVEL if lowered.optimise else 0
-        engine = ExecutionEngine(lowered.module, opt_level=level, enable_object_dump=False, enable_pic=True)
+        engine = execution_engine(lowered.module, _OPTIMISATION_LEVEL if lowered.optimise else 0)
     except RuntimeError:
         raise Unsupported("LLVM cannot translate the module", GapKind.OWN_STEP) from None
     for name, address in addresses.items():
         engine.raw_register_runtime(name, ctypes.c_void_p(address))
     if not (address := engine.raw_lookup(entry)):
-        raise Unsupported(
-            "LLVM cannot link the module: it needs a function that no library has", GapKind.OWN_STEP
-        )
+        raise Unsupported("the compiled code needs a function that no library has", GapKind.OWN_STEP)
     names = ", ".join(f"@{name.removeprefix('_mlir_ciface_')}" for name in foreign)
     assumptions = [f"the external functions, which have no guards, use memory correctly: {names}"]
     return Executable(address, bool(foreign), (engine, lowered.held), assumptions if foreign else [])
@@ -118,10 +114,10 @@ def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str,
 def _externals(module: Module, entry: str) -> dict[str, str]:
     """The functions that are called but not defined, with their types."""
     for op in children(module.body):
-        if op.name == "llvm.func" and symbol_name(op) != entry:
+        if ops.role(op) is Role.FUNCTION and symbol_name(op) != entry:
             op.attributes["sym_visibility"] = ir.StringAttr.get("private", module.context)
     run_passes(module, "symbol-dce")
-    declared = (op for op in children(module.body) if op.name == "llvm.func" and not has_body(op))
+    declared = (op for op in children(module.body) if ops.role(op) is Role.FUNCTION and not has_body(op))
     return {
         symbol_name(op): str(op.attributes["function_type"])
         for op in declared

@@ -7,15 +7,17 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, Value, ir
+from mlirguard.ir.structure import producer
 from mlirguard.ir.symbols import Signature, functions, has_body, signature, symbols
 from mlirguard.ir.types import dtype_of, element_type, is_memref, is_tensor
+from mlirguard.ops import Role
 from mlirguard.support.errors import Unsupported
 
 _MOST_READINGS = 4096
 _DESCRIPTOR = re.compile(r"struct<\(ptr(<\d+>)?, ptr(<\d+>)?, i64[,)]")
-_WRITE_TO_SECOND_OPERAND = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write", "linalg.pack")
 
 
 class Origin(NamedTuple):
@@ -43,7 +45,7 @@ def find_convention(
     bare = False
     if lowered is not None:
         function = symbols(lowered).get(entry)
-        if function is None or function.name != "llvm.func" or not has_body(function):
+        if function is None or ops.role(function) is not Role.FUNCTION or not has_body(function):
             raise Unsupported(f"the lowered module has no function @{entry}")
         found, bare = _match_lowered(function, [*candidates, *_usual_signatures(source)])
         candidates = [found]
@@ -61,8 +63,7 @@ def _usual_signatures(source: Signature) -> list[Signature]:
 
 def _match_lowered(function: Op, candidates: list[Signature]) -> tuple[Signature, bool]:
     actual = [str(argument.type) for argument in b.body_of(function).arguments]
-    ends = (b.terminator(block) for block in function.regions[0].blocks)
-    returned = [str(value.type) for end in ends if end.name == "llvm.return" for value in end.operands]
+    returned = [str(value.type) for value in _returned(function)]
     for candidate, bare in itertools.product(candidates, (False, True)):
         wanted = [part for type_ in candidate.arguments for part in _parameters(type_, bare)]
         same = len(wanted) == len(actual) and all(
@@ -162,26 +163,22 @@ def _readings(
 
 def _returned(function: Op) -> list[Value]:
     ends = (b.terminator(block) for block in function.regions[0].blocks)
-    return next((list(end.operands) for end in ends if end.name == "func.return"), [])
+    return next((list(end.operands) for end in ends if ops.role(end) is Role.RETURN), [])
 
 
 def _destination(module: Module, value: Value, depth: int = 0) -> int | None:
     """The argument of its function that `value` is an update of, following each op's destination."""
-    while isinstance(value, ir.OpResult):
-        op, number = value.owner.operation, value.result_number
-        if op.name == "func.call":
-            returned = _returned(functions(module)[op.attributes["callee"].value]) if depth < 16 else []
+    while (op := producer(value)) is not None:
+        facts, number = ops.facts(op.name), list(op.results).index(value)
+        if facts.role is Role.CALL and (callee := ops.symbol_of(op)) in functions(module):
+            returned = _returned(functions(module)[callee]) if depth < 16 else []
             position = _destination(module, returned[number], depth + 1) if returned else None
-        elif op.name in ("scf.if", "scf.index_switch"):
+        elif facts.role is Role.CHOICE:
             value = b.terminator(b.body_of(op)).operands[number]
             continue
-        elif op.name in (
-            *_WRITE_TO_SECOND_OPERAND,
-            "linalg.unpack",
-            "bufferization.materialize_in_destination",
-        ):
-            position = 1
-        elif len(op.regions) or op.name.startswith("linalg."):
+        elif number < len(written := facts.writes(op)):
+            position = written[number]
+        elif len(op.regions):
             position = len(op.operands) - len(op.results) + number
         else:
             same = (element_type(operand.type) == element_type(value.type) for operand in op.operands)
@@ -189,7 +186,8 @@ def _destination(module: Module, value: Value, depth: int = 0) -> int | None:
         if position is None or position < 0:
             return None
         value = op.operands[position]
-    return int(value.arg_number) if value.owner.owner.operation.name == "func.func" else None
+    assert isinstance(value, ir.BlockArgument)
+    return value.arg_number if ops.role(value.owner.owner.operation) is Role.FUNCTION else None
 
 
 def _show(signature_: Signature) -> str:

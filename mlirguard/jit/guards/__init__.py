@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, walk
 from mlirguard.jit.guards import accesses, constants, control, lifetimes, linalg, vectors
 from mlirguard.jit.guards.state import Guard, Guarding
-from mlirguard.jit.guards.structured import is_structured
+from mlirguard.ops import Role
 
 __all__ = ["Guarding", "guard_function"]
 
@@ -20,16 +21,16 @@ _GUARDS: dict[str, Guard] = {
 
 
 def guard_function(guarding: Guarding, function: Op) -> None:
-    ops = walk(function)
-    guarding.begin(function, ops)
+    inside = walk(function)
+    guarding.begin(function, inside)
     structured = []
     # Inner ops first, since lowering a linalg op copies its body.
-    for op in reversed(ops):
-        guard = lifetimes.user_guard(guarding, op) or _GUARDS.get(op.name)
+    for op in reversed(inside):
+        guard = lifetimes.user_guard(op) or _GUARDS.get(op.name)
         if guard is not None:
             with b.at(op):
                 guard(guarding, op)
-        elif is_structured(op):
+        elif ops.role(op) is Role.STRUCTURED:
             structured.append(op)
     guarding.replace.finish()
     for op in structured:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.jit.guards import calls, linalg
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import shape_of_memref
+from mlirguard.ops import Role
 from mlirguard.runtime import Access, Claim
-
-# Users of a view to which its layout makes no difference.
-_LAYOUT_BLIND = frozenset({"memref.dealloc", "bufferization.dealloc", "memref.dim", "memref.rank"})
 
 
 def check_element(
@@ -31,12 +30,10 @@ def check_element(
         b.branch(inside, lambda: None, check)
 
 
-def _element(position: int, access: Access) -> Guard:
-    def guard(guarding: Guarding, op: Op) -> None:
-        memref, *indices = list(op.operands)[position:]
-        check_element(guarding, op, memref, indices, access)
-
-    return guard
+def _element(guarding: Guarding, op: Op) -> None:
+    facts = ops.facts(op.name)
+    memref, *indices = list(op.operands)[facts.indexed :]
+    check_element(guarding, op, memref, indices, Access.WRITE if facts.writes(op) else Access.READ)
 
 
 def _copy(guarding: Guarding, op: Op) -> None:
@@ -54,7 +51,7 @@ def _reshape(guarding: Guarding, op: Op) -> None:
 
 
 def _layout_matters(view: Value) -> bool:
-    return any(use.owner.operation.name not in _LAYOUT_BLIND for use in view.uses)
+    return any(ops.role(use.owner.operation) not in (Role.FREE, Role.SHAPE_QUERY) for use in view.uses)
 
 
 def _cast(guarding: Guarding, op: Op) -> None:
@@ -87,10 +84,10 @@ def _collapse(guarding: Guarding, op: Op) -> None:
 
 
 GUARDS: dict[str, Guard] = {
-    "memref.load": _element(0, Access.READ),
-    "memref.store": _element(1, Access.WRITE),
-    "memref.atomic_rmw": _element(1, Access.WRITE),
-    "memref.generic_atomic_rmw": _element(0, Access.WRITE),
+    "memref.load": _element,
+    "memref.store": _element,
+    "memref.atomic_rmw": _element,
+    "memref.generic_atomic_rmw": _element,
     "memref.copy": _copy,
     "memref.reshape": _reshape,
     "memref.cast": _cast,

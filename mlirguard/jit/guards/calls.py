@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from mlirguard import runtime
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Type, Value, ir
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.memrefs import bit_width, shape_of_memref, stored_bytes
 from mlirguard.results import GapKind
-from mlirguard.runtime import DYNAMIC, Slot
+from mlirguard.runtime import Slot
 from mlirguard.support.errors import Unsupported
 
 # An int, or a Value that gives one at run time.
@@ -74,7 +75,7 @@ class Calls:
         if "..." in signature:
             attributes["var_callee_type"] = b.attribute(f"!llvm.func<{signature}>")
         op = b.create("llvm.call", arguments, [] if result == "void" else [b.type_(result)], **attributes)
-        return None if result == "void" else op.result
+        return cast(Value, None) if result == "void" else op.result
 
     def declare(self, name: str) -> None:
         if name not in self._declared:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import re
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.structure import producer
 from mlirguard.ir.symbols import has_body
 from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
 from mlirguard.jit.guards import calls
@@ -38,7 +40,7 @@ def _filled(like: Value, number: int) -> Value:
 def _division(guarding: Guarding, op: Op) -> None:
     """Only some processors trap, and an optimiser assumes that none has to."""
     dividend, divisor = op.operands
-    source = divisor.owner.operation if isinstance(divisor, ir.OpResult) else None
+    source = producer(divisor)
     if source is not None and source.name == "arith.constant":
         known = source.attributes["value"]
         if isinstance(known, ir.IntegerAttr) and known.value > 0:
@@ -58,7 +60,7 @@ def _division(guarding: Guarding, op: Op) -> None:
 
 
 def _call(guarding: Guarding, op: Op) -> None:
-    callee = op.attributes["callee"].value if op.name == "func.call" else None
+    callee = ops.symbol_of(op)
     if (
         callee is not None
         and re.match("printMemref(?!Shape)", callee)

@@ -7,13 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlirguard import runtime
+from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.structure import producer
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.jit.guards import calls, kernels
-from mlirguard.jit.guards.state import LOOPS, Guarding
-from mlirguard.jit.guards.structured import is_structured, read_structured
-from mlirguard.runtime import DYNAMIC, Access
+from mlirguard.jit.guards.state import Guarding
+from mlirguard.jit.guards.structured import read_structured
+from mlirguard.ops import Role
+from mlirguard.runtime import Access
 
 
 def surely_inside(
@@ -48,7 +51,7 @@ def _is_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -> Valu
     loop = _outermost_loop(guarding, op, memref)
     if loop is not None:
         return _ask(guarding, op, memref, access, loop)
-    maker = memref.owner.operation if isinstance(memref, ir.OpResult) else None
+    maker = producer(memref)
     if guarding.is_hot and maker is not None and maker.name == "memref.subview":
         whole = _is_sound(guarding, op, maker.operands[0], access)
         if whole is not None:
@@ -58,20 +61,26 @@ def _is_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -> Valu
     return None
 
 
+def _block_of(value: Value) -> ir.Block:
+    owner = value.owner
+    return owner if isinstance(owner, ir.Block) else owner.operation.block
+
+
 def _outermost_loop(guarding: Guarding, op: Op, memref: Value) -> Op | None:
     """The outermost hot loop around `op` that neither makes the view nor can free anything."""
-    is_argument = isinstance(memref, ir.BlockArgument)
-    home = memref.owner.owner.operation if is_argument else memref.owner.operation.parent
+    home = _block_of(memref).owner.operation
     found, parent = None, op.parent
     while parent != home and parent not in guarding.around_frees:
-        if (guarding.is_hot and parent.name in LOOPS) or _is_long(guarding, parent):
+        if (guarding.is_hot and ops.role(parent) is Role.LOOP) or _is_long(guarding, parent):
             found = parent
         parent = parent.parent
     return found
 
 
 def _is_long(guarding: Guarding, op: Op) -> bool:
-    return is_structured(op) and kernels.is_worth_optimising(read_structured(op), guarding.eager)
+    return ops.role(op) is Role.STRUCTURED and kernels.is_worth_optimising(
+        read_structured(op), guarding.eager
+    )
 
 
 def _ask(guarding: Guarding, op: Op, memref: Value, access: Access, before: Op) -> Value:
@@ -89,11 +98,11 @@ def _is_still_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -
     """Loops made of branches have no "before". Bounds never change, so ask at the view's birth, and later
     look only at whether its buffer lives.
     """
-    born = memref.owner if isinstance(memref, ir.BlockArgument) else memref.owner.operation.block
+    born = _block_of(memref)
     if born == op.block:
         return None
     user = op
-    while user.block != born and user.parent.name != "func.func":
+    while user.block != born and ops.role(user.parent) is not Role.FUNCTION:
         user = user.parent
     sound = _ask(guarding, op, memref, access, user if user.block == born else b.terminator(born))
     flag = b.binary(

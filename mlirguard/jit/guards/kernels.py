@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir, walk
+from mlirguard.ir.structure import producer
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Structured, write_loops
+from mlirguard.jit.summary import defined_values
+from mlirguard.ops import Role
 
 # Instructions that unoptimised code gets through, over a check's few runs, while LLVM optimises one kernel.
 _WORTH_OPTIMISING = 6_000_000
-_PURE_DIALECTS = ("arith.", "math.", "complex.", "index.", "linalg.index", "affine.apply")
+_PURE = (Role.CONSTANT, Role.SCALAR, Role.SELECT, Role.POSITION)
 _SMALL_FLOAT_COST = 8
 _CHECK_COST = 30
 
@@ -18,13 +22,13 @@ def is_worth_optimising(structured: Structured, eager: bool) -> bool:
     iterations = structured.iterations
     if iterations is None:
         return eager
-    addressing = sum(2 * len(operand.rows or ()) + 2 for operand in structured.operands)
+    addressing = sum(2 * len(operand.rows) + 2 for operand in structured.operands)
     arithmetic = sum(map(_cost, structured.body))
     return iterations * (addressing + 2 * arithmetic) > _WORTH_OPTIMISING
 
 
 def _cost(op: Op) -> int:
-    if op.name in ("memref.load", "memref.store"):
+    if ops.role(op) in (Role.LOAD, Role.STORE):
         return _CHECK_COST
     return _SMALL_FLOAT_COST if any(str(value.type) == "bf16" for value in [*op.operands, *op.results]) else 1
 
@@ -45,15 +49,12 @@ def write_kernel_call(guarding: Guarding, structured: Structured, may_reorder: V
 
 def _used_values(structured: Structured) -> tuple[list[Op], list[Value]]:
     """The constants and the other values that the op takes from outside."""
-    ops = walk(structured.op)
-    own = {result for op in ops for result in op.results}
-    own |= {
-        value for op in ops for region in op.regions for block in region.blocks for value in block.arguments
-    }
+    inside = walk(structured.op)
+    own = {value for op in inside for value in defined_values(op)}
     constants, others = [], []
-    for value in dict.fromkeys(operand for op in ops for operand in op.operands if operand not in own):
-        if isinstance(value, ir.OpResult) and value.owner.operation.name == "arith.constant":
-            constants.append(value.owner.operation)
+    for value in dict.fromkeys(operand for op in inside for operand in op.operands if operand not in own):
+        if (source := producer(value)) and ops.role(source) is Role.CONSTANT:
+            constants.append(source)
         else:
             others.append(value)
     return constants, others
@@ -100,17 +101,17 @@ def _best_order(structured: Structured) -> list[int] | None:
     outputs = [operand for operand in structured.operands if operand.is_output]
     sizes = structured.static_sizes
     loops = [loop for loop, size in enumerate(sizes) if size != 1]
-    if len(loops) < 2 or not all(op.name.startswith(_PURE_DIALECTS) for op in structured.body):
+    if len(loops) < 2 or not all(ops.role(op) in _PURE for op in structured.body):
         return None
 
     def picks_the_output(loop: int) -> bool:
         alone = [0] + [int(other == loop) for other in range(len(sizes))]
-        return all(alone in (output.rows or ()) for output in outputs)
+        return all(alone in output.rows for output in outputs)
 
     def jumps(loop: int) -> int:
         """How many operands this loop walks across their rows."""
         accessed = (operand for operand in structured.operands if operand.is_accessed)
-        return sum(any(row[1 + loop] for row in _outer_rows(o.rows or [], o.value)) for o in accessed)
+        return sum(any(row[1 + loop] for row in _outer_rows(o.rows, o.value)) for o in accessed)
 
     candidates = [loop for loop in reversed(loops) if picks_the_output(loop)]
     best = min(candidates, key=jumps, default=loops[-1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.symbols import HEAP_MARK
@@ -12,11 +13,16 @@ from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls, linalg
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import alignment_of, fresh_bytes, shape_of_memref, stored_bytes
+from mlirguard.ops import Role
 from mlirguard.runtime import BufferKind, Slot
 
 
 def _allocate(
-    guarding: Guarding, op: Op, sizes: Sequence[b.Index], symbols: Sequence[Value] = (), old: Value = None
+    guarding: Guarding,
+    op: Op,
+    sizes: Sequence[b.Index],
+    symbols: Sequence[Value] = (),
+    old: Value | None = None,
 ) -> Value:
     type_ = op.results[0].type
     shape, element = shape_of_memref(type_), type_.element_type
@@ -42,7 +48,7 @@ def _with_dynamic_sizes(type_: Type, dynamic: Sequence[Value]) -> tuple[list[b.I
 
 
 def _alloc(guarding: Guarding, op: Op) -> None:
-    sizes, symbols = _with_dynamic_sizes(op.result.type, op.operands)
+    sizes, symbols = _with_dynamic_sizes(op.result.type, list(op.operands))
     guarding.replace(op, [_allocate(guarding, op, sizes, symbols)])
 
 
@@ -94,17 +100,13 @@ def _user_free(guarding: Guarding, op: Op) -> None:
     _dealloc(guarding, op)
 
 
-def user_guard(guarding: Guarding, op: Op) -> Guard | None:
+def user_guard(op: Op) -> Guard | None:
     """The guard for one of the user's own ops, or external functions, that allocate and free."""
-    options = guarding.options
-    if not options.alloc_ops and not options.free_ops:
-        return None
-    names = {op.name}
-    if op.name == "func.call":
-        names |= {op.attributes["callee"].value, "@" + op.attributes["callee"].value}
-    if op.name in GUARDS or names.isdisjoint({*options.alloc_ops, *options.free_ops}):
-        return None
-    return _user_free if names.isdisjoint(options.alloc_ops) else _user_alloc
+    callee = ops.symbol_of(op) if ops.role(op) is Role.CALL else None
+    for facts in map(ops.facts, [op.name] if callee is None else [callee, f"@{callee}"]):
+        if facts.is_users:
+            return _user_free if facts.can_free else _user_alloc
+    return None
 
 
 def _function(guarding: Guarding, op: Op) -> None:
@@ -113,7 +115,7 @@ def _function(guarding: Guarding, op: Op) -> None:
     with ir.InsertionPoint.at_block_begin(b.body_of(op)):
         mark = guarding.calls.plain("enter_frame")
     for last in map(b.terminator, op.regions[0].blocks):
-        if last.name == "func.return":
+        if ops.role(last) is Role.RETURN:
             with b.at(last):
                 guarding.calls.checked("leave_frame", guarding.site(last), fixed=[mark])
 

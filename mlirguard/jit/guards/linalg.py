@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
+from mlirguard.ir.structure import producer
 from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Operand, Row, Structured, read_structured, write_loops
@@ -29,7 +30,7 @@ def lower(guarding: Guarding, op: Op) -> None:
     plan = plan or _Plan(Task.CHECK_ONLY, [operand for operand in structured.operands if operand.is_accessed])
     if plan.fill is not None:
         calls.write_slot(Slot.DATA, plan.fill)
-    accesses = [(operand.value, operand.rows or [], operand.is_output) for operand in plan.operands]
+    accesses = [(operand.value, operand.rows, operand.is_output) for operand in plan.operands]
     may_reorder = _write_call(guarding, op, [plan.task, *plan.numbers], structured.sizes(), accesses)
     if plan.task is not Task.CHECK_ONLY:
         return
@@ -80,10 +81,8 @@ def _as_move(structured: Structured) -> _Plan | None:
 
 def _made_by(value: Value, name: str) -> list[Value]:
     """The operands of the op that makes `value`, if it is a `name` that rounds in the usual way."""
-    if not isinstance(value, ir.OpResult):
-        return []
-    op = value.owner.operation
-    return list(op.operands) if op.name == name and "roundingmode" not in op.attributes else []
+    op = producer(value)
+    return list(op.operands) if op and op.name == name and "roundingmode" not in op.attributes else []
 
 
 def _as_contraction(structured: Structured) -> _Plan | None:

@@ -39,13 +39,16 @@ class Sites:
     words: list[int] = field(default_factory=lambda: [0])
     records: dict[int, Site] = field(default_factory=lambda: {0: Site("the compiled code", None)})
     # By location: the name that an op had before our own first passes.
-    written_as: dict[Any, str] = field(default_factory=dict)
+    written_as: dict[str, str] = field(default_factory=dict)
 
     def add(self, site: Site, facts: Iterable[int] = ()) -> int:
         number = len(self.words)
         self.records[number] = site
         self.words += list(facts) or [0]
         return number
+
+    def remember(self, op: Op) -> None:
+        self.written_as[str(op.location)] = op.name
 
     def describe(self, op: Op, **details: Any) -> Site:
         placed = op

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from mlirguard import ops
 from mlirguard.ir.bindings import Op, Value
 from mlirguard.ir.builder import Replacements
 from mlirguard.ir.symbols import symbol_name, symbols
 from mlirguard.ir.types import Array
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Site
-from mlirguard.jit.records import JitOptions
-
-LOOPS = frozenset({"scf.for", "scf.while", "scf.parallel"})
-CALLS = frozenset({"func.call", "func.call_indirect"})
-_FREES = frozenset({"memref.dealloc", "bufferization.dealloc", "memref.realloc"})
-_ALLOCATIONS = frozenset({"memref.alloc", "bufferization.clone"})
+from mlirguard.ops import Role
 
 
 class Global(NamedTuple):
@@ -25,9 +22,8 @@ class Global(NamedTuple):
 
 
 class Guarding:
-    def __init__(self, calls: Calls, options: JitOptions, entry: str, eager: bool, prints: bool) -> None:
+    def __init__(self, calls: Calls, entry: str, eager: bool, prints: bool) -> None:
         self.calls = calls
-        self.options = options
         self.entry = entry
         # The code has proved slow: optimise whatever might be the cause.
         self.eager = eager
@@ -48,23 +44,23 @@ class Guarding:
         self.around_prints: set[Op] = set()
         self.sound_views: dict[tuple[Value, Op, int], Value] = {}
 
-    def begin(self, function: Op, ops: list[Op]) -> None:
-        names = [op.name for op in ops]
+    def begin(self, function: Op, inside: list[Op]) -> None:
+        entries = [ops.facts(op.name) for op in inside]
 
-        def around(*wanted: str) -> set[Op]:
-            chosen, found = frozenset(wanted), set()
-            for op, name in zip(ops, names, strict=True):
-                while name in chosen and op != function and (op := op.parent) not in found:
+        def around(wanted: Callable[[ops.Facts], bool]) -> set[Op]:
+            found = set()
+            for op in itertools.compress(inside, map(wanted, entries)):
+                while op != function and (op := op.parent) not in found:
                     found.add(op)
             return found
 
-        self.around_frees = around(*_FREES, *CALLS, *self.options.free_ops)
-        self.around_allocations = around(*_ALLOCATIONS, *self.options.alloc_ops)
-        self.around_allocas = around("memref.alloca")
-        self.around_prints = around("vector.print", "llvm.call", *CALLS) if self._prints else set()
+        self.around_frees = around(lambda facts: facts.can_free or facts.role is Role.CALL)
+        self.around_allocations = around(lambda facts: facts.allocates is ops.Storage.HEAP)
+        self.around_allocas = around(lambda facts: facts.allocates is ops.Storage.STACK)
+        self.around_prints = around(lambda facts: self._prints and facts.role in (Role.PRINT, Role.CALL))
         self.sound_views = {}
         self.has_branches = len(function.regions[0].blocks) > 1
-        repeats = self.has_branches or not LOOPS.isdisjoint(names)
+        repeats = self.has_branches or any(facts.role is Role.LOOP for facts in entries)
         self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)
         if self.is_hot:
             self.hot.add(symbol_name(function))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from mlirguard.ir import builder as b
-from mlirguard.ir.bindings import Op, Value, children, ir
+from mlirguard.ir.affine import from_bindings
+from mlirguard.ir.bindings import Op, Value, children, indexing_maps, ir
 from mlirguard.jit.gaps import refusal
 from mlirguard.runtime import MAX_LOOPS
 
@@ -20,9 +20,9 @@ Row = list[int]
 class Operand:
     value: Value
     argument: Value
-    map: Any
-    # A row for each dimension; None if an index is not linear in the loops.
-    rows: list[Row] | None
+    map: ir.AffineMap
+    # A row for each dimension. An op with an index that is not linear in the loops is only written as loops.
+    rows: list[Row]
     is_output: bool
 
     @property
@@ -40,10 +40,6 @@ class Structured:
     operands: list[Operand]
     # For each loop: the operand and the dimension that give its size.
     bounds: list[tuple[int, int]]
-
-    @property
-    def is_linear(self) -> bool:
-        return all(operand.rows is not None for operand in self.operands)
 
     @property
     def body(self) -> list[Op]:
@@ -68,54 +64,31 @@ class Structured:
         return [b.size_of(values[operand], dimension) for operand, dimension in self.bounds]
 
 
-def is_structured(op: Op) -> bool:
-    return op.name.startswith("linalg.") and len(op.regions) == 1
-
-
 def read_structured(op: Op) -> Structured:
-    from torch_mlir._mlir_libs import _mlirDialectsLinalg
-
-    found = _mlirDialectsLinalg.get_indexing_maps(op)
-    if found is None or len(op.results):
+    maps = indexing_maps(op)
+    if maps is None or len(op.results):
         raise refusal(op)
-    maps = [attribute.value for attribute in found]
     loops = maps[0].n_dims
     block = b.body_of(op)
     inputs = len(maps) - len(b.terminator(block).operands)
-    operands, bounds = [], {}
+    operands = []
+    bounds: dict[int, tuple[int, int]] = {}
     for position, (operand, argument, map_) in enumerate(
         zip(op.operands, block.arguments, maps, strict=True)
     ):
-        rows = [_linear(result, loops) for result in map_.results]
-        linear = [row for row in rows if row is not None]
-        operands.append(
-            Operand(operand, argument, map_, linear if len(linear) == len(rows) else None, position >= inputs)
-        )
-        for dimension, result in enumerate(map_.results):
-            if isinstance(result, ir.AffineDimExpr) and result.position not in bounds:
-                bounds[result.position] = (position, dimension)
+        decoded = from_bindings(map_)
+        rows = [[f.constant, *(f.terms.get(i, 0) for i in range(loops))] for f in decoded.linear if f]
+        operands.append(Operand(operand, argument, map_, rows, position >= inputs))
+        for dimension, loop in enumerate(decoded.plain):
+            if loop is not None:
+                bounds.setdefault(loop, (position, dimension))
     if len(bounds) < loops or loops > MAX_LOOPS:
         raise refusal(op, "has loops that cannot be compiled")
     return Structured(op, operands, [bounds[loop] for loop in range(loops)])
 
 
-def _linear(expression: Any, loops: int) -> Row | None:
-    if isinstance(expression, ir.AffineDimExpr):
-        return [0] + [int(loop == expression.position) for loop in range(loops)]
-    if isinstance(expression, ir.AffineConstantExpr):
-        return [expression.value] + [0] * loops
-    if not isinstance(expression, ir.AffineAddExpr | ir.AffineMulExpr):
-        return None
-    left, right = _linear(expression.lhs, loops), _linear(expression.rhs, loops)
-    if left is None or right is None:
-        return None
-    if isinstance(expression, ir.AffineAddExpr):
-        return [x + y for x, y in zip(left, right, strict=True)]
-    return None if any(right[1:]) else [x * right[0] for x in left]
-
-
 def _indices(operand: Operand, loops: Sequence[b.Index]) -> list[b.Index]:
-    def evaluate(result: Any) -> b.Index:
+    def evaluate(result: ir.AffineExpr) -> b.Index:
         if isinstance(result, ir.AffineDimExpr):
             return loops[result.position]
         map_ = ir.AffineMapAttr.get(ir.AffineMap.get(len(loops), 0, [result]))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, ir, run_passes, walk
+from mlirguard.ir.structure import producer, uses_of
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
 from mlirguard.jit.gaps import own_step
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
+from mlirguard.jit.lowering.passes import lower_to_llvm
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
-    lower_to_llvm,
     refuse_leftovers,
     shield_cold_functions,
 )
@@ -22,9 +23,7 @@ _FINISHING = (
     "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,lower-affine,"
     "convert-complex-to-standard,func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf"
 )
-_UNGUARDED = (
-    "the code is in the LLVM dialect, so only fences and canaries around its buffers guard its accesses"
-)
+_UNGUARDED = "the code in the LLVM dialect has no bad access that fences around its buffers would miss"
 _MALLOC_ALIGNMENT = 16
 _MAY_FAULT = tuple(
     f"llvm.{name}"
@@ -112,13 +111,12 @@ def _like(value: Value, number: int) -> Value:
 
 
 def _constant(value: Value) -> int | None:
-    if not isinstance(value, ir.OpResult) or value.owner.operation.name != "llvm.mlir.constant":
-        return None
-    return int(value.owner.attributes["value"].value)
+    source = producer(value)
+    return int(source.attributes["value"].value) if source and source.name == "llvm.mlir.constant" else None
 
 
 def _users(value: Value, name: str) -> list[Op]:
-    return [use.owner.operation for use in value.uses if use.owner.operation.name == name]
+    return [use.op for use in uses_of(value) if use.op.name == name]
 
 
 def _padding(pointer: Value) -> int | None:
@@ -127,6 +125,6 @@ def _padding(pointer: Value) -> int | None:
         for bumped in _users(number.result, "llvm.add"):
             for remainder in _users(bumped.result, "llvm.urem"):
                 alignment = _constant(remainder.operands[1])
-                if remainder.location == pointer.owner.location and alignment and alignment <= 4096:
+                if remainder.location == pointer.location and alignment and alignment <= 4096:
                     return alignment
     return None

@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
-from mlirguard.ir.bindings import Module, Op, Type, Value, children, context, ir, walk
-from mlirguard.ir.types import element_type
+from mlirguard.ir.bindings import Op, Type, Value, children, context, ir, walk
+from mlirguard.ir.types import DYNAMIC, element_type
 from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.calls import Calls
+from mlirguard.jit.summary import Summary
 from mlirguard.runtime import Specials
 
 # Exponent bits, mantissa bits, bias.
@@ -58,35 +60,20 @@ func.func @{name}(%wide: {f32}) -> {i16} attributes {{llvm.linkage = #llvm.linka
 }}"""
 
 
-def pin_roundings(module: Module, runtime: Calls, has_small_floats: bool) -> set[str]:
+def pin_roundings(runtime: Calls, summary: Summary) -> set[str]:
     """Returns the names of the helper functions that it added."""
-    rewriter = _Rewriter(runtime)
-    for op in walk(module.operation):
+    rewriter, has_small_floats = _Rewriter(runtime), summary.has_type(_format)
+    for op in walk(runtime.module.operation):
         name = op.name
-        if name.startswith(("arith.", "math.", "vector.")) and (
-            has_small_floats or name in _INEXACTLY_LOWERED
-        ):
+        if ops.dialect_of(name) not in ("arith", "math", "vector"):
+            continue
+        # With these flags, the result would depend on how hard LLVM tries.
+        if "fastmath" in op.attributes:
+            op.attributes["fastmath"] = b.attribute("#arith.fastmath<none>")
+        if has_small_floats or name in _INEXACTLY_LOWERED:
             rewriter.visit(op)
     rewriter.replace.finish()
     return rewriter.helpers
-
-
-def split_fused_products(module: Module) -> None:
-    for op in walk(module.operation):
-        if op.name == "vector.fma":
-            with b.at(op):
-                left, right, addend = op.operands
-                op.result.replace_all_uses_with(
-                    b.binary("arith.addf", addend, b.binary("arith.mulf", left, right))
-                )
-            op.erase()
-
-
-def drop_fast_math(module: Module) -> None:
-    """With these flags, the result would depend on how hard LLVM tries."""
-    for op in walk(module.operation):
-        if "fastmath" in op.attributes:
-            op.attributes["fastmath"] = b.attribute("#arith.fastmath<none>")
 
 
 def _format(type_: Type) -> str | None:
@@ -105,7 +92,7 @@ def _each_lane(operands: Sequence[Value], element: Type, function: Callable[...,
         b.value("vector.shape_cast", [operand], ir.VectorType.get([count], operand.type.element_type))
         for operand in operands
     ]
-    place = {"static_position": ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])}
+    place = {"static_position": ir.DenseI64ArrayAttr.get([DYNAMIC])}
 
     def lane(i: Value, vector: Value) -> list[Value]:
         scalars = [b.value("vector.extract", [v, i], v.type.element_type, **place) for v in flat]
@@ -164,7 +151,7 @@ class _Rewriter:
         kind = str(op.attributes["kind"]).partition("<")[2][:-1]
         name = f"arith.{kind}" if kind.endswith("f") else f"arith.{kind}f"
         lanes = self._widen(op, vector)
-        place = {"static_position": ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])}
+        place = {"static_position": ir.DenseI64ArrayAttr.get([DYNAMIC])}
 
         def lane(i: b.Index) -> Value:
             return b.value("vector.extract", [lanes, b.index(i)], b.type_("f32"), **place)
