@@ -108,6 +108,7 @@ class GuardedProgram:
     def _compile(self, eager: bool) -> Compiled:
         started, sites = time.process_time(), Sites()
         if self._lowered is None:
+            assert self._module is not None
             lowered = to_llvm.lower(self._module, self._entry, self._options, sites, eager)
         else:
             lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
@@ -141,7 +142,10 @@ class GuardedProgram:
         )
 
     def _definition(self) -> Op:
-        return self._function if self._function is not None else symbols(self._lowered)[self._entry]
+        if self._function is not None:
+            return self._function
+        assert self._lowered is not None
+        return symbols(self._lowered)[self._entry]
 
     def _return_op(self) -> Op:
         ends = [b.terminator(block) for block in self._definition().regions[0].blocks]

@@ -114,7 +114,7 @@ def _directly(transfer: _Transfer, extents: list[int]) -> Value | None:
         steps = [0] * (len(transfer.indices) - len(extents)) + [*position, 0]
         place = [b.binary("arith.addi", i, step) for i, step in zip(transfer.indices, steps, strict=True)]
         within = {"static_position": ir.DenseI64ArrayAttr.get(position)}
-        if transfer.access is Access.WRITE:
+        if transfer.access is Access.WRITE and transfer.content is not None:
             row = b.value("vector.extract", [transfer.content], row_type, **within)
             b.create("vector.store", [row, memref, *place])
         else:

@@ -50,7 +50,7 @@ def _dynamic_row(op: Op) -> list[Value] | None:
     rows = [axis for axis, number in enumerate(position[: len(shape) - 1]) if number == DYNAMIC]
     if not rows:
         return None
-    result = None
+    results: list[Value] = []
     for choice in itertools.product(*(range(shape[axis]) for axis in rows)):
         chosen = b.constant(1, "i1")
         for axis, row, given in zip(rows, choice, indices, strict=False):
@@ -58,8 +58,8 @@ def _dynamic_row(op: Op) -> list[Value] | None:
             chosen = b.binary("arith.andi", chosen, b.compare("eq", given, row))
         place = ir.DenseI64ArrayAttr.get(position)
         taken = b.value(op.name, [*values, *indices[len(rows) :]], op.result.type, static_position=place)
-        result = taken if result is None else b.select(chosen, taken, result)
-    return [result]
+        results = [b.select(chosen, taken, results[0]) if results else taken]
+    return results
 
 
 def _scalable_part(op: Op) -> list[Value]:
