@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mlirguard.report.assertion import assert_passes
     from mlirguard.results import (
         Finding,
+        Gap,
+        GapKind,
         HeapSite,
         Location,
         Note,
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Finding",
+    "Gap",
+    "GapKind",
     "HeapSite",
     "InputError",
     "Location",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 
 class _Text(str, Enum):
@@ -71,6 +71,11 @@ class Rule(_Text):
     EXPECTATION = "expectation"
 
 
+LIFETIME_RULES = frozenset(
+    {Rule.LIFO_ORDER, Rule.LEAK, Rule.DOUBLE_FREE, Rule.USE_AFTER_FREE, Rule.INVALID_FREE}
+)
+
+
 class Pool(_Text):
     """What the runtime's allocator demands."""
 
@@ -111,6 +116,8 @@ class Finding:
     pass_name: str | None = None
     inner_pass: str | None = None
     diff: str | None = None
+    # The kind of input on which a run showed it.
+    input_kind: str | None = None
     # Figures for machines and pictures, as JSON values. Their keys are not part of the contract.
     details: dict[str, Any] = field(default_factory=dict, compare=False)
 
@@ -172,10 +179,16 @@ class Result:
     verdict: Verdict = Verdict.UNKNOWN
     stages: dict[Stage, Status] = field(default_factory=lambda: dict.fromkeys(CHECK_STAGES, Status.SKIPPED))
     findings: list[Finding] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    # Why the input or the options were refused.
+    errors: list[str] = field(default_factory=list)
+    # What the stages took for granted.
+    assumptions: list[str] = field(default_factory=list)
+    # How the outputs were shown to equal the source's, if they were.
+    values: Literal["proved", "tested"] | None = None
     heap_sites: list[HeapSite] = field(default_factory=list)
     input_kinds: list[str] = field(default_factory=list)
-    # What was done to the module on the way: upgrades, lowerings, repairs, assumptions.
+    # What was done to the module on the way: upgrades, lowerings, repairs.
     notes: list[str] = field(default_factory=list)
     # What each stage established, in a line.
     summaries: dict[Stage, str] = field(default_factory=dict)
@@ -187,6 +200,21 @@ class Result:
     diagnostics: list[Note] = field(default_factory=list)
     # The first line of this module in a file that `// -----` splits, else None.
     chunk_line: int | None = None
+    # What kept blame from naming a pass. It has no part in the verdict.
+    blame_gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def reasons(self) -> list[str]:
+        return [*(gap.message for gap in self.gaps), *self.errors]
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Another check of the same files would say the same."""
+        return not (
+            self.verdict == Verdict.ERROR
+            or any(gap.transient for gap in (*self.gaps, *self.blame_gaps))
+            or any(finding.rule in (Rule.CRASH, Rule.PASS_CRASH) for finding in self.findings)
+        )
 
 
 @dataclass

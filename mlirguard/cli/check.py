@@ -74,7 +74,7 @@ def check(
         if reports.is_text:
             raise
         reports.paths.clear()
-        work, results = [], [Result(file, verdict=Verdict.ERROR, reasons=[str(error)]) for file in files]
+        work, results = [], [Result(file, verdict=Verdict.ERROR, errors=[str(error)]) for file in files]
     for job, found in _in_order(work, jobs or available_cores()):
         if verify_diagnostics:
             from mlirguard.driver.expectations import verified

@@ -62,7 +62,7 @@ def gate(**given: Any) -> int:
             raise
         reports.paths.clear()
         outcome = Outcome.of(
-            [Result(given["config"] or "mlirguard.toml", verdict=Verdict.ERROR, reasons=[str(error)])]
+            [Result(given["config"] or "mlirguard.toml", verdict=Verdict.ERROR, errors=[str(error)])]
         )
     return conclude(outcome, reports)
 

@@ -5,20 +5,17 @@ from __future__ import annotations
 import hashlib
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlirguard.driver.compiling import Form
+from mlirguard.driver.evidence import StageReport
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Result
 from mlirguard.support.errors import InputError
 from mlirguard.support.files import write_whole
 
-if TYPE_CHECKING:
-    from mlirguard.driver.stages.execution import Execution
-
 
 def keep_artifacts(
-    root: str, result: Result, source: Snapshot, form: Form, execution: Execution | None
+    root: str, result: Result, source: Snapshot, form: Form, reports: list[StageReport]
 ) -> None:
     """The data is that of the run that failed, or else of the last one."""
     identity = repr((str(Path(result.file).resolve()), result.chunk_line, result.entry, result.pipeline))
@@ -34,10 +31,9 @@ def keep_artifacts(
     }
     if form.lowered is not None:
         kept["lowered.mlir"] = str(form.lowered.module)
-    if execution is not None and execution.last is not None:
+    for attempt, run in filter(None, (report.evidence.last_run for report in reports)):
         from mlirguard.inputs import encode_arrays
 
-        attempt, run = execution.last
         kept["inputs.npz"] = encode_arrays(attempt.arguments)
         kept["jit.npz"] = encode_arrays([output.array for output in run.outputs])
         if attempt.trial is not None:

@@ -12,7 +12,7 @@ from mlirguard.model import modules
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.runner import Step
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
-from mlirguard.results import Rule
+from mlirguard.results import Finding, GapKind, Rule
 from mlirguard.support.errors import Unsupported
 
 # Ops that show that functions, branches or buffers have begun to leave for the LLVM dialect.
@@ -85,6 +85,17 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
     return done
 
 
+def finding_of(fault: PassFault, options: Options) -> Finding:
+    """Raises Unsupported for a pass that ran out of time, or whose fault is ignored."""
+    if fault.rule is None:
+        raise Unsupported(
+            f"{fault} ({options.timeout:g} s); raise the limit with --timeout", GapKind.RESOURCES
+        )
+    if fault.rule in options.ignore:
+        raise Unsupported(str(fault), GapKind.IGNORED_FAULT)
+    return fault.finding()
+
+
 def starting_point(source: Source, steps: list[Step]) -> Snapshot:
     """The source as written if the pipeline lowers its dialects itself, and else in linalg."""
     lowers = any(dialect in step.element.name for step in steps for dialect in source.front_ends)
@@ -130,7 +141,7 @@ def _finish(done: Compilation, output: Snapshot, options: Options, timeout: floa
 
 def _require_blameworthy(fault: PassFault) -> None:
     if fault.rule == Rule.PASS_FAILED:
-        raise CannotFinish(f"the `default` pipeline cannot compile this module: {fault}")
+        raise CannotFinish(f"the `default` pipeline cannot compile this module: {fault}", GapKind.OWN_STEP)
 
 
 def _last_with_memrefs(done: Compilation, options: Options, timeout: float) -> Snapshot:

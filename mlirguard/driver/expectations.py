@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from mlirguard.driver.batch import Job
-from mlirguard.results import Finding, Location, Result, Rule, Stage, Verdict
+from mlirguard.driver.job import Job
+from mlirguard.driver.verdict import fold
+from mlirguard.results import Finding, GapKind, Location, Result, Rule, Stage, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
-from mlirguard.support.wording import NOTHING_TO_COMPARE
 
 _COMMENT = re.compile(
     r"expected-(error|note|warning|remark)(-re)?\s*(?:@([+-]\d{1,9}|above|below|unknown))?\s*(?:\{\{(.*)\}\}\s*$)?"
@@ -110,7 +110,7 @@ def verified(job: Job, results: list[Result]) -> list[Result]:
         text = files.decode(data or files.read_bytes(name, job.options.max_file_bytes), name)
         expectations = parse(text, name)
     except InputError as error:
-        return [Result(job.file, verdict=Verdict.ERROR, reasons=[str(error)])]
+        return [Result(job.file, verdict=Verdict.ERROR, errors=[str(error)])]
     met: set[Expectation] = set()
 
     def is_expected(diagnostic: _Diagnostic) -> bool:
@@ -145,7 +145,7 @@ def verified(job: Job, results: list[Result]) -> list[Result]:
         first = result.diagnostics[0] if result.diagnostics else None
         if first and is_expected(_Diagnostic("error", first.message, first.location)):
             result = replace(
-                result, verdict=Verdict.PASS, reasons=[], diagnostics=[], notes=["rejected as expected"]
+                result, verdict=Verdict.PASS, errors=[], diagnostics=[], notes=["rejected as expected"]
             )
         elif unexpected:
             result = replace(result, findings=unexpected)
@@ -164,8 +164,7 @@ def verified(job: Job, results: list[Result]) -> list[Result]:
 
 def _as_expected(result: Result) -> Result:
     """A gap could hide a finding that no comment names, unless there was nothing to compare."""
-    gaps = [reason for reason in result.reasons if reason != NOTHING_TO_COMPARE]
-    notes = [*result.notes, *(reason for reason in result.reasons if reason not in gaps)]
+    gaps = [gap for gap in result.gaps if gap.kind != GapKind.NOTHING_TO_COMPARE]
+    notes = [*result.notes, *(gap.message for gap in result.gaps if gap not in gaps)]
     notes += ["every finding was expected"] * bool(result.findings)
-    verdict = Verdict.UNKNOWN if gaps else Verdict.PASS
-    return replace(result, verdict=verdict, findings=[], reasons=gaps, notes=notes)
+    return fold(replace(result, findings=[], gaps=gaps, notes=notes), [], planned=())

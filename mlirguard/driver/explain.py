@@ -45,9 +45,7 @@ def explain(watch: Watch, job: Job) -> list[Result]:
     suffix = "" if _REPAIR in names else f" (if {_REPAIR} were added)"
     for title, snapshot in (("before repair", before), (f"after repair{suffix}", after)):
         if isinstance(snapshot, PassFault):
-            if snapshot.rule is None:
-                raise Unsupported(f"{snapshot}; raise the limit with --timeout")
-            product.findings.append(snapshot.finding())
+            product.findings.append(compiling.finding_of(snapshot, options))
             product.verdict = Verdict.FAIL
             return [product]
         if entry not in functions(snapshot.module):

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from mlirguard import plugins
-from mlirguard.driver.checking import check_source
+from mlirguard.driver.judging import check_source
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
-from mlirguard.driver.stages.execution import SOURCE_DIFFERS
+from mlirguard.driver.stages.source_faults import SOURCE_DIFFERS
 from mlirguard.driver.supervision import Watch
 from mlirguard.frontends.pytorch import export
 from mlirguard.ir.reading.parsing import parse

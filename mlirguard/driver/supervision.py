@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import copy
 import resource
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
+from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.options import Options
-from mlirguard.results import CHECK_STAGES, Result, Stage, Status, Verdict
+from mlirguard.driver.verdict import fold, recorded
+from mlirguard.results import Gap, GapKind, Result, Stage
 from mlirguard.support import importing, worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -48,11 +51,18 @@ class Product(Result):
 class Watch:
     """The result that this process is working on, and its clock."""
 
-    def __init__(self, result: Result, timeout: float) -> None:
+    def __init__(self, result: Result, timeout: float, aside: bool = False) -> None:
+        """A watch that is `aside` tells the parent nothing."""
+        self._is_aside = aside
         self.result = result
+        # What the stages have said, or are still saying, and `result` does not hold yet.
+        self.reports: list[StageReport] = []
         self.timeout = timeout
         self.current_step = READING
         self._deadline = time.monotonic() + timeout
+
+    def so_far(self) -> Result:
+        return recorded(self.result, self.reports)
 
     def remaining(self) -> float:
         return max(self._deadline - time.monotonic(), 0.01)
@@ -70,7 +80,8 @@ class Watch:
     def step(self, name: str) -> Iterator[None]:
         """Time a step, and leave what is known so far with the parent in case it is the last."""
         self.current_step = name
-        worker.report_progress(_Checkpoint(name, self.result))
+        if not self._is_aside:
+            worker.report_progress(_Checkpoint(name, self.so_far()))
         start = _cpu_seconds()
         try:
             yield
@@ -109,7 +120,7 @@ class Supervised:
             last = points[-1] if points else _Checkpoint(READING, self._blank)
             return [self._after_stop(last, stopped)]
         except (InputError, Unsupported, worker.InternalError) as error:
-            return [_interrupted(self._blank, READING, str(error))]
+            return [_interrupted(self._blank, READING, _gap_of(error, READING))]
         finally:
             self.child.close()
 
@@ -121,7 +132,13 @@ class Supervised:
         else:
             said = stopped.output.strip().splitlines()[-1:]
             reason = ": ".join([f"the {last.step} step {stopped}", *(line[:200] for line in said)])
-        return _interrupted(last.result, last.step, reason)
+        return _interrupted(last.result, last.step, gap_of_stop(stopped, reason))
+
+
+def gap_of_stop(stopped: worker.Stopped, message: str) -> Gap:
+    # Only the kernel sends SIGKILL, when memory runs out.
+    is_starved = stopped.timed_out or stopped.signal_number == signal.SIGKILL
+    return Gap(GapKind.RESOURCES if is_starved else GapKind.INTERNAL_ERROR, message)
 
 
 def for_each(
@@ -144,51 +161,37 @@ def for_each(
     return results
 
 
-def settled(result: Result) -> Result:
-    if result.findings:
-        result.verdict = Verdict.FAIL
-    elif result.reasons or result.stages[Stage.STATIC] != Status.PASS:
-        result.verdict = Verdict.UNKNOWN
-    else:
-        result.verdict = Verdict.PASS
-    return result
-
-
-def rejected(result: Result, reason: str) -> Result:
-    result.reasons.append(reason)
-    result.verdict = Verdict.FAIL if result.findings else Verdict.ERROR
-    return result
-
-
 def _guarded(work: Work, watch: Watch) -> list[Result]:
     # Regions nest, and the engines recurse with them.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
     try:
         return work(watch)
     except InputError as error:
-        return [rejected(watch.result, str(error))]
-    except Unsupported as error:
-        reason = str(error)
-    except MemoryError:
-        reason = f"ran out of memory in the {watch.current_step} step"
-    except RecursionError:
-        reason = f"the module is nested too deeply for the {watch.current_step} step"
-    except worker.InternalError as error:
-        reason = f"internal error in the {watch.current_step} step: {error}"
+        return [rejected(watch.so_far(), str(error))]
     except Exception as error:
-        reason = f"internal error in the {watch.current_step} step: {worker.describe_bug(error)}"
-    return [_interrupted(watch.result, watch.current_step, reason)]
+        return [_interrupted(watch.so_far(), watch.current_step, _gap_of(error, watch.current_step))]
 
 
-def _interrupted(result: Result, step: str, reason: str) -> Result:
+def rejected(result: Result, reason: str) -> Result:
+    return fold(replace(result, errors=[*result.errors, reason]), [])
+
+
+def _gap_of(error: Exception, step: str) -> Gap:
+    if isinstance(error, Unsupported):
+        return error.gap
+    if isinstance(error, MemoryError):
+        return Gap(GapKind.RESOURCES, f"ran out of memory in the {step} step")
+    if isinstance(error, RecursionError):
+        return Gap(GapKind.LIMIT, f"the module is nested too deeply for the {step} step")
+    said = error if isinstance(error, worker.InternalError) else worker.describe_bug(error)
+    return Gap(GapKind.INTERNAL_ERROR, f"internal error in the {step} step: {said}")
+
+
+def _interrupted(result: Result, step: str, gap: Gap) -> Result:
     if step == BLAMING:
-        result.notes.append(f"no pass is named: {reason}")
-        return settled(result)
-    result.reasons.append(reason)
-    stage = _STAGE_OF_STEP.get(step)
-    if stage in CHECK_STAGES and result.stages[stage] != Status.FAIL:
-        result.stages[stage] = Status.UNKNOWN
-    return settled(result)
+        notes = [*result.notes, f"no pass is named: {gap.message}"]
+        return replace(result, notes=notes, blame_gaps=[*result.blame_gaps, gap])
+    return fold(result, [StageReport(_STAGE_OF_STEP.get(step, Stage.PIPELINE), gaps=[gap])])
 
 
 def _cpu_seconds() -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mlirguard.driver import compiling, sources
+from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.job import Job
 from mlirguard.driver.supervision import Product, Watch
 from mlirguard.pipeline import loading, runner
@@ -25,7 +26,7 @@ def transform(watch: Watch, job: Job) -> list[Result]:
                 start = compiling.starting_point(source, steps) if steps else source.as_written
                 output = runner.run(start, steps, watch.remaining())
             if isinstance(output, PassFault):
-                return [_failed(product, _fault_finding(output))]
+                return [_failed(product, compiling.finding_of(output, options))]
             product.notes += [*source.notes, *output.notes]
             printed.append(sources.printed(output, options))
     product.text, product.verdict = "\n// -----\n\n".join(printed), Verdict.PASS
@@ -34,7 +35,6 @@ def transform(watch: Watch, job: Job) -> list[Result]:
 
 def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
     from mlirguard import inputs
-    from mlirguard.driver.stages.execution import Attempt
     from mlirguard.driver.stages.oracle import Oracle
     from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
 
@@ -62,33 +62,27 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
             raise
         trial, arguments = None, oracle.any_arguments()
     if engine == "jit":
-        from mlirguard.driver.stages.programs import build_program
+        from mlirguard.driver.stages.engines import Jit
+        from mlirguard.driver.stages.subject import Subject
 
         with watch.step("pipeline"):
             product.pipeline = compiling.chosen_pipeline(source, options)
             compilation = compiling.compile_source(source, product.pipeline, options, watch.remaining())
         if compilation.fault is not None:
-            return [_failed(product, _fault_finding(compilation.fault))]
+            return [_failed(product, compiling.finding_of(compilation.fault, options))]
         assert compilation.form is not None
-        with watch.step("run"):
-            program = build_program(compilation.form, entry, oracle.source, options)
-            run = Attempt(arguments, trial).run(program, watch.remaining())
+        program = Jit(Subject.of(source.linalg, entry, compilation.form, options, watch))
+        run = program.run(Attempt(arguments, trial))
         if faults := [f for f in (*program.findings, *run.findings) if f.rule not in options.ignore]:
             return [_failed(product, *faults)]
-        if run.reasons:
-            raise Unsupported("; ".join(run.reasons))
+        if run.gaps:
+            raise Unsupported("; ".join(gap.message for gap in run.gaps), run.gaps[0].kind)
         outputs, product.text = run.outputs, run.text
     kept = [output for output in outputs if output.kind != "printed"]
     product.npz = inputs.encode_arrays([output.array for output in kept])
     product.outputs = [f"{o.kind} {o.index}: {o.array.dtype}{list(o.array.shape)}\n{o.array}" for o in kept]
     product.verdict = Verdict.PASS
     return [product]
-
-
-def _fault_finding(fault: PassFault) -> Finding:
-    if fault.rule is None:
-        raise Unsupported(f"{fault}; raise the limit with --timeout")
-    return fault.finding()
 
 
 def _failed(product: Product, *findings: Finding) -> Product:

@@ -14,7 +14,7 @@ from mlirguard.support import importing
 _MODULES = (
     "mlirguard.driver.checking",
     "mlirguard.driver.extensions",
-    "mlirguard.driver.stages.execution",
+    "mlirguard.driver.stages.dynamic",
     "numpy.random",
     "encodings.utf_8_sig",
 )

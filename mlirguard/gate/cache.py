@@ -8,7 +8,6 @@ import hashlib
 import importlib.util
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,12 +15,9 @@ from mlirguard._version import __version__
 from mlirguard.driver.job import Job
 from mlirguard.gate import dependencies
 from mlirguard.report.json import result_from_json, result_to_json
-from mlirguard.results import Result, Verdict
+from mlirguard.results import Result
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
-
-# What may go otherwise the next time.
-_PASSING_TROUBLE = re.compile(r"out of (time|memory)|died with|exited with|internal error|--timeout|SIGKILL")
 
 
 class Cache:
@@ -40,8 +36,7 @@ class Cache:
 
     def put(self, key: str, results: Sequence[Result]) -> None:
         """A cache that cannot be written only costs time."""
-        said = [line for r in results for line in (*r.reasons, *r.notes, *(f.message for f in r.findings))]
-        if any(map(_PASSING_TROUBLE.search, said)) or any(r.verdict == Verdict.ERROR for r in results):
+        if not all(result.is_repeatable for result in results):
             return
         body = json.dumps([result_to_json(result) for result in results]).encode()
         with contextlib.suppress(OSError, InputError):

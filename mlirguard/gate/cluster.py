@@ -20,7 +20,7 @@ from mlirguard.gate import dependencies
 from mlirguard.gate.cache import digest
 from mlirguard.gate.remote import Parcel
 from mlirguard.pipeline.loading import named_pipelines
-from mlirguard.results import Result
+from mlirguard.results import Gap, GapKind, Result
 from mlirguard.support.errors import InputError
 
 _INSTALLED = re.compile(r"^/(usr|lib\w*|s?bin)/|/(site|dist)-packages/")
@@ -56,7 +56,11 @@ def run_on_cluster(address: str, jobs: Sequence[Job]) -> Generator[tuple[int, li
                 results = future.result()
             except Exception as error:
                 reason = f"internal error on the cluster: {type(error).__name__}: {error}"
-                results = [Result(job.file, pipeline=job.options.pipeline, reasons=[reason])]
+                results = [
+                    Result(
+                        job.file, pipeline=job.options.pipeline, gaps=[Gap(GapKind.INTERNAL_ERROR, reason)]
+                    )
+                ]
             yield positions[future], results
 
 

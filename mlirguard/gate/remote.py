@@ -56,7 +56,7 @@ def _unpack_and_run(parcel: Parcel, store: str) -> list[Result]:
     if other or parcel.version != __version__:
         needed = other[0] if other else f"mlirguard {parcel.version}"
         reason = f"a machine of the cluster does not have the same {needed}"
-        return [Result(job.file, pipeline=job.options.pipeline, verdict=Verdict.ERROR, reasons=[reason])]
+        return [Result(job.file, pipeline=job.options.pipeline, verdict=Verdict.ERROR, errors=[reason])]
     with tempfile.TemporaryDirectory(dir=store) as root:
         libraries = []
         for path, content in parcel.files.items():

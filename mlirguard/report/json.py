@@ -9,7 +9,19 @@ from typing import Any
 
 from mlirguard._version import __version__
 from mlirguard.report.outcome import Outcome, Shard, Standing
-from mlirguard.results import Finding, HeapSite, Location, Note, Result, Rule, Stage, Status, Verdict
+from mlirguard.results import (
+    Finding,
+    Gap,
+    GapKind,
+    HeapSite,
+    Location,
+    Note,
+    Result,
+    Rule,
+    Stage,
+    Status,
+    Verdict,
+)
 from mlirguard.support.errors import InputError
 
 SCHEMA = 1
@@ -61,6 +73,12 @@ def result_to_json(result: Result) -> Json:
         "stages": {stage.value: status.value for stage, status in result.stages.items()},
         "findings": [_finding_to_json(finding) for finding in result.findings],
         "reasons": result.reasons,
+        "gaps": [
+            {"kind": gap.kind.value, "message": gap.message, "op": gap.op, "location": _place(gap.location)}
+            for gap in result.gaps
+        ],
+        "assumptions": result.assumptions,
+        "values": result.values,
         "heap_sites": [
             {"name": s.name, "reason": s.reason, "location": _place(s.location)} for s in result.heap_sites
         ],
@@ -75,6 +93,7 @@ def result_to_json(result: Result) -> Json:
 
 
 def result_from_json(data: Json) -> Result:
+    gaps = _gaps_from_json(data)
     return Result(
         file=data["file"],
         entry=data["entry"],
@@ -82,7 +101,10 @@ def result_from_json(data: Json) -> Result:
         verdict=Verdict(data["verdict"]),
         stages={Stage(stage): Status(status) for stage, status in data["stages"].items()},
         findings=[_finding_from_json(finding) for finding in data["findings"]],
-        reasons=list(data["reasons"]),
+        gaps=gaps,
+        errors=list(data["reasons"][len(gaps) :]),
+        assumptions=list(data.get("assumptions", ())),
+        values=data.get("values"),
         heap_sites=[HeapSite(s["name"], s["reason"], _location(s["location"])) for s in data["heap_sites"]],
         input_kinds=list(data["input_kinds"]),
         notes=list(data.get("notes", ())),
@@ -92,6 +114,16 @@ def result_from_json(data: Json) -> Result:
         diagnostics=[_note_from_json(note) for note in data.get("diagnostics", ())],
         chunk_line=data.get("chunk_line"),
     )
+
+
+def _gaps_from_json(data: Json) -> list[Gap]:
+    if "gaps" in data:
+        return [
+            Gap(GapKind(g["kind"]), g["message"], g["op"], _location(g["location"])) for g in data["gaps"]
+        ]
+    # An older report has only the words.
+    reasons = () if data["verdict"] == Verdict.ERROR else data["reasons"]
+    return [Gap(GapKind.UNSUPPORTED, reason) for reason in reasons]
 
 
 def _finding_to_json(finding: Finding) -> Json:
@@ -105,6 +137,7 @@ def _finding_to_json(finding: Finding) -> Json:
         "notes": [_note_to_json(note) for note in finding.notes],
         "allocation": _place(finding.allocation),
         "diff": finding.diff,
+        "input_kind": finding.input_kind,
         "details": _finite(finding.details),
     }
 
@@ -120,6 +153,7 @@ def _finding_from_json(data: Json) -> Finding:
         pass_name=data["pass"],
         inner_pass=data.get("inner_pass"),
         diff=data.get("diff"),
+        input_kind=data.get("input_kind"),
         details=data.get("details", {}),
     )
 

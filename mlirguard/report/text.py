@@ -109,6 +109,8 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
         yield "heap", f"{site.name}{f' at {site.location}' if site.location else ''}: {site.reason}"
     for note in result.notes:
         yield "note", note
+    for assumption in result.assumptions:
+        yield "assumes", assumption
     for reason in result.reasons if result.verdict != Verdict.ERROR else ():
         yield "reason", reason
 

@@ -5,44 +5,33 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from mlirguard.driver import compiling
 from mlirguard.driver.blame.diffs import short_diff
 from mlirguard.driver.compiling import Compilation, Form
+from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.options import Options
-from mlirguard.driver.stages.static import static_report
-from mlirguard.ir.symbols import functions
+from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
+from mlirguard.driver.stages.source_faults import is_in_source
+from mlirguard.driver.stages.subject import Subject
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.runner import Step
 from mlirguard.pipeline.snapshot import Snapshot
-from mlirguard.results import Finding, Location, Note, Result, Rule, Stage
-from mlirguard.support import worker
-from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.results import Finding, Note, Result, Rule, Stage
+from mlirguard.support.errors import Unsupported
 
-if TYPE_CHECKING:
-    from mlirguard.driver.stages.execution import Attempt, Execution
-
-# Whether the IR has the fault; None if that cannot be told.
-Probe = Callable[[Snapshot], bool | None]
-
-_RELATED = {Rule.USE_AFTER_FREE: Rule.DOUBLE_FREE, Rule.DOUBLE_FREE: Rule.USE_AFTER_FREE}
+Probe = Callable[[Snapshot], Answer]
 
 
 def blame_findings(
-    result: Result, compilation: Compilation, entry: str, execution: Execution | None, options: Options
+    result: Result, reports: list[StageReport], compilation: Compilation, subject: Subject
 ) -> None:
-    history = _History(compilation, entry, options)
+    """In place, so that what is done is kept if time runs out."""
+    history = _History(compilation, subject)
+    witnesses = dict(faults_of(reports))
     for position, finding in enumerate(result.findings):
-        if finding.stage == Stage.STATIC:
-            probe: Probe = functools.partial(history.shows_statically, finding)
-        elif execution is not None and position in execution.evidence:
-            probe = functools.partial(
-                history.shows_in_a_run, finding, execution, execution.evidence[position]
-            )
-        else:
-            continue
-        result.findings[position] = history.blamed(finding, probe)
+        if finding.stage == Stage.STATIC or (witnesses.get(finding) and not is_in_source(finding)):
+            result.findings[position] = history.blamed(Fault(finding, witnesses.get(finding)))
 
 
 def failing_inner_pass(compilation: Compilation, options: Options) -> str | None:
@@ -65,27 +54,22 @@ def _guilty(snapshots: list[Snapshot], probe: Probe) -> int | None:
         shows = unchanged or probe(snapshots[position])
         if shows is False:
             return first_faulty - 1
-        if shows:
+        if shows is True:
             first_faulty = position
     return first_faulty - 1 if first_faulty else None
 
 
 class _History:
-    def __init__(self, compilation: Compilation, entry: str, options: Options) -> None:
-        assert compilation.form is not None
-        self._compilation, self._form, self._entry, self._options = (
-            compilation,
-            compilation.form,
-            entry,
-            options,
-        )
-        self._snapshots, fault = runner.trace(compilation.start, compilation.steps, options.timeout)
+    def __init__(self, compilation: Compilation, subject: Subject) -> None:
+        self._compilation, self._form, self._options = compilation, subject.form, subject.options
+        self._prober = Prober(subject)
+        self._snapshots, fault = runner.trace(compilation.start, compilation.steps, self._options.timeout)
         if fault is not None:
             raise Unsupported(f"run alone, {fault}")
         self._inside: dict[int, tuple[list[Step], list[Snapshot]]] = {}
-        self._static: dict[bytes, list[Finding] | None] = {}
 
-    def blamed(self, finding: Finding, probe: Probe) -> Finding:
+    def blamed(self, fault: Fault) -> Finding:
+        finding, probe = fault.finding, functools.partial(self._shows, fault)
         position = _guilty(self._snapshots, probe)
         if position is None:
             where = self._options.against or "the source"
@@ -126,51 +110,9 @@ class _History:
         own = self._options.free_op
         return not snapshot.contents.frees(own) and bool(self._form.buffers.contents.frees(own))
 
-    def shows_statically(self, finding: Finding, snapshot: Snapshot) -> bool | None:
-        buffers = self._form_of(snapshot).buffers
-        if self._entry not in functions(buffers.module):
-            return None
-        if finding.rule == Rule.LEAK and self._awaits_deallocation(buffers):
-            return False
-        if buffers.bytecode not in self._static:
-            report = static_report(buffers.module, self._entry, self._options)
-            self._static[buffers.bytecode] = (
-                report.findings if report.findings or not report.reasons else None
-            )
-        found = self._static[buffers.bytecode]
-        return None if found is None else any(_same_fault(finding, other) for other in found)
-
-    def shows_in_a_run(
-        self, finding: Finding, execution: Execution, attempt: Attempt, snapshot: Snapshot
-    ) -> bool | None:
-        from mlirguard.driver.blame.replaying import shows_again
-
-        if finding.rule == Rule.LEAK and self._awaits_deallocation(snapshot):
+    def _shows(self, fault: Fault, snapshot: Snapshot) -> Answer:
+        form = self._form_of(snapshot)
+        if fault.finding.rule == Rule.LEAK and self._awaits_deallocation(form.buffers):
             return False
         is_source = snapshot.bytecode == self._compilation.start.bytecode and not self._options.against
-        form = self._form_of(snapshot)
-        try:
-            return worker.run(
-                lambda: shows_again(
-                    finding, form, is_source, self._entry, execution.oracle, attempt, self._options
-                ),
-                self._options.timeout,
-            )
-        except (worker.Stopped, worker.InternalError, Unsupported, InputError):
-            return None
-
-
-def _same_fault(finding: Finding, other: Finding) -> bool:
-    if other.rule not in (finding.rule, _RELATED.get(finding.rule)):
-        return False
-    these, those = _places(finding), _places(other)
-    return not these or not those or bool(these & those)
-
-
-def _places(finding: Finding) -> set[Location]:
-    """Where the buffers concerned were allocated. One finding on order stands for many frees."""
-    if finding.rule == Rule.LIFO_ORDER:
-        places = {finding.allocation, *(note.location for note in finding.notes)}
-    else:
-        places = {finding.allocation or finding.location}
-    return {place for place in places if place is not None}
+        return self._prober.shows(fault, form, is_source)

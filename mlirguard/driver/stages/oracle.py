@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mlirguard import inputs, plugins, reference
-from mlirguard.compare.comparator import Comparator
+from mlirguard.compare import Comparator, Tolerance
 from mlirguard.driver.options import Options
-from mlirguard.ir.bindings import Module, Type
+from mlirguard.ir.bindings import Module, Type, Value
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator
+from mlirguard.ir.structure import body
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import Array
+from mlirguard.model.trial import Trial
 from mlirguard.support.errors import InputError
 
 
@@ -28,8 +30,9 @@ class Oracle:
             if not 0 <= position < count:
                 raise InputError(f"no argument {position}: @{entry} has {count}, counted from 0")
         inputs.refuse_huge_tensors(source, entry, options.max_tensor_bytes)
-        self.given = _arrays(options.inputs, self.signature.arguments, "argument")
-        self.expected = _arrays(options.expect, self.signature.results, "result")
+        arguments = list(body(self.function).arguments)
+        self.given = self._arrays(options.inputs, self.signature.arguments, "argument", arguments)
+        self.expected = self._arrays(options.expect, self.signature.results, "result")
         if self.expected is not None and self.given is None and self.signature.arguments:
             raise InputError("--expect needs the --inputs that it belongs to")
         self._generation = inputs.InputOptions(
@@ -37,7 +40,7 @@ class Oracle:
         )
 
     def new_comparator(self) -> Comparator:
-        tolerance = inputs.Tolerance(self._options.rtol, self._options.atol, self._options.exact)
+        tolerance = Tolerance(self._options.rtol, self._options.atol, self._options.exact)
         # The interpreter may not know every op, and expected outputs can be compared without it.
         evaluator = self.evaluator if self._options.reference else self.evaluate
         return Comparator(self.source, self._entry, evaluator, tolerance)
@@ -56,7 +59,7 @@ class Oracle:
     def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
         return self.evaluator(arguments, arithmetic)
 
-    def trials(self) -> Iterator[inputs.Trial]:
+    def trials(self) -> Iterator[Trial]:
         if self.given is not None:
             yield inputs.given_trial(self.given, self.evaluator)
         else:
@@ -68,10 +71,15 @@ class Oracle:
             return self.given
         return inputs.generate_arguments(self.source, self._entry, self._generation)
 
-
-def _arrays(given: str | Sequence[Any] | None, types: Sequence[Type], what: str) -> list[Array] | None:
-    if given is None:
-        return None
-    if isinstance(given, str):
-        return inputs.load_arrays(given, types, what)
-    return inputs.conform_arrays(given, types, what)
+    def _arrays(
+        self,
+        given: str | Sequence[Any] | None,
+        types: Sequence[Type],
+        what: str,
+        values: Sequence[Value] = (),
+    ) -> list[Array] | None:
+        if isinstance(given, str):
+            return inputs.load_arrays(
+                given, types, what, values=values, max_bytes=self._options.max_tensor_bytes
+            )
+        return None if given is None else inputs.conform_arrays(given, types, what)

@@ -7,7 +7,7 @@ from mlirguard.driver.options import Options
 from mlirguard.ir.bindings import Module, clone, context, ir, run_passes, walk
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, signature
-from mlirguard.jit import JitOptions, Program
+from mlirguard.jit import GuardedProgram, JitOptions
 from mlirguard.lifetimes import heap_allocations
 from mlirguard.model import modules
 from mlirguard.pipeline.tm_tensor import lower_tm_tensor
@@ -18,7 +18,7 @@ _BUFFERIZE = "bufferize-function-boundaries allow-return-allocs-from-loops"
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
 
 
-def build_program(form: Form, entry: str, source: Module, options: Options) -> Program:
+def build_program(form: Form, entry: str, source: Module, options: Options) -> GuardedProgram:
     ignored = options.ignore
     module = None
     if entry in functions(form.buffers.module):
@@ -41,7 +41,7 @@ def build_program(form: Form, entry: str, source: Module, options: Options) -> P
         arg_strides=options.arg_strides,
     )
     lowered = form.lowered.module if form.lowered else None
-    return Program(
+    return GuardedProgram(
         module, entry, signature(functions(source)[entry]), jit_options, lowered, source_module=source
     )
 

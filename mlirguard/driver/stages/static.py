@@ -1,13 +1,14 @@
-"""The static stage."""
+"""The static stage: what can be shown of the buffers for all inputs."""
 
 from __future__ import annotations
 
 import contextlib
 
-from mlirguard.driver.options import Options
-from mlirguard.ir.bindings import Module
-from mlirguard.lifetimes import StaticOptions, StaticReport, analyze
-from mlirguard.results import Pool, Result, Rule, Stage, Status
+from mlirguard.driver.evidence import StageReport
+from mlirguard.driver.stages.subject import Subject
+from mlirguard.ir.symbols import functions
+from mlirguard.lifetimes import StaticOptions, analyze
+from mlirguard.results import Finding, Gap, GapKind, Pool, Rule, Stage
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.wording import counted, listed
 
@@ -20,36 +21,40 @@ _CLAIMS = {
 }
 
 
-def static_report(module: Module, entry: str, options: Options) -> StaticReport:
-    return analyze(
-        module, entry, StaticOptions(options.pool, options.alloc_op, options.free_op, options.ignore)
-    )
-
-
-def prove(result: Result, module: Module, entry: str, options: Options) -> None:
-    report = static_report(module, entry, options)
-    result.findings += [finding for finding in report.findings if finding.rule not in options.ignore]
-    if options.timeline:
-        _attach_timeline(result, module, entry)
-    result.reasons += report.reasons
-    result.heap_sites = report.heap_sites
-    result.notes += report.assumptions
-    if result.findings or report.reasons:
-        result.stages[Stage.STATIC] = Status.FAIL if result.findings else Status.UNKNOWN
-        return
-    result.stages[Stage.STATIC] = Status.PASS
+def static(subject: Subject) -> StageReport:
+    report, options, module = subject.new_report(Stage.STATIC), subject.options, subject.form.buffers.module
+    if subject.entry not in functions(module):
+        message = f"{options.against} is in the LLVM dialect, where buffers cannot be analysed"
+        report.gaps.append(Gap(GapKind.UNSUPPORTED, message))
+        return report
+    with subject.watch.step("static"):
+        proof = analyze(
+            module,
+            subject.entry,
+            StaticOptions(
+                pool=options.pool,
+                alloc_ops=options.alloc_op,
+                free_ops=options.free_op,
+                ignored=options.ignore,
+            ),
+        )
+        report.findings += [finding for finding in proof.findings if finding.rule not in options.ignore]
+        if options.timeline:
+            _attach_timeline(report.findings, subject)
+    report.gaps, report.assumptions = proof.gaps, proof.assumptions
     left_out = options.ignore | ({Rule.LIFO_ORDER} if options.pool == Pool.NONE else set())
     claims = [claim for rule, claim in _CLAIMS.items() if rule not in left_out]
     proven = f"no {listed(claims, 'or')} on any path" if claims else "every rule is ignored"
-    sites = f"{counted(report.pooled_sites, 'pooled allocation')}, {counted(report.free_sites, 'free')}"
-    result.summaries[Stage.STATIC] = f"{proven} ({sites})"
+    sites = f"{counted(proof.pooled_sites, 'pooled allocation')}, {counted(proof.free_sites, 'free')}"
+    report.evidence.summary, report.evidence.heap_sites = f"{proven} ({sites})", proof.heap_sites
+    return report
 
 
-def _attach_timeline(result: Result, module: Module, entry: str) -> None:
-    for finding in result.findings:
+def _attach_timeline(findings: list[Finding], subject: Subject) -> None:
+    for finding in findings:
         if finding.rule in _CLAIMS:
             from mlirguard.flow.layout_in_time import timeline
 
             with contextlib.suppress(Unsupported):
-                finding.details["timeline"] = timeline(module, entry).to_json()
+                finding.details["timeline"] = timeline(subject.form.buffers.module, subject.entry).to_json()
             return

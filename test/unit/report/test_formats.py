@@ -12,7 +12,7 @@ from helpers.product import CHAIN, cli, write
 from mlirguard.report import github, html, junit, markdown, sarif, text
 from mlirguard.report import json as json_report
 from mlirguard.report.outcome import Outcome, Standing
-from mlirguard.results import Finding, Location, Note, Result, Rule, Stage, Verdict
+from mlirguard.results import Finding, Gap, GapKind, Location, Note, Result, Rule, Stage, Verdict
 
 NASTY = '<script>&"x"</script> | `a` [b](c) {0} %0A,\n::error::no \x1b[31m'
 SCHEMA = json.loads(Path(json_report.__file__).with_name("report.schema.json").read_text())
@@ -25,7 +25,7 @@ def outcome():
         Rule.LEAK, Stage.STATIC, NASTY, place, (Note(NASTY, place),), pass_name=NASTY, diff=NASTY
     )
     failed = Result(NASTY, NASTY, NASTY, Verdict.FAIL, findings=[finding], notes=[NASTY])
-    unknown = Result("u.mlir", "f", "p", Verdict.UNKNOWN, reasons=[NASTY])
+    unknown = Result("u.mlir", "f", "p", Verdict.UNKNOWN, gaps=[Gap(GapKind.UNKNOWN_OP, NASTY, "my.op")])
     passed = Result("p.mlir", "f", "p", Verdict.PASS)
     standings = [*Outcome.of([failed, unknown, passed]).standings, Standing(failed, Verdict.PASS, [0])]
     return Outcome(standings, True, [NASTY])

@@ -1,0 +1,53 @@
+"""What the run and compare stages share while they take turns on one set of inputs after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mlirguard.driver.evidence import Attempt
+from mlirguard.driver.stages.engines import Engine
+from mlirguard.driver.stages.subject import Subject
+from mlirguard.ir.locations import locate
+from mlirguard.results import Finding, Note, Rule, Stage
+
+# After these, the runs can still show more.
+_PASSING_RULES = (Rule.LEAK, Rule.UNDEFINED_SOURCE)
+
+
+class Bench:
+    def __init__(self, subject: Subject, engine: Engine) -> None:
+        self.subject, self.engine, self.oracle = subject, engine, subject.oracle()
+        self.execution, self.comparison = subject.new_report(Stage.EXECUTE), subject.new_report(Stage.COMPARE)
+        self.comparator = self.oracle.new_comparator()
+        # The label of each variation that ran.
+        self.variations: dict[str, None] = {}
+        # A fault or an unfinished run has ended the runs.
+        self.is_over = False
+
+    def report(self, findings: Iterable[Finding], witness: Attempt | None = None) -> None:
+        """Record what is not ignored, each finding with its own stage."""
+        kinds = witness.trial.kinds if witness and witness.trial else ()
+        for finding in findings:
+            if finding.rule in self.subject.options.ignore:
+                continue
+            self.is_over |= finding.rule not in _PASSING_RULES
+            report = self.comparison if finding.stage == Stage.COMPARE else self.execution
+            placed = replace(
+                finding,
+                location=finding.location or locate(self.oracle.function),
+                notes=finding.notes + (how_to_repeat(self.subject) if report is self.comparison else ()),
+            )
+            if any(replace(known, input_kind=None) == placed for known in report.findings):
+                continue
+            # A trial's kinds are listed from the plainest to the most particular.
+            report.findings.append(replace(placed, input_kind=kinds[-1] if kinds else None))
+            if witness is not None:
+                report.evidence.witnesses[report.findings[-1]] = witness
+
+
+def how_to_repeat(subject: Subject) -> tuple[Note, ...]:
+    if not isinstance(subject.options.inputs, str | None):
+        return ()
+    command = replace(subject.options, entry=subject.entry).command(subject.watch.result.file)
+    return (Note(f"to repeat this run: {command}"),)

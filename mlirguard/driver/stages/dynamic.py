@@ -1,0 +1,108 @@
+"""Takes each set of inputs through the run and compare stages.
+
+The two take turns, since inputs can be large and one trial's are dropped before the next are made.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlirguard.driver.evidence import Attempt, StageReport
+from mlirguard.driver.stages.bench import Bench, how_to_repeat
+from mlirguard.driver.stages.compare import against_expected, compare, conclude, differences
+from mlirguard.driver.stages.engines import engine_for
+from mlirguard.driver.stages.reruns import RERUNS
+from mlirguard.driver.stages.run import run
+from mlirguard.driver.stages.source_faults import undefined_source
+from mlirguard.driver.stages.subject import Subject
+from mlirguard.ir.evaluation import UndefinedBehaviour
+from mlirguard.results import Gap, Stage
+from mlirguard.support.errors import Unsupported
+
+
+def run_and_compare(subject: Subject) -> list[StageReport]:
+    try:
+        subject.oracle()
+        bench = Bench(subject, engine_for(subject))
+    except Unsupported as error:
+        return [StageReport(Stage.EXECUTE, gaps=[error.gap])]
+    bench.report(bench.engine.findings)
+    try:
+        if subject.witness is not None:
+            _repeat(bench, subject.witness)
+        else:
+            _try_trials(bench)
+            conclude(bench)
+    except UndefinedBehaviour as undefined:
+        said = undefined_source(subject, undefined)
+        if isinstance(said, Gap):
+            bench.comparison.gaps.append(said)
+        else:
+            bench.report([said])
+        if subject.options.keep_going:
+            run(bench, Attempt(bench.oracle.any_arguments()))
+    except Unsupported as error:
+        bench.comparison.gaps.append(error.gap)
+    return [bench.execution, bench.comparison]
+
+
+def excuse_undefined_source(subject: Subject) -> StageReport | None:
+    """The report on a source that already has an index out of bounds, if this one has."""
+    try:
+        with subject.watch.step("reference"):
+            next(subject.oracle().trials(), None)
+    except UndefinedBehaviour as undefined:
+        if undefined.kind == "out-of-bounds":
+            said = undefined_source(subject, undefined)
+            if isinstance(said, Gap):
+                return StageReport(Stage.COMPARE, gaps=[said])
+            return StageReport(Stage.COMPARE, [replace(said, notes=how_to_repeat(subject))])
+    except Unsupported:
+        pass
+    return None
+
+
+def _try_trials(bench: Bench) -> None:
+    trials, count = bench.oracle.trials(), 0
+    while not bench.is_over:
+        try:
+            with bench.subject.watch.step("reference"):
+                trial = next(trials, None)
+        except Unsupported as error:
+            if count:
+                raise
+            _try_without_reference(bench, error.gap)
+            return
+        if trial is None:
+            return
+        attempt = Attempt(trial.arguments, trial, refill=count % 2 == 1)
+        done = run(bench, attempt)
+        for check in (compare, *RERUNS):
+            if not bench.is_over:
+                check(bench, trial, attempt, done)
+        del trial, attempt, done
+        count += 1
+
+
+def _try_without_reference(bench: Bench, gap: Gap) -> None:
+    if bench.oracle.expected is None:
+        bench.comparison.gaps.append(gap)
+    else:
+        bench.comparison.evidence.notes.append(f"compared with the expected outputs alone: {gap.message}")
+    try:
+        attempt = Attempt(bench.oracle.any_arguments())
+    except Unsupported as error:
+        bench.execution.gaps.append(error.gap)
+        return
+    done = run(bench, attempt)
+    if not bench.is_over:
+        bench.report(against_expected(bench, None, done))
+
+
+def _repeat(bench: Bench, witness: Attempt) -> None:
+    """A variation belongs to one program, so this one's of the same label takes its place."""
+    label = witness.variation and witness.variation.label
+    attempt = replace(witness, variation=next((v for v in bench.engine.variations if v.label == label), None))
+    done = run(bench, attempt)
+    if attempt.trial is not None and not bench.is_over:
+        bench.report(differences(bench, attempt.trial, done), attempt)

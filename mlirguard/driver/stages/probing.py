@@ -1,0 +1,130 @@
+"""Asks the stages whether another form of the entry has a fault that one form showed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from mlirguard.driver import compiling
+from mlirguard.driver.compiling import Form
+from mlirguard.driver.evidence import Attempt, StageReport
+from mlirguard.driver.stages.static import static
+from mlirguard.driver.stages.subject import Subject
+from mlirguard.driver.supervision import Watch, gap_of_stop
+from mlirguard.ir.symbols import functions
+from mlirguard.pipeline import runner
+from mlirguard.pipeline.snapshot import PassFault
+from mlirguard.results import Finding, Gap, GapKind, Location, Pool, Result, Rule, Stage
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
+
+# Whether a form has the fault, or else what keeps that from being told.
+Answer = bool | Gap
+
+_RELATED = {Rule.USE_AFTER_FREE: Rule.DOUBLE_FREE, Rule.DOUBLE_FREE: Rule.USE_AFTER_FREE}
+# Frees may be missing or out of order in mid-pipeline, which says nothing of other faults.
+_HARMLESS = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
+
+
+class Fault(NamedTuple):
+    finding: Finding
+    # The run that showed it, if one did.
+    witness: Attempt | None
+
+    @property
+    def depends_on_order(self) -> bool:
+        """It shows only when parallel iterations run in another order, which the reference never tries."""
+        variation = self.witness.variation if self.witness else None
+        return variation is not None and variation.rule == Rule.MISMATCH
+
+
+def faults_of(reports: list[StageReport]) -> list[Fault]:
+    return [Fault(f, report.evidence.witnesses.get(f)) for report in reports for f in report.findings]
+
+
+class Prober:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = replace(subject, options=replace(subject.options, timeline=False, artifacts=None))
+        self._proofs: dict[bytes, StageReport] = {}
+
+    def shows(self, fault: Fault, form: Form, is_source: bool = False) -> Answer:
+        if self._subject.entry not in functions(form.buffers.module):
+            return Gap(GapKind.UNSUPPORTED, f"it has no function @{self._subject.entry}")
+        if fault.finding.stage == Stage.STATIC:
+            return self.statically(fault, form)
+        if form.lowered is not None or not form.buffers.contents.has_tensors:
+            return self.compiled(fault, form)
+        if not fault.depends_on_order and fault.witness and fault.witness.trial:
+            if is_source and not self._subject.options.reference:
+                return False
+            # Bufferizing this IR to run it would bring in any fault that bufferization has.
+            if isinstance(answer := self.interpreted(fault, form), bool):
+                return answer
+        return self.finished(fault, form)
+
+    def statically(self, fault: Fault, form: Form) -> Answer:
+        if form.buffers.bytecode not in self._proofs:
+            self._proofs[form.buffers.bytecode] = static(self._aside(form))
+        proof = self._proofs[form.buffers.bytecode]
+        found = any(_same_fault(fault.finding, other) for other in proof.findings)
+        return found or next(iter(proof.gaps), False)
+
+    def interpreted(self, fault: Fault, form: Form) -> Answer:
+        return self._in_a_run(fault, replace(self._aside(form), is_interpreted=True))
+
+    def compiled(self, fault: Fault, form: Form) -> Answer:
+        return self._in_a_run(fault, self._aside(form))
+
+    def finished(self, fault: Fault, form: Form) -> Answer:
+        options = self._subject.options
+        output = runner.run(form.buffers, compiling.finishing_steps(form.buffers, options), options.timeout)
+        if isinstance(output, PassFault):
+            return Gap(GapKind.OWN_STEP, f"it cannot be bufferized: {output}")
+        return self.compiled(fault, Form(output))
+
+    def _aside(self, form: Form) -> Subject:
+        """With a watch of its own, so that nothing of a probe reaches the result."""
+        watch = self._subject.watch
+        return replace(
+            self._subject, form=form, watch=Watch(Result(watch.result.file), watch.timeout, aside=True)
+        )
+
+    def _in_a_run(self, fault: Fault, subject: Subject) -> Answer:
+        from mlirguard.driver.stages.dynamic import run_and_compare
+
+        rule, options = fault.finding.rule, subject.options
+        options = replace(
+            options,
+            pool=options.pool if rule == Rule.LIFO_ORDER else Pool.NONE,
+            ignore=(options.ignore | _HARMLESS) - {rule, Rule.MISMATCH},
+        )
+
+        def answer() -> Answer:
+            reports = run_and_compare(replace(subject, options=options, witness=fault.witness))
+            found = [f for r in reports for f in r.findings if rule not in _HARMLESS or f.rule == rule]
+            return bool(found) or next((gap for report in reports for gap in report.gaps), False)
+
+        try:
+            return worker.run(answer, options.timeout)
+        except worker.Stopped as stopped:
+            return gap_of_stop(stopped, f"its run {stopped}")
+        except worker.InternalError as error:
+            return Gap(GapKind.INTERNAL_ERROR, f"internal error: {error}")
+        except (Unsupported, InputError) as error:
+            return Gap(GapKind.UNSUPPORTED, str(error))
+
+
+def _same_fault(finding: Finding, other: Finding) -> bool:
+    if other.rule not in (finding.rule, _RELATED.get(finding.rule)):
+        return False
+    these, those = _places(finding), _places(other)
+    return not these or not those or bool(these & those)
+
+
+def _places(finding: Finding) -> set[Location]:
+    """Where the buffers concerned were allocated. One finding on order stands for many frees."""
+    if finding.rule == Rule.LIFO_ORDER:
+        places = {finding.allocation, *(note.location for note in finding.notes)}
+    else:
+        places = {finding.allocation or finding.location}
+    return {place for place in places if place is not None}

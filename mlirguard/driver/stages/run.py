@@ -1,0 +1,58 @@
+"""The run stage: what goes wrong while the entry runs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlirguard.driver.evidence import Attempt
+from mlirguard.driver.stages.bench import Bench
+from mlirguard.jit import Run
+from mlirguard.results import LIFETIME_RULES, Gap, GapKind, Note, Rule
+from mlirguard.support.errors import Unsupported
+from mlirguard.support.wording import counted
+
+
+def run(bench: Bench, attempt: Attempt) -> Run:
+    try:
+        done = bench.engine.run(attempt)
+    except Unsupported as error:
+        done = Run(gaps=[error.gap])
+    _count(bench, attempt, done)
+    findings, gaps = done.findings, list(done.gaps)
+    if attempt.trial is None and bench.oracle.chooses_inputs:
+        # Nothing says that these inputs keep the source defined, which excuses all but the lifetimes.
+        gaps += [
+            Gap(GapKind.NO_VALID_INPUTS, f"on inputs that may not be valid: {f.message}", None, f.location)
+            for f in findings
+            if f.rule not in LIFETIME_RULES
+        ]
+        findings = [finding for finding in findings if finding.rule in LIFETIME_RULES]
+    if attempt.variation is not None:
+        note = Note(f"only with {attempt.variation.label}")
+        findings = [replace(f, notes=(*f.notes, note)) if f.rule != Rule.LEAK else f for f in findings]
+    bench.report(findings, attempt)
+    gaps += [
+        Gap(GapKind.IGNORED_FAULT, f"the run stopped at an ignored fault: {f.message}", None, f.location)
+        for f in findings
+        if f.rule in bench.subject.options.ignore and not done.outputs
+    ]
+    bench.execution.gaps += gaps
+    bench.execution.assumptions = list(dict.fromkeys([*bench.execution.assumptions, *done.assumptions]))
+    bench.is_over |= bool(gaps)
+    return done
+
+
+def _count(bench: Bench, attempt: Attempt, done: Run) -> None:
+    evidence = bench.execution.evidence
+    if bench.subject.options.artifacts:
+        evidence.last_run = (attempt, done)
+    if attempt.variation is not None:
+        bench.variations[attempt.variation.label] = None
+    evidence.input_kinds += attempt.trial.kinds if attempt.trial else ()
+    runs = evidence.metrics["runs"] = evidence.metrics.get("runs", 0) + 1
+    evidence.summary = counted(runs, bench.engine.kind_of_run)
+    evidence.summary += f", also with {'; '.join(bench.variations)}" if bench.variations else ""
+    if not bench.subject.is_interpreted:
+        peak = max(evidence.metrics.get("pool_peak_bytes", 0), done.pool_peak_bytes)
+        evidence.metrics["pool_peak_bytes"] = peak
+        evidence.summary += f"; pool peak {counted(peak, 'byte')}"

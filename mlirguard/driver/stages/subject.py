@@ -1,0 +1,56 @@
+"""What a stage is asked about."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from mlirguard.driver.compiling import Form
+from mlirguard.driver.evidence import Attempt, StageReport
+from mlirguard.driver.options import Options
+from mlirguard.driver.supervision import Watch
+from mlirguard.pipeline.snapshot import Snapshot
+from mlirguard.results import Finding, Stage
+from mlirguard.support import importing
+
+if TYPE_CHECKING:
+    from mlirguard.driver.stages.oracle import Oracle
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One form of one entry. `replace` gives another form of it, which shares the oracle."""
+
+    source: Snapshot
+    entry: str
+    form: Form
+    options: Options
+    watch: Watch
+    # Made on first use: the static stage needs neither it nor NumPy.
+    oracle: Callable[[], Oracle]
+    # The form is the source itself, and not what a pass or another compiler made of it.
+    is_source: bool = False
+    # What earlier stages found.
+    known: tuple[Finding, ...] = ()
+    # Make this one run, and seek no cause for what it shows.
+    witness: Attempt | None = None
+    # Run the form with the reference, not with the JIT.
+    is_interpreted: bool = False
+
+    @classmethod
+    def of(cls, source: Snapshot, entry: str, form: Form, options: Options, watch: Watch) -> Subject:
+        @functools.cache
+        def oracle() -> Oracle:
+            with importing.quickly():
+                from mlirguard.driver.stages.oracle import Oracle
+
+            return Oracle(source.module, entry, options)
+
+        return cls(source, entry, form, options, watch, oracle)
+
+    def new_report(self, stage: Stage) -> StageReport:
+        """What goes into it outlives a crash or a hang in the middle of the stage."""
+        self.watch.reports.append(StageReport(stage))
+        return self.watch.reports[-1]
