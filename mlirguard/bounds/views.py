@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from mlirguard.ir.bindings import Type, ir
-from mlirguard.lifetimes.effects import DYNAMIC
+from mlirguard.ir.types import DYNAMIC
 
 Number: TypeAlias = int | None
 Numbers: TypeAlias = tuple[Number, ...]

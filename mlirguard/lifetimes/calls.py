@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from mlirguard.lifetimes import effects, ownership
+from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import TRUE
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.scalars import limits
@@ -15,8 +15,9 @@ from mlirguard.lifetimes.findings.faults import Log
 from mlirguard.lifetimes.loops import conclude
 from mlirguard.lifetimes.machine import Edge, Machine, Setting
 from mlirguard.lifetimes.regions import run_region
-from mlirguard.lifetimes.summaries import Range, Recorder, Snapshot, freeze
+from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze
 from mlirguard.model.program import Function, Kind, Node
+from mlirguard.ops import Role
 
 # Above so many ops, callees included, a function is summarized if that loses no fault.
 _LARGE_FUNCTION = 300
@@ -30,7 +31,7 @@ class _Summary:
 
     # Stand-ins for its reference arguments, with their positions.
     borrowed: dict[Buffer, int]
-    ends: dict[Snapshot, None] = field(default_factory=dict)
+    ends: dict[State, None] = field(default_factory=dict)
     log: Log = field(default_factory=Log)
 
 
@@ -60,7 +61,7 @@ def call(machine: Machine, node: Node, function: Function) -> None:
         machine.setting.log.include(summary.log)
         _apply(machine, node, summary)
     elif not _apply_shortcut(machine, summaries, node, function):
-        arguments = machine.read(effects.call_arguments(node), function.parameters)
+        arguments = machine.read(node.arguments(), function.parameters)
         with machine.entering(node, f"the call of @{function.name}", machine.when):
             machine.bind(node.results, _run(machine, node, function, arguments))
 
@@ -92,7 +93,7 @@ def _apply_shortcut(machine: Machine, summaries: _Summaries, node: Node, functio
         return False
     machine.setting.log.include(summary.log)
     # The callee may hold assertions that rule out what comes after.
-    if "cf.assert" in machine.program.op_names:
+    if Role.ASSERT in machine.program.roles:
         machine.certainty = max(machine.certainty, Certainty.POSSIBLE)
     _apply(machine, node, summary)
     return True
@@ -102,7 +103,7 @@ def _summarize(setting: Setting, summaries: _Summaries, node: Node, function: Fu
     """Assume that inner calls end in the ways found so far, until no new way turns up."""
     if function in summaries.finished:
         return summaries.finished[function]
-    program = setting.program
+    program = setting.flow.program
     borrowed = {
         Buffer(Storage.BORROWED, value, None, setting.scalars.tick()): position
         for position, value in enumerate(function.parameters)
@@ -144,11 +145,11 @@ def _extend(setting: Setting, summary: _Summary, node: Node, function: Function,
         ownership.end_stack_scope(machine, function.blocks[-1].nodes[-1], 0)
         machine.memory.forget_writes()
         for position, slot in enumerate(slots):
-            if results[position] is not None and setting.program.kinds[slot] not in (
+            if results[position] is not None and setting.flow.program.kinds[slot] not in (
                 Kind.FLAG,
                 Kind.REFERENCE,
             ):
-                results[position] = Range(*limits(setting.program.widths[slot]))
+                results[position] = Range(*limits(setting.flow.program.widths[slot]))
         ends = recorder.take(Edge(None, TRUE, results), slots, lambda *_: False)
     known = len(summary.ends)
     summary.ends.update((snapshot, None) for snapshot, _ in ends)
@@ -156,7 +157,7 @@ def _extend(setting: Setting, summary: _Summary, node: Node, function: Function,
 
 
 def _apply(machine: Machine, node: Node, summary: _Summary) -> None:
-    arguments = effects.call_arguments(node)
+    arguments = node.arguments()
     with machine.entering(node, "", machine.when, Certainty.DOUBTFUL):
         ownership.access(machine, node)
     if summary.log.gaps:

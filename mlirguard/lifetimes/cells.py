@@ -69,7 +69,7 @@ def store(machine: Machine, node: Node, value: int, memref: int, indices: Sequen
 
 def fill(machine: Machine, node: Node, value: int, memref: int) -> None:
     for container, named in _containers(machine, memref):
-        if machine.setting.displaced(memref) or not _is_visible(machine, container):
+        if machine.setting.flow.is_displaced(memref) or not _is_visible(machine, container):
             ownership.scribble(machine, node, {container: named})
         else:
             machine.memory.write(
@@ -79,7 +79,7 @@ def fill(machine: Machine, node: Node, value: int, memref: int) -> None:
 
 def copy(machine: Machine, node: Node, source: int, target: int) -> None:
     logic, memory = machine.logic, machine.memory
-    aligned = not machine.setting.displaced(source) and not machine.setting.displaced(target)
+    aligned = not machine.setting.flow.is_displaced(source) and not machine.setting.flow.is_displaced(target)
     for (old, from_old), (new, to_new) in itertools.product(
         _containers(machine, source), _containers(machine, target)
     ):
@@ -128,7 +128,7 @@ def _positions(
     machine: Machine, memref: int, indices: Sequence[Cases], search: bool
 ) -> list[_Position] | None:
     """The cells that the indices may name. With `search`, an unknown index is tried at every position."""
-    if machine.setting.displaced(memref):
+    if machine.setting.flow.is_displaced(memref):
         return None
     logic = machine.logic
     axes = [

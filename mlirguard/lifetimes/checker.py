@@ -10,14 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from mlirguard.bounds.overruns import check_bounds
+from mlirguard import ops
+from mlirguard.bounds.checker import check_bounds
 from mlirguard.ir.bindings import Module, Op
 from mlirguard.ir.locations import describe, locate
-from mlirguard.lifetimes import effects
 from mlirguard.lifetimes.domain.paths import Certainty
-from mlirguard.lifetimes.findings.diagnostics import Wording, buffer_name, group_faults
-from mlirguard.lifetimes.proof import Outcome, Rules, prove
-from mlirguard.lifetimes.value_flow import Flow
+from mlirguard.lifetimes.findings.diagnostics import Wording, group_faults
+from mlirguard.lifetimes.proof import Attempt, Rules, prove
+from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Node, Program
 from mlirguard.results import Finding, Gap, GapKind, HeapSite, Note, Pool, Rule, Stage
 
@@ -55,32 +55,32 @@ class StaticReport:
 
 def heap_allocations(module: Module, entries: Sequence[str], alloc_ops: Sequence[str] = ()) -> list[Op]:
     """The allocations that the pool leaves out: those that can flow to an entry's results, or are marked."""
-    return [site.op for site in Flow(Program(module, entries), alloc_ops).heap_sites()]
+    with ops.own_allocators(alloc_ops, ()):
+        return [site.op for site in ValueFlow(Program(module, entries)).heap_sites()]
 
 
 def analyze(module: Module, entry: str, options: StaticOptions | None = None) -> StaticReport:
     """Prove the lifetimes of `entry`'s buffers, and the order of its frees, for all inputs."""
-    return _with_room(lambda: _analyze(module, entry, options or StaticOptions()))
+    options = options or StaticOptions()
+    with ops.own_allocators(options.alloc_ops, options.free_ops):
+        return _with_room(lambda: _analyze(module, entry, options))
 
 
 def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport:
     program = Program(module, [entry])
-    flow = Flow(program, options.alloc_ops)
+    flow = ValueFlow(program)
     heap_sites = flow.heap_sites()
-    frees = effects.FREES.union(options.free_ops)
     report = StaticReport(
         heap_sites=[
-            HeapSite(buffer_name(program, site.results[0]), reason, locate(site.op))
+            HeapSite(program.buffer_name(site.results[0]), reason, locate(site.op))
             for site, reason in heap_sites.items()
             if site.results
         ],
         pooled_sites=len(flow.sites) - len(heap_sites),
-        free_sites=sum(node.name in frees for node in program.nodes),
+        free_sites=sum(node.facts.can_free for node in program.nodes),
     )
     ignored = options.ignored | {Rule.LIFO_ORDER} if options.pool is Pool.NONE else options.ignored
-    rules = Rules(
-        heap_sites, options.alloc_ops, options.free_ops, ignored, options.pool is Pool.NONE, options.budget
-    )
+    rules = Rules(heap_sites, ignored, options.pool is Pool.NONE, options.budget)
     _word(program, prove(flow, rules), report)
     report.findings += check_bounds(program, ignored)
     if options.pool is Pool.STRICT and Rule.LIFO_ORDER not in ignored and report.heap_sites:
@@ -88,7 +88,7 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
     return report
 
 
-def _word(program: Program, outcome: Outcome, report: StaticReport) -> None:
+def _word(program: Program, outcome: Attempt, report: StaticReport) -> None:
     # The budget is for the proof. What it has found is always reported.
     outcome.judge.logic.budget = sys.maxsize
     wording = Wording(program, outcome.judge)

@@ -7,14 +7,15 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from mlirguard.lifetimes import effects, ownership
+from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.scalars import limits
 from mlirguard.lifetimes.domain.values import Cases, Freedom, Value, as_constant
 from mlirguard.lifetimes.machine import Edge, Machine
-from mlirguard.lifetimes.summaries import Range, Recorder, Snapshot, freeze, restore
+from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze, restore
 from mlirguard.model.program import Block, Kind, Node, nested
+from mlirguard.ops import Role
 
 # Runs one iteration from the edges into it. Gives the edges to the next, and those that leave the loop.
 Iteration: TypeAlias = Callable[[list[Edge]], tuple[list[Edge], list[Edge]]]
@@ -74,15 +75,15 @@ def _walks_cells(machine: Machine, loop: Loop) -> bool:
         return False
     key = ("walks cells", loop.blocks[0])
     if key not in machine.setting.cache:
-        owners = machine.program.owners
+        owners, flow = machine.program.owners, machine.setting.flow
 
         def varies(node: Node) -> bool:
-            memref, *indices = node.operands[node.name in effects.STORES :]
+            memref, *indices = node.operands[node.facts.indexed :]
             makers = (owners[index] for index in indices)
-            fixed = all(maker is not None and maker.name == "arith.constant" for maker in makers)
+            fixed = all(maker is not None and maker.role is Role.CONSTANT for maker in makers)
             return not fixed and machine.relevance.follows_contents(memref)
 
-        accesses = (node for node in nested(loop.blocks) if node.name in effects.LOADS | effects.STORES)
+        accesses = (node for node in nested(loop.blocks) if node in flow.loads or node in flow.stores)
         machine.setting.cache[key] = any(map(varies, accesses))
     return bool(machine.setting.cache[key])
 
@@ -91,13 +92,13 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
     """Find every state in which an iteration can begin, and from those every state in which the loop ends."""
     logic = machine.logic
     widening = _Widening(machine, loop, entries)
-    reached: dict[Snapshot, Condition] = {}
-    ends: dict[Snapshot, Condition] = {}
+    reached: dict[State, Condition] = {}
+    ends: dict[State, Condition] = {}
     for edge in entries:
         _add(
             machine,
             reached,
-            widening.apply(Snapshot(edge.target, tuple(map(freeze, edge.values)))),
+            widening.apply(State(edge.target, tuple(map(freeze, edge.values)))),
             edge.when,
         )
     frontier = dict(reached)
@@ -132,7 +133,7 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
 def conclude(
     machine: Machine,
     node: Node,
-    ends: dict[Snapshot, Condition],
+    ends: dict[State, Condition],
     slots: Callable[[Hashable], Sequence[int]],
     entered: Condition,
 ) -> list[Edge]:
@@ -145,7 +146,7 @@ def conclude(
     return restore(machine, node, ends, slots, Freedom.OUTCOME)
 
 
-def _add(machine: Machine, states: dict[Snapshot, Condition], snapshot: Snapshot, when: Condition) -> None:
+def _add(machine: Machine, states: dict[State, Condition], snapshot: State, when: Condition) -> None:
     states[snapshot] = machine.logic.either(states.get(snapshot, FALSE), when)
 
 
@@ -162,7 +163,7 @@ class _Widening:
         initial = self._initial.get(target)
         return lambda position, value: initial is not None and value == initial[position]
 
-    def apply(self, snapshot: Snapshot) -> Snapshot:
+    def apply(self, snapshot: State) -> State:
         slots = self._loop.slots(snapshot.target)
         return snapshot._replace(values=tuple(map(self._widen, range(len(slots)), slots, snapshot.values)))
 
@@ -247,7 +248,7 @@ def run_counted(
 
 
 def run_for(machine: Machine, node: Node, counter: Counter) -> None:
-    """`scf.for` and `affine.for`."""
+    """A loop with one counter, whose iterations run in order."""
     carried = node.body.arguments[1:]
     # An edge has one value for the next iteration and the result alike.
     slots = [
@@ -259,7 +260,7 @@ def run_for(machine: Machine, node: Node, counter: Counter) -> None:
         machine.run(node.body)
         return machine.read(node.body.nodes[-1].operands, slots)
 
-    initial = machine.read(effects.initial_values(node), slots)
+    initial = machine.read(node.initial(), slots)
     machine.bind(node.results, run_counted(machine, node, counter, slots, initial, body))
 
 

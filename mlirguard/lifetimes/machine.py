@@ -11,15 +11,17 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.memory import Memory
 from mlirguard.lifetimes.domain.paths import Certainty, Step
 from mlirguard.lifetimes.domain.scalars import Scalars, flag_cases
 from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Logic, Value, constant, merge
-from mlirguard.lifetimes.effects import DYNAMIC
 from mlirguard.lifetimes.findings.faults import Fault, Log, Stops
 from mlirguard.lifetimes.relevance import Relevance
-from mlirguard.model.program import CALLS, Block, Function, Kind, Node, Program
+from mlirguard.lifetimes.value_flow import ValueFlow
+from mlirguard.model.program import Block, Function, Kind, Node
+from mlirguard.ops import Role
 from mlirguard.results import GapKind, Rule
 
 Transfer: TypeAlias = Callable[["Machine", Node], None]
@@ -48,12 +50,11 @@ class Edge(NamedTuple):
 class Setting:
     """What all the machines of one analysis share."""
 
-    program: Program
+    flow: ValueFlow
     relevance: Relevance
     precision: Precision
     scalars: Scalars
     rule_for: Callable[[Node], Transfer]
-    displaced: Callable[[int], bool]
     heap_sites: dict[Node, str]
     ignored: frozenset[Rule]
     work_after_fault: int
@@ -72,7 +73,7 @@ class Machine:
         self.setting = setting
         # Whether it runs a function apart from its callers, and so knows nothing of their memory.
         self.detached = detached
-        self.program = setting.program
+        self.program = setting.flow.program
         self.relevance = setting.relevance
         self.scalars = setting.scalars
         self.logic: Logic = setting.scalars.logic
@@ -155,7 +156,7 @@ class Machine:
             rule(self, node)
 
     def _is_active(self, node: Node) -> bool:
-        if node.regions or node.name in CALLS or node.name == "cf.assert":
+        if node.regions or node.role in (Role.CALL, Role.ASSERT):
             return True
         return any(map(self.matters, node.results)) or bool(self.program.references(node.operands))
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
-from mlirguard.lifetimes import effects
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.memory import REST, UNKNOWN_CONTENTS
 from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage
 from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
+from mlirguard.ops import Role
 from mlirguard.results import Rule
 
 FREEABLE = (Storage.POOL, Storage.HEAP, Storage.EXTERNAL)
@@ -50,9 +50,9 @@ def use(machine: Machine, node: Node, operand: int, cases: Cases | None = None) 
 
 def _surely_writes(machine: Machine, node: Node, operand: int) -> bool:
     # Bufferization copies a tensor that wraps a constant before anything writes to it.
-    if operand not in effects.written_operands(node) or "bufferization.to_tensor" in machine.program.op_names:
+    if operand not in node.written() or machine.program.tensors_wrap_buffers:
         return False
-    if node.name == "vector.transfer_write" and node.segments()[-1]:
+    if node.facts.is_users or machine.program.has_mask(node):
         return False
     type_ = machine.program.type_of(operand)
     return machine.program.is_pointer(operand) or not type_.has_rank or 0 not in type_.shape
@@ -67,7 +67,7 @@ def access(machine: Machine, node: Node) -> None:
         followed = relevance.containers and (
             relevance.follows_contents(operand) or machine.program.is_pointer(operand)
         )
-        if followed and operand in effects.possibly_written_operands(node):
+        if followed and (node.role is Role.CALL or operand in node.written()):
             scribble(machine, node, machine.cases(operand))
         elif followed:
             containers = buffers_behind(machine, [operand])

@@ -8,19 +8,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mlirguard.lifetimes import dialects, effects, ownership
-from mlirguard.lifetimes.domain.bdd import TRUE, Conditions, OutOfBudget
+from mlirguard import ops
+from mlirguard.lifetimes import dialects, ownership
+from mlirguard.lifetimes.domain.bdd import TRUE, Diagrams, OutOfBudget
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.scalars import Scalars
 from mlirguard.lifetimes.domain.values import Buffer, Freedom, Storage, Value
 from mlirguard.lifetimes.findings.faults import Fault, Log
 from mlirguard.lifetimes.findings.witnesses import Judge
-from mlirguard.lifetimes.machine import Machine, Precision, Setting, Transfer
+from mlirguard.lifetimes.machine import Machine, Precision, Setting
 from mlirguard.lifetimes.regions import run_region
 from mlirguard.lifetimes.relevance import Relevance
-from mlirguard.lifetimes.value_flow import Flow
+from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Kind, Node, Program
-from mlirguard.ops import folding as integers
+from mlirguard.ops import Role, folding
 from mlirguard.results import Rule
 
 _FEW_TRIPS = 4
@@ -39,8 +40,6 @@ class Rules(NamedTuple):
     """What is being proven."""
 
     heap_sites: dict[Node, str]
-    alloc_ops: tuple[str, ...]
-    free_ops: tuple[str, ...]
     ignored: frozenset[Rule]
     # Whether a pooled buffer may outlive the call in the caller's memory.
     pooled_may_escape: bool
@@ -48,7 +47,7 @@ class Rules(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class Attempt:
     log: Log
     judge: Judge
     faults: list[Fault] = field(default_factory=list)
@@ -65,7 +64,7 @@ class Outcome:
         return any(fault.certainty is Certainty.CERTAIN for fault in self.faults)
 
 
-def prove(flow: Flow, rules: Rules) -> Outcome:
+def prove(flow: ValueFlow, rules: Rules) -> Attempt:
     budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
     rough = _attempt(flow, rules, Precision(exact_trips=0), budget)
     if rough.finished and rough.settled and not rough.log.gaps:
@@ -88,7 +87,7 @@ def prove(flow: Flow, rules: Rules) -> Outcome:
     return rough
 
 
-def _for_the_report(flow: Flow) -> int:
+def _for_the_report(flow: ValueFlow) -> int:
     return _REPORT_BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
 
 
@@ -96,30 +95,29 @@ def _trips_worth_following(program: Program) -> int:
     """Enough to pass the constants that the program compares with."""
     trips = _MANY_TRIPS
     for node in program.nodes:
-        for maker in (program.owners[value] for value in node.operands) if node.name == "arith.cmpi" else ():
-            if maker is not None and maker.name == "arith.constant":
-                number = integers.integer_of(maker.attribute("value"), 64) or 0
+        compares = node.role is Role.SCALAR and program.kinds[node.results[0]] is Kind.FLAG
+        for maker in (program.owners[value] for value in node.operands) if compares else ():
+            if maker is not None and maker.role is Role.CONSTANT:
+                number = folding.integer_of(maker.attribute("value"), 64) or 0
                 trips = max(trips, number + _FEW_TRIPS) if number < _MOST_TRIPS else trips
     return trips
 
 
-def _attempt(flow: Flow, rules: Rules, precision: Precision, budget: int) -> Outcome:
+def _attempt(flow: ValueFlow, rules: Rules, precision: Precision, budget: int) -> Attempt:
     program = flow.program
-    lifetime_ops = effects.ALLOCATIONS.union(effects.FREES, rules.alloc_ops, rules.free_ops)
-    scalars = Scalars(Conditions(budget))
+    scalars = Scalars(Diagrams(budget))
     setting = Setting(
-        program,
-        Relevance(flow, lifetime_ops, precision.thorough),
+        flow,
+        Relevance(flow, precision.thorough),
         precision,
         scalars,
-        _rule_lookup(rules),
-        lambda value: value in flow.displaced,
+        dialects.rule_for,
         rules.heap_sites,
         rules.ignored,
         _BUDGET // 10 + _BUDGET_PER_OP * len(program.nodes),
         globals=_globals(program, scalars),
     )
-    outcome = Outcome(setting.log, Judge(program, scalars))
+    outcome = Attempt(setting.log, Judge(program, scalars))
     with contextlib.suppress(OutOfBudget, RecursionError):
         _run_entry(Machine(setting), rules)
         outcome.finished = True
@@ -166,26 +164,8 @@ def _argument(machine: Machine, value: int) -> Value | Callable[[], Value]:
 
 def _globals(program: Program, scalars: Scalars) -> dict[str, Buffer]:
     found: dict[str, Buffer] = {}
-    for node in program.nodes if "memref.get_global" in program.op_names else ():
-        if node.name == "memref.get_global" and (name := node.attribute("name").value) not in found:
+    for node in program.nodes:
+        if node.role is Role.GLOBAL and (name := ops.symbol_of(node.op) or "") not in found:
             storage = Storage.CONSTANT if "constant" in program.symbols[name].attributes else Storage.GLOBAL
             found[name] = Buffer(storage, node.results[0], node, scalars.tick())
     return found
-
-
-def _rule_lookup(rules: Rules) -> Callable[[Node], Transfer]:
-    custom = {**dict.fromkeys(rules.alloc_ops, _custom_alloc), **dict.fromkeys(rules.free_ops, _custom_free)}
-    return lambda node: custom.get(node.name) or dialects.rule_for(node)
-
-
-def _custom_alloc(machine: Machine, node: Node) -> None:
-    ownership.access(machine, node)
-    machine.forget(node.results)
-    for result in machine.program.references(node.results):
-        ownership.allocate(machine, node, result)
-
-
-def _custom_free(machine: Machine, node: Node) -> None:
-    machine.forget(node.results)
-    for operand in machine.program.references(node.operands):
-        ownership.free(machine, node, operand)

@@ -6,19 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mlirguard.lifetimes import effects, ownership
+from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.values import Value, constant
 from mlirguard.lifetimes.loops import Loop, run_loop
 from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.model.program import Block, Node, nested
+from mlirguard.ops import Role
 from mlirguard.results import GapKind
 
-_PLAIN_BRANCHES = ("cf.br", "llvm.br")
-_TWO_WAY_BRANCHES = ("cf.cond_br", "llvm.cond_br")
-_SWITCHES = ("cf.switch", "llvm.switch")
-_DEAD_ENDS = ("llvm.unreachable", "ub.unreachable")
 _EXIT = "exit"
 
 
@@ -111,7 +108,7 @@ class _Walk:
         machine = self._machine
         machine.run(block)
         last = block.nodes[-1]
-        if last.name in _DEAD_ENDS:
+        if last.role is Role.UNREACHABLE:
             machine.stop(machine.when)
             return []
         if not last.successors:
@@ -123,9 +120,7 @@ class _Walk:
                 return [Edge(_EXIT, machine.when, [machine.unknown(value) for value in self._results])]
             return [Edge(_EXIT, machine.when, machine.read(yielded, self._results))]
         edges = []
-        for (target, values), condition in zip(
-            effects.branch_operands(last), self._conditions(last), strict=True
-        ):
+        for (target, values), condition in zip(last.branches(), self._conditions(last), strict=True):
             if when := machine.logic.both(machine.when, condition):
                 known = len(values) == len(target.arguments)
                 passed = (
@@ -138,11 +133,11 @@ class _Walk:
 
     def _conditions(self, branch: Node) -> list[Condition]:
         machine = self._machine
-        if branch.name in _PLAIN_BRANCHES:
+        if branch.role is Role.JUMP:
             return [TRUE]
-        if branch.name in _TWO_WAY_BRANCHES:
+        if branch.role is Role.TWO_WAY_BRANCH:
             return [machine.flag(branch.operands[0]), machine.flag(branch.operands[0]) ^ 1]
-        if branch.name in _SWITCHES:
+        if branch.role is Role.SWITCH:
             return switch_conditions(machine, branch.operands[0], branch.numbers("case_values"))
         machine.give_up(
             branch,

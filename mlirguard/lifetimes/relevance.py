@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from mlirguard import ops
 from mlirguard.ir.bindings import ir
-from mlirguard.lifetimes import effects
-from mlirguard.lifetimes.value_flow import Flow
-from mlirguard.model.program import CALLS, Function, Kind, Node, classify
-
-_SIZED = ("memref.alloc", "memref.alloca", "memref.realloc")
+from mlirguard.lifetimes.value_flow import ValueFlow
+from mlirguard.model.program import Function, Kind, Node, classify
+from mlirguard.ops import Role
 
 
 class Relevance:
     """Starts from what decides allocations and frees; if `thorough`, from what decides uses as well."""
 
-    def __init__(self, flow: Flow, lifetime_ops: frozenset[str], thorough: bool) -> None:
+    def __init__(self, flow: ValueFlow, thorough: bool) -> None:
         self._flow = flow
         self._program = program = flow.program
         self._thorough = thorough
@@ -30,27 +29,23 @@ class Relevance:
         self._loads: set[Node] = set()
         self._by_family: dict[int, list[Node]] | None = None
         self._pending: list[int | Node | Function] = []
-        takes_addresses = "memref.extract_aligned_pointer_as_index" in program.op_names
+        takes_addresses = Role.ADDRESS in program.roles
         for node in program.nodes:
-            if node.name in lifetime_ops:
+            if node.facts.allocates is ops.Storage.HEAP or node.facts.can_free:
                 self._pending.append(_around(node))
             elif node.successors:
                 self._pending.append(node)
-            elif takes_addresses and node.name in CALLS and node.callee is None:
+            elif takes_addresses and node.role is Role.CALL and node.callee is None:
                 self._pending += (value for value in node.operands if program.kinds[value] is Kind.INTEGER)
             if node.results and program.references(node.results):
                 self._seed_reference(node)
-            if thorough and (
-                node.name == "cf.assert" or node.name in CALLS or program.references(node.operands)
-            ):
-                self._pending += (_around(node), *(node.operands if node.name == "cf.assert" else ()))
-            if node.name == "bufferization.dealloc":
+            if thorough and (node.role in (Role.ASSERT, Role.CALL) or program.references(node.operands)):
+                self._pending += (_around(node), *(node.operands if node.role is Role.ASSERT else ()))
+            if node.role is Role.FREE:
                 self._pending += node.operands
-            if node.name == "scf.while" and program.references(
-                [*node.operands, *node.body.nodes[-1].operands]
-            ):
+            if node.role is Role.LOOP and any(program.references(one[0].arguments) for one in node.regions):
                 self._pending.append(node)
-            if node.name in effects.STORES and program.kinds[node.operands[0]] is Kind.REFERENCE:
+            if node in flow.stores and program.kinds[node.operands[0]] is Kind.REFERENCE:
                 self._need_contents(node.operands[1])
         self._close()
 
@@ -64,13 +59,13 @@ class Relevance:
         return load in self._loads
 
     def _seed_reference(self, node: Node) -> None:
-        if node.regions and not node.name.startswith(("linalg.", "tensor.")):
+        if node.role in (Role.LOOP, Role.CHOICE, Role.SCOPE):
             self._pending.append(node)
-        elif node.name in effects.SELECTS:
+        elif node.role is Role.SELECT:
             self._pending.append(node.operands[0])
-        elif node.name in effects.LOADS:
+        elif node in self._flow.loads:
             self._need_load(node)
-        elif node.name == "llvm.inttoptr":
+        elif node.role is Role.ADDRESS:
             self._pending += node.operands
 
     def _close(self) -> None:
@@ -92,15 +87,15 @@ class Relevance:
         flow = self._flow
         self._pending += (*flow.forwarded.get(value, ()), *flow.passed(value), *flow.returned(value))
         node = self._program.owners[value]
-        if node is None or node.name in CALLS:
+        if node is None or node.role is Role.CALL:
             return
         if node.regions:
             self._pending.append(node)
-        elif node.name in effects.LOADS:
+        elif node in self._flow.loads:
             if self._worth_following(node.operands[0]):
                 self._need_load(node)
-        elif node.name == "memref.dim":
-            self._pending.append(node.operands[1])
+        elif node.role is Role.SHAPE_QUERY and self._program.references(node.operands):
+            self._pending += node.operands
             self._need_sizes(node.operands[0])
         elif not self._program.references(node.operands):
             self._pending += node.operands
@@ -120,15 +115,15 @@ class Relevance:
         if family not in self.containers:
             self.containers.add(family)
             for node in self._writers(family):
-                if node.name not in _SIZED:
-                    self._pending += (_around(node), *(() if node.name == "memref.copy" else node.operands))
+                if node.role is not Role.ALLOCATION:
+                    self._pending += (_around(node), *node.operands)
 
     def _need_sizes(self, memref: int) -> None:
         family = self._flow.family(memref)
         if family not in self._sized:
             self._sized.add(family)
             for node in self._writers(family):
-                if node.name in _SIZED:
+                if node.role is Role.ALLOCATION:
                     self._pending += node.operands
 
     def _writers(self, family: int) -> Iterable[Node]:
@@ -136,11 +131,16 @@ class Relevance:
         if self._by_family is None:
             self._by_family = defaultdict(list)
             for node in self._program.nodes:
-                if node.name in effects.STORES or node.name in ("linalg.fill", "memref.copy"):
+                if node in self._flow.stores or node.role is Role.COPY or self._may_fill(node):
                     self._by_family[self._flow.family(node.operands[1])].append(node)
-                elif node.name in _SIZED:
-                    self._by_family[self._flow.family(node.results[0])].append(node)
+                elif node.role is Role.ALLOCATION:
+                    for result in node.results:
+                        self._by_family[self._flow.family(result)].append(node)
         return self._by_family.get(family, ())
+
+    def _may_fill(self, node: Node) -> bool:
+        is_unary = node.role is Role.STRUCTURED and len(node.operands) == 2 and not node.results
+        return is_unary and self._program.references(node.operands) == [node.operands[1]]
 
 
 def _around(node: Node) -> Node | Function:
@@ -150,11 +150,9 @@ def _around(node: Node) -> Node | Function:
 def _control_operands(node: Node) -> Sequence[int]:
     """The scalars that decide where an op goes next."""
     if node.successors:
-        return node.operands[
-            : len(node.operands) - sum(len(values) for _, values in effects.branch_operands(node))
-        ]
-    if node.name == "scf.while":
-        return node.body.nodes[-1].operands[:1]
-    if node.name in ("scf.for", "scf.forall", "scf.parallel", "affine.for"):
+        return node.operands[: len(node.operands) - sum(len(values) for _, values in node.branches())]
+    if node.facts.ranges:
         return node.operands[: len(node.operands) - len(node.results)]
-    return node.operands if node.name.startswith(("scf.", "affine.")) else ()
+    if node.role is Role.LOOP:
+        return node.body.nodes[-1].operands[:1]
+    return node.operands if node.role is Role.CHOICE else ()

@@ -65,7 +65,7 @@ class NewBuffer(NamedTuple):
     reused_from: int | None = None
 
 
-class Snapshot(NamedTuple):
+class State(NamedTuple):
     target: Hashable
     # Each a condition, a term, a Buffer, a Range, an Nth or a Whole; None if it does not matter.
     values: tuple[Hashable, ...]
@@ -101,7 +101,7 @@ class Recorder:
 
     def take(
         self, edge: Edge, slots: Sequence[int], unchanged: Callable[[int, Value], bool]
-    ) -> list[tuple[Snapshot, Condition]]:
+    ) -> list[tuple[State, Condition]]:
         """Every state in which `edge` is taken. A value is split into its cases unless `unchanged`."""
         machine, logic = self._machine, self._logic
         freed = machine.memory.freed_since(self._mark)
@@ -123,7 +123,7 @@ class Recorder:
             for new, names, narrower in self._name_buffers(
                 [*values, *(cell[2] for cell in cells)], alive, when
             ):
-                snapshot = Snapshot(
+                snapshot = State(
                     edge.target,
                     tuple(self._rename(*pair, names, narrower) for pair in zip(values, slots, strict=True)),
                     new,
@@ -277,7 +277,7 @@ def _buffer_of(entry: Any) -> Buffer | None:
 def restore(
     machine: Machine,
     node: Node,
-    snapshots: dict[Snapshot, Condition],
+    snapshots: dict[State, Condition],
     slots: Callable[[Hashable], Sequence[int]],
     freedom: Freedom,
 ) -> list[Edge]:
@@ -305,7 +305,7 @@ def restore(
 def _restore_one(
     machine: Machine,
     node: Node,
-    snapshot: Snapshot,
+    snapshot: State,
     when: Condition,
     slots: Sequence[int],
     symbols: dict[tuple[int, Range], Symbol],

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
+from mlirguard import ops
 from mlirguard.ir.symbols import HEAP_MARK
-from mlirguard.lifetimes import effects
-from mlirguard.model.program import CALLS, Function, Kind, Node, Program, exits
-
-_NEW_BUFFERS = ("memref.alloc", "memref.alloca", "bufferization.clone")
+from mlirguard.model.program import Function, Kind, Node, Program, exits
+from mlirguard.ops import Role
 
 
-class Flow:
-    def __init__(self, program: Program, alloc_ops: Sequence[str] = ()) -> None:
+class ValueFlow:
+    def __init__(self, program: Program) -> None:
         self.program = program
-        self._allocating = effects.ALLOCATIONS.union(alloc_ops)
-        self._fresh = {*_NEW_BUFFERS, *alloc_ops, *effects.LOADS, *CALLS}
+        # The accesses to one element of a memref, in the program's order.
+        self.loads = dict.fromkeys(node for node in program.nodes if self._moves_element(node, Role.LOAD))
+        self.stores = dict.fromkeys(node for node in program.nodes if self._moves_element(node, Role.STORE))
         # What control flow hands to each value, within one function.
         self.forwarded: dict[int, list[int]] = defaultdict(list)
         self._parameters = {
@@ -25,18 +26,29 @@ class Flow:
             for function in program.functions.values()
             for position, value in enumerate(function.parameters)
         }
-        self.sites = [node for node in program.nodes if node.name in self._allocating]
+        self.sites = [node for node in program.nodes if node.facts.allocates is ops.Storage.HEAP]
         for node in program.nodes:
-            if node.regions or node.successors:
-                for source, target in effects.forwarded_values(node):
-                    self.forwarded[target].append(source)
+            for source, target in program.handed_on(node):
+                self.forwarded[target].append(source)
+
+    def _moves_element(self, node: Node, role: Role) -> bool:
+        program, position = self.program, node.facts.indexed
+        if node.role is not role or position is None or node.facts.is_masked:
+            return False
+        element = (node.results or node.operands)[0]
+        return not program.is_tensor(node.operands[position]) and not program.is_vector(element)
+
+    def destinations(self, node: Node) -> list[tuple[int, int]]:
+        """Pairs (operand, result) of tensors that share a buffer if the op is bufferized in place."""
+        program = self.program
+        return list(zip(program.references(node.written()), program.references(node.results), strict=False))
 
     def passed(self, value: int) -> list[int]:
         """What callers pass for a parameter."""
         if value not in self._parameters:
             return []
         function, position = self._parameters[value]
-        return [effects.call_arguments(call)[position] for call in function.callers]
+        return [call.arguments()[position] for call in function.callers]
 
     def returned(self, value: int) -> list[int]:
         """What the callee returns for the result of a call."""
@@ -64,9 +76,12 @@ class Flow:
         """A number that references share if they may name the same buffer."""
         return self._families.find(value)
 
+    def is_displaced(self, value: int) -> bool:
+        """Whether a reference's indices may differ from those of its buffer."""
+        return value in self._displaced
+
     @functools.cached_property
-    def displaced(self) -> set[int]:
-        """References whose indices may differ from those of their buffer."""
+    def _displaced(self) -> set[int]:
         targets = defaultdict(list)
         pending = []
         for value in self._all_references():
@@ -75,7 +90,7 @@ class Flow:
             owner = self.program.owners[value]
             if owner is not None and not self._keeps_indices(owner):
                 pending.append(value)
-        for load in self._reference_accesses(effects.LOADS):
+        for load in self._reference_accesses(self.loads):
             for stored in self._stored.get(self.family(load.operands[0]), ()):
                 targets[stored].append(load.results[0])
         found = set(pending)
@@ -87,8 +102,8 @@ class Flow:
         return found
 
     def _keeps_indices(self, node: Node) -> bool:
-        plain = (self._fresh, effects.WHOLE_VIEWS, effects.SELECTS, ("memref.get_global", "memref.realloc"))
-        return bool(node.regions) or any(node.name in names for names in plain)
+        plain = node.role in (Role.ALLOCATION, Role.CALL, Role.GLOBAL, Role.SELECT) or node in self.loads
+        return plain or bool(node.regions) or node.facts.view is ops.View.WHOLE
 
     def _all_references(self) -> list[int]:
         return self.program.references(range(len(self.program.kinds)))
@@ -102,14 +117,14 @@ class Flow:
             return self.forwarded[value]
         program = self.program
         node = program.owners[value]
-        if node is None or node.name in self._fresh or value not in node.results:
+        if node is None or value not in node.results or node in self.loads or node.role is Role.CALL:
             return ()
-        if node.name in effects.WHOLE_VIEWS or node.name in effects.PARTIAL_VIEWS:
+        if node.role is Role.ALLOCATION and not node.facts.can_free:
+            return ()
+        if node.role is Role.VIEW:
             return node.operands[:1]
-        if program.is_tensor(value) and node.name not in effects.SELECTS:
-            return [
-                source for source, result in effects.tensor_destinations(program, node) if result == value
-            ]
+        if program.is_tensor(value) and node.role is not Role.SELECT:
+            return [source for source, result in self.destinations(node) if result == value]
         return program.references(node.operands)
 
     def _origins(self, roots: Iterable[int]) -> set[int]:
@@ -130,7 +145,7 @@ class Flow:
             ]
             if self._stored:
                 owner = self.program.owners[value]
-                holders = [value, owner.operands[0]] if owner and owner.name in effects.LOADS else [value]
+                holders = [value, owner.operands[0]] if owner and owner in self.loads else [value]
                 pending += [
                     (held, True) for one in holders for held in self._stored.get(self.family(one), ())
                 ]
@@ -142,7 +157,7 @@ class Flow:
         call = self.program.owners[value]
         if call is None or call.callee is None:
             return self._local_sources(value)
-        arguments = effects.call_arguments(call)
+        arguments = call.arguments()
         return [arguments[position] for position in through[call.callee, call.results.index(value)]]
 
     def _passed_through(self) -> dict[tuple[Function, int], set[int]]:
@@ -166,19 +181,14 @@ class Flow:
                     pending.update(dict.fromkeys(call.function for call in function.callers))
         return through
 
-    def _reference_accesses(self, names: frozenset[str]) -> Iterator[Node]:
-        for node in self.program.nodes:
-            if (
-                node.name in names
-                and self.program.kinds[(node.results or node.operands)[0]] is Kind.REFERENCE
-            ):
-                yield node
+    def _reference_accesses(self, nodes: Iterable[Node]) -> list[Node]:
+        return [node for node in nodes if self.program.references((node.results or node.operands)[:1])]
 
     @functools.cached_property
     def _stored(self) -> dict[int, list[int]]:
         """The references that are stored in memrefs, by the family of the memref."""
         stored = defaultdict(list)
-        for store in self._reference_accesses(effects.STORES):
+        for store in self._reference_accesses(self.stores):
             stored[self.family(store.operands[1])].append(store.operands[0])
         return stored
 
@@ -188,17 +198,16 @@ class Flow:
         for value in self._all_references():
             for source in self._all_sources(value):
                 families.join(value, source)
-        globals_: dict[str, int] = {}
+        globals_: dict[str | None, int] = {}
         for node in self.program.nodes:
-            if node.name == "memref.get_global":
-                families.join(
-                    node.results[0], globals_.setdefault(node.attribute("name").value, node.results[0])
-                )
-            elif node.name in ("memref.copy", "bufferization.clone"):
+            if node.role is Role.GLOBAL:
+                families.join(node.results[0], globals_.setdefault(ops.symbol_of(node.op), node.results[0]))
+            elif node.role in (Role.COPY, Role.ALLOCATION):
                 # A copy holds the same contents, which is what families are asked about.
-                families.join(node.operands[0], (node.results or node.operands)[-1])
-        held = [(load.operands[0], load.results[0]) for load in self._reference_accesses(effects.LOADS)]
-        held += [(store.operands[1], store.operands[0]) for store in self._reference_accesses(effects.STORES)]
+                for pair in itertools.pairwise(self.program.references([*node.operands, *node.results])):
+                    families.join(*pair)
+        held = [(load.operands[0], load.results[0]) for load in self._reference_accesses(self.loads)]
+        held += [(store.operands[1], store.operands[0]) for store in self._reference_accesses(self.stores)]
         changed = True
         while changed:
             first: dict[int, int] = {}

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from mlirguard import ops
 from mlirguard.ir.bindings import Module, Op, Type, Value, ir
+from mlirguard.ir.locations import locate, name_of
+from mlirguard.ir.structure import SEGMENTS, numbers, split
 from mlirguard.ir.symbols import symbols
+from mlirguard.model.calls import CallGraph
+from mlirguard.ops import Facts, Role
 from mlirguard.support.errors import InputError
 
-CALLS = ("func.call", "func.call_indirect", "llvm.call")
-_FUNCTIONS = ("func.func", "llvm.func")
 _INDEX_WIDTH = 64
 
 
@@ -32,10 +35,11 @@ class Block:
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """One op."""
+    """One op, with its entry in the table."""
 
     op: Op
     name: str
+    facts: Facts
     operands: tuple[int, ...]
     results: tuple[int, ...]
     parent: Node | None
@@ -46,6 +50,10 @@ class Node:
     callee: Function | None = None
 
     @property
+    def role(self) -> Role:
+        return self.facts.role
+
+    @property
     def body(self) -> Block:
         return self.regions[0][0]
 
@@ -54,11 +62,28 @@ class Node:
         return attributes[name] if name in attributes else None  # noqa: SIM401 (no `get` on this map)
 
     def numbers(self, name: str) -> list[int]:
-        return [int(number) for number in self.attribute(name) or ()]
+        return numbers(self.op, name)
 
     def segments(self) -> list[tuple[int, ...]]:
         """The operands, in the groups that the op declares."""
-        return split(self.operands, self.numbers("operandSegmentSizes"))
+        return split(self.operands, self.numbers(SEGMENTS))
+
+    def written(self) -> list[int]:
+        return [self.operands[position] for position in self.facts.writes(self.op)]
+
+    def arguments(self) -> tuple[int, ...]:
+        """What a call passes."""
+        return self.operands[ops.call_arguments(self.op).start :]
+
+    def initial(self) -> tuple[int, ...]:
+        """What a loop starts its results from."""
+        return self.operands[len(self.operands) - len(self.results) :]
+
+    def branches(self) -> list[tuple[Block, tuple[int, ...]]]:
+        """Each successor, with the values for its arguments if the table knows them."""
+        sizes = [len(block.arguments) * self.facts.is_branch for block in self.successors]
+        passed = split(self.operands[len(self.operands) - sum(sizes) :], sizes)
+        return list(zip(self.successors, passed, strict=True))
 
 
 @dataclass(eq=False, slots=True)
@@ -73,11 +98,6 @@ class Function:
     @property
     def parameters(self) -> tuple[int, ...]:
         return self.blocks[0].arguments
-
-
-def split(items: Sequence[Any], sizes: Sequence[int]) -> list[tuple[Any, ...]]:
-    rest = iter(items)
-    return [tuple(next(rest) for _ in range(size)) for size in sizes]
 
 
 def exits(region: Sequence[Block]) -> list[Node]:
@@ -115,7 +135,13 @@ def classify(type_: Type) -> tuple[Kind, int]:
 class Program:
     def __init__(self, module: Module, entries: Sequence[str]) -> None:
         self.symbols = symbols(module)
-        self.functions: dict[str, Function] = {}
+        graph = CallGraph(self.symbols)
+        for name in entries:
+            if name not in graph.functions:
+                raise InputError(f"the module has no function @{name} with a body")
+        reached = reversed(graph.reachable(entries))
+        self.functions = {name: Function(name, graph.functions[name]) for name in reached}
+        self.entries = [self.functions[name] for name in entries]
         self.nodes: list[Node] = []
         # By value.
         self.kinds: list[Kind] = []
@@ -125,12 +151,11 @@ class Program:
         self.owners: list[Node | None] = []
         self._numbers: dict[Value, int] = {}
         self._classified: dict[Type, tuple[Kind, int]] = {}
-        self._unread: list[Function] = []
-        self.entries = [self._entry(name) for name in entries]
-        while self._unread:
-            self._read_function(self._unread.pop())
-        self.op_names = {node.name for node in self.nodes}
-        if "bufferization.to_tensor" in self.op_names:
+        for function in self.functions.values():
+            self._read_function(function)
+        self.roles = {node.role for node in self.nodes}
+        self.tensors_wrap_buffers = any(map(self._wraps_buffer, self.nodes))
+        if self.tensors_wrap_buffers:
             self.kinds = [Kind.REFERENCE if kind is Kind.TENSOR else kind for kind in self.kinds]
 
     def references(self, values: Sequence[int]) -> list[int]:
@@ -146,20 +171,39 @@ class Program:
     def is_pointer(self, value: int) -> bool:
         return not isinstance(self.type_of(value), ir.ShapedType)
 
-    def _entry(self, name: str) -> Function:
-        function = self._function(name)
-        if function is None:
-            raise InputError(f"the module has no function @{name} with a body")
-        return function
+    def is_vector(self, value: int) -> bool:
+        return isinstance(self.type_of(value), ir.VectorType)
 
-    def _function(self, name: str) -> Function | None:
-        if name not in self.functions:
-            op = self.symbols.get(name)
-            if op is None or op.name not in _FUNCTIONS or not len(op.regions[0].blocks):
-                return None
-            self.functions[name] = Function(name, op)
-            self._unread.append(self.functions[name])
-        return self.functions[name]
+    def has_mask(self, node: Node) -> bool:
+        return node.facts.is_masked and any(map(self.is_vector, node.operands[1:]))
+
+    def handed_on(self, node: Node) -> list[tuple[int, int]]:
+        """Pairs (from, to) of the values that control flow hands on unchanged. Calls are left out."""
+        if not node.facts.enters and not (
+            node.role is Role.YIELD and node.parent and node.parent.facts.leaves
+        ):
+            return []
+        return [(node.operands[position], self._numbers[to]) for position, to in ops.handed_on(node.op)]
+
+    def callee_name(self, node: Node) -> str | None:
+        return ops.callee_name(node.op)
+
+    def buffer_name(self, value: int) -> str:
+        """What to call the buffer that `value` first names."""
+        node, handle = self.owners[value], self.handles[value]
+        if node is not None and node.role is Role.GLOBAL:
+            return f"@{ops.symbol_of(node.op)}"
+        if name := name_of(handle):
+            return name
+        if node is None:
+            return f"argument {ir.BlockArgument(handle).arg_number}"
+        place = locate(node.op)
+        return f"the buffer from line {place.line}" if place else f"the buffer of a {node.name}"
+
+    def _wraps_buffer(self, node: Node) -> bool:
+        kinds = self.kinds
+        is_view = node.role is Role.VIEW
+        return is_view and kinds[node.operands[0]] is Kind.REFERENCE and kinds[node.results[0]] is Kind.TENSOR
 
     def _read_function(self, function: Function) -> None:
         # An explicit stack, because regions may nest thousands deep.
@@ -180,7 +224,8 @@ class Program:
                 pending.pop()
                 continue
             op = view.operation
-            node = Node(op, op.name, tuple(map(self._number, op.operands)), (), parent, function)
+            name, operands = op.name, tuple(map(self._number, op.operands))
+            node = Node(op, name, ops.facts(name), operands, (), parent, function)
             node.results = self._define(op.results, node)
             block.nodes.append(node)
             function.nodes.append(node)
@@ -189,24 +234,10 @@ class Program:
             if len(op.regions):
                 node.regions = [read_region(region, node) for region in reversed(list(op.regions))][::-1]
         for node in function.nodes:
-            if node.name in CALLS or node.name == "func.constant":
-                self._link(node)
+            if node.role is Role.CALL and (callee := self.functions.get(ops.callee_name(node.op) or "")):
+                node.callee = callee
+                callee.callers.append(node)
         self.nodes += function.nodes
-
-    def _link(self, node: Node) -> None:
-        name = self.callee_name(node)
-        function = None if name is None else self._function(name)
-        if function is not None and node.name in CALLS:
-            node.callee = function
-            function.callers.append(node)
-
-    def callee_name(self, node: Node) -> str | None:
-        """The function that a call or a `func.constant` names; None if only a run can tell."""
-        if node.name == "func.call_indirect":
-            source = self.owners[node.operands[0]]
-            return self.callee_name(source) if source and source.name == "func.constant" else None
-        symbol = node.attribute("value" if node.name == "func.constant" else "callee")
-        return None if symbol is None else str(symbol.value)
 
     def _define(self, handles: Any, owner: Node | None) -> tuple[int, ...]:
         values = tuple(map(self._number, handles))

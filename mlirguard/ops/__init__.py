@@ -12,6 +12,7 @@ from mlirguard.ops import dialects  # noqa: F401 (fills the table)
 from mlirguard.ops.entries import TABLE, Bound, Facts, Range, Role, Storage, View, shaped
 
 __all__ = [
+    "NOT_RETURNING",
     "Bound",
     "Facts",
     "Range",
@@ -29,6 +30,8 @@ __all__ = [
     "symbol_of",
 ]
 
+# External functions that end the process.
+NOT_RETURNING = ("abort", "exit", "_exit")
 _NO_ENTRY = Facts(Role.UNKNOWN)
 
 

@@ -1,16 +1,14 @@
-"""Integer ops on plain numbers, and affine maps as trees of them."""
+"""Integer ops on plain numbers."""
 
 from __future__ import annotations
 
 import functools
 import operator
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 from mlirguard.ir.bindings import Attribute, ir
-
-T = TypeVar("T")
 
 
 def wrap(number: int, width: int) -> int:
@@ -62,14 +60,6 @@ BINARY_OPS = {
 CONSTANT_OPS = ("arith.constant", "index.constant", "index.bool.constant", "llvm.mlir.constant")
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
-_AFFINE_OPS = {
-    ir.AffineAddExpr: "addi",
-    ir.AffineMulExpr: "muli",
-    ir.AffineModExpr: "mod",
-    ir.AffineFloorDivExpr: "floordivsi",
-    ir.AffineCeilDivExpr: "ceildivsi",
-}
-
 
 def fold(name: str, a: int, b: int, width: int) -> int | None:
     """None where the result is undefined."""
@@ -101,29 +91,3 @@ def predicate_of(attribute: Attribute) -> str:
         return PREDICATES[int(attribute.value)]
     words = re.findall(r"\w+", str(attribute))
     return next(predicate for predicate in PREDICATES if predicate in words)
-
-
-def evaluate_map(
-    affine_map: Any, operands: Sequence[T], number: Callable[[int], T], combine: Callable[[str, T, T], T]
-) -> list[T]:
-    """The results of an affine map, in whatever domain `number` and `combine` work in."""
-
-    def evaluate(expression: Any) -> T:
-        if isinstance(expression, ir.AffineConstantExpr):
-            return number(expression.value)
-        if isinstance(expression, ir.AffineDimExpr):
-            return operands[int(expression.position)]
-        if isinstance(expression, ir.AffineSymbolExpr):
-            return operands[int(affine_map.n_dims + expression.position)]
-        return combine(_AFFINE_OPS[type(expression)], evaluate(expression.lhs), evaluate(expression.rhs))
-
-    return [evaluate(result) for result in affine_map.results]
-
-
-def constraints_of(integer_set: Attribute) -> tuple[Any, list[bool]]:
-    """An integer set as a map of its left-hand sides, and for each whether it is `== 0` and not `>= 0`."""
-    # The bindings have no way from the attribute to the set.
-    header, constraints = str(integer_set).removeprefix("affine_set<").removesuffix(">").split(" : ")
-    text = f"affine_map<{header} -> {re.sub(' [>=]= 0', '', constraints)}>"
-    affine_map = ir.Attribute.parse(text, integer_set.context).value
-    return affine_map, [sign == "=" for sign in re.findall("([>=])= 0", constraints)]

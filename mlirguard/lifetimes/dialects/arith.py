@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from mlirguard.lifetimes import effects
 from mlirguard.lifetimes.dialects.table import no_rule, transfer
 from mlirguard.lifetimes.domain.bdd import FALSE, Condition
 from mlirguard.lifetimes.domain.scalars import LARGEST_COUNT, limits
 from mlirguard.lifetimes.domain.values import Cases, Term, as_constant, constant, merge, merge_cases
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Kind, Node
-from mlirguard.ops import folding as integers
+from mlirguard.ops import Role, folding
 from mlirguard.ops.folding import wrap
 
 _SIGN_EXTENDING = (
@@ -57,7 +56,7 @@ def _on_integers(machine: Machine, node: Node) -> bool:
     return all(kinds[value] in (Kind.FLAG, Kind.INTEGER) for value in (*node.operands, *node.results))
 
 
-@transfer("arith.*", "math.*", "index.*", "complex.*")
+@transfer(Role.SCALAR)
 def pure(machine: Machine, node: Node) -> None:
     """Nothing is known of the results, except that the same operands give the same ones."""
     program = machine.program
@@ -71,10 +70,10 @@ def pure(machine: Machine, node: Node) -> None:
         machine.set_cases(result, machine.scalars.apply(function, operands, program.widths[result], result))
 
 
-@transfer(*integers.CONSTANT_OPS)
+@transfer(Role.CONSTANT)
 def constant_op(machine: Machine, node: Node) -> None:
     result = node.results[0]
-    number = integers.integer_of(node.attribute("value"), machine.program.widths[result])
+    number = folding.integer_of(node.attribute("value"), machine.program.widths[result])
     if machine.program.kinds[result] is Kind.REFERENCE:
         machine.forget(node.results)
     elif number is None:
@@ -83,12 +82,12 @@ def constant_op(machine: Machine, node: Node) -> None:
         machine.set_cases(result, constant(number))
 
 
-@transfer(*integers.BINARY_OPS)
+@transfer(*folding.BINARY_OPS)
 def binary_op(machine: Machine, node: Node) -> None:
     if not _on_integers(machine, node):
         pure(machine, node)
         return
-    logic, name, result = machine.logic, integers.BINARY_OPS[node.name], node.results[0]
+    logic, name, result = machine.logic, folding.BINARY_OPS[node.name], node.results[0]
     if machine.program.kinds[result] is Kind.FLAG and name in ("andi", "ori", "xori"):
         a, b = map(machine.flag, node.operands)
         if name == "xori":
@@ -112,7 +111,7 @@ def combine(machine: Machine, result: int, name: str, first: Cases, second: Case
         if name == "subi" and b[0] in (None, a[0]):
             return None if b[0] else a[0], wrap(a[1] - b[1], width)
         if a[0] is None and b[0] is None:
-            number = integers.fold(name, a[1], b[1], width)
+            number = folding.fold(name, a[1], b[1], width)
             return None if number is None else (None, number)
         return a if b == (None, _IDENTITIES.get(name)) else None
 
@@ -132,7 +131,7 @@ def compare_integers(machine: Machine, node: Node) -> None:
     if not _on_integers(machine, node):
         pure(machine, node)
         return
-    predicate = integers.predicate_of(node.attribute("pred" if node.name == "index.cmp" else "predicate"))
+    predicate = folding.predicate_of(node.attribute("pred" if node.name == "index.cmp" else "predicate"))
     first, second = map(machine.cases, node.operands)
     width = machine.program.widths[node.operands[0]]
     _note_sign_test(machine, node, predicate)
@@ -149,9 +148,7 @@ def _note_sign_test(machine: Machine, node: Node, predicate: str) -> None:
     sides = ((node.operands, ("slt", "sge")), (node.operands[::-1], ("sgt", "sle")))
     for (tested, literal), below_zero in sides:
         maker = machine.program.owners[literal]
-        number = (
-            as_constant(machine.cases(literal)) if maker and maker.name in integers.CONSTANT_OPS else None
-        )
+        number = as_constant(machine.cases(literal)) if maker and maker.role is Role.CONSTANT else None
         if number is not None and not (1 if predicate in below_zero else 0) <= number < LARGEST_COUNT:
             for symbol, offset in machine.cases(tested):
                 if symbol and (number or not offset):
@@ -177,7 +174,7 @@ def compare_floats(machine: Machine, node: Node) -> None:
     machine.values[result] = holds
 
 
-@transfer(*effects.SELECTS)
+@transfer(Role.SELECT)
 def select(machine: Machine, node: Node) -> None:
     condition, then, otherwise = node.operands
     if machine.program.kinds[condition] is not Kind.FLAG:
@@ -213,6 +210,6 @@ def change_width(machine: Machine, node: Node) -> None:
     machine.set_cases(result, cases)
 
 
-@transfer("ub.poison", "llvm.mlir.poison", "llvm.mlir.undef")
+@transfer("ub.poison", "llvm.mlir.poison", "llvm.mlir.undef", "llvm.mlir.zero")
 def undefined(machine: Machine, node: Node) -> None:
     machine.forget(node.results)

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from mlirguard.lifetimes import cells, ownership
-from mlirguard.lifetimes.dialects.table import plain_access, transfer
+from mlirguard.lifetimes.dialects.table import transfer
 from mlirguard.lifetimes.domain.bdd import FALSE
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
-
-transfer(
-    "bufferization.alloc_tensor", "bufferization.dealloc_tensor", "bufferization.materialize_in_destination"
-)(plain_access)
 
 
 @transfer("bufferization.clone")

@@ -6,9 +6,10 @@ from mlirguard.lifetimes.dialects.table import transfer
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
+from mlirguard.ops import Role
 
 
-@transfer("cf.assert")
+@transfer(Role.ASSERT)
 def assert_op(machine: Machine, node: Node) -> None:
     if machine.setting.precision.thorough:
         machine.stop(machine.logic.unless(machine.when, machine.flag(node.operands[0])))

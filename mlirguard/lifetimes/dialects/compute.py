@@ -6,26 +6,16 @@ import functools
 
 from mlirguard.lifetimes import cells, loops, ownership
 from mlirguard.lifetimes.dialects.arith import pure
-from mlirguard.lifetimes.dialects.table import plain_access, run_unbound, transfer
+from mlirguard.lifetimes.dialects.table import no_rule, plain_access, run_unbound, transfer
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
+from mlirguard.ops import Role
 
-_DIALECTS = (
-    "linalg",
-    "tensor",
-    "tm_tensor",
-    "vector",
-    "tosa",
-    "x86",
-    "x86vector",
-    "amx",
-    "arm_neon",
-    "arm_sve",
-    "arm_sme",
+transfer(*(f"omp.{name}" for name in ("wsloop", "loop_nest", "simd", "critical", "single", "master")))(
+    plain_access
 )
-_OPENMP = ("wsloop", "loop_nest", "simd", "critical", "single", "master", "yield", "terminator", "barrier")
-
-transfer(*(f"{dialect}.*" for dialect in _DIALECTS), *(f"omp.{name}" for name in _OPENMP))(plain_access)
+transfer("vector.mask")(plain_access)
+transfer("ml_program.global_store")(no_rule)
 
 
 @transfer("linalg.fill")
@@ -40,8 +30,8 @@ def fill(machine: Machine, node: Node) -> None:
         plain_access(machine, node)
 
 
-@transfer("tensor.dim", "tensor.rank")
-def tensor_size(machine: Machine, node: Node) -> None:
+@transfer(Role.SHAPE_QUERY)
+def size(machine: Machine, node: Node) -> None:
     if machine.program.references(node.operands):
         machine.forget(node.results)
     else:
@@ -53,7 +43,7 @@ def extract(machine: Machine, node: Node) -> None:
     (plain_access if machine.program.references([*node.operands, *node.results]) else pure)(machine, node)
 
 
-@transfer("omp.parallel")
+@transfer(Role.THREADS)
 def threads(machine: Machine, node: Node) -> None:
     body = functools.partial(run_unbound, machine, node.regions[0])
     loops.run_repeatedly(machine, node, lambda: loops.run_in_own_pool(machine, node, body))

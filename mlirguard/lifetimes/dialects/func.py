@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from mlirguard.lifetimes import calls, effects, ownership
+from mlirguard import ops
+from mlirguard.lifetimes import calls, ownership
 from mlirguard.lifetimes.dialects.llvm import pointees
 from mlirguard.lifetimes.dialects.table import transfer
 from mlirguard.lifetimes.domain.values import Storage
 from mlirguard.lifetimes.machine import Machine
-from mlirguard.model.program import CALLS, Kind, Node
+from mlirguard.model.program import Kind, Node
+from mlirguard.ops import Role
 
 # The external functions that are known to break the assumption about external functions.
 _ALLOCATOR = (
@@ -23,7 +25,7 @@ _ALLOCATOR = (
 )
 
 
-@transfer(*CALLS)
+@transfer(Role.CALL)
 def call(machine: Machine, node: Node) -> None:
     if node.callee is not None:
         calls.call(machine, node, node.callee)
@@ -36,7 +38,7 @@ def call(machine: Machine, node: Node) -> None:
             "calls a function that only a run can tell",
             ownership.buffers_behind(machine, node.operands),
         )
-    elif name in effects.NOT_RETURNING:
+    elif name in ops.NOT_RETURNING:
         machine.stop(machine.when)
     elif name in _ALLOCATOR:
         buffers = ownership.buffers_behind(machine, node.operands)

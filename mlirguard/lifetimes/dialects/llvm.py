@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from mlirguard.lifetimes import ownership
-from mlirguard.lifetimes.dialects.table import no_rule, transfer
+from mlirguard.lifetimes.dialects.table import transfer
 from mlirguard.lifetimes.domain.values import UNTRACKED, Cases, gather
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Kind, Node
+from mlirguard.ops import Role
 
 
 def pointees(machine: Machine, address: int) -> Cases:
@@ -49,17 +50,6 @@ def repack(machine: Machine, node: Node) -> None:
         machine.bind(results, [tracked[0]] * len(results))
 
 
-@transfer("llvm.*")
-def other(machine: Machine, node: Node) -> None:
-    """Loads, stores and intrinsics use their pointers. What they give is no buffer of ours."""
-    if node.regions:
-        no_rule(machine, node)
-        return
-    if node.name == "llvm.store" and machine.program.kinds[node.operands[0]] is Kind.REFERENCE:
-        stored = ownership.buffers_behind(machine, node.operands[:1])
-        ownership.lose_sight(machine, node, stored, "stores a pointer to a buffer")
-    elif machine.program.references(node.results) and node.name != "llvm.load":
-        buffers = ownership.buffers_behind(machine, node.operands)
-        ownership.lose_sight(machine, node, buffers, "has no rule, and may give a pointer to a buffer")
-    ownership.access(machine, node)
+@transfer("llvm.alloca", "llvm.mlir.addressof", Role.FUNCTION_REFERENCE)
+def untracked(machine: Machine, node: Node) -> None:
     machine.forget(node.results)

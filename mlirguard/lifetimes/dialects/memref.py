@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from mlirguard.lifetimes import cells, effects, ownership
+from mlirguard.ir.types import DYNAMIC
+from mlirguard.lifetimes import cells, ownership
+from mlirguard.lifetimes.dialects.affine import indices_of
 from mlirguard.lifetimes.dialects.table import plain_access, transfer
 from mlirguard.lifetimes.domain.bdd import TRUE
 from mlirguard.lifetimes.domain.scalars import limits
@@ -21,15 +23,15 @@ from mlirguard.lifetimes.domain.values import (
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.lifetimes.regions import run_region
 from mlirguard.model.program import Node
+from mlirguard.ops import Role
 
-transfer(
-    "memref.atomic_rmw",
-    "memref.generic_atomic_rmw",
-    "memref.atomic_yield",
-    "memref.prefetch",
-    "memref.dma_start",
-    "memref.dma_wait",
-)(plain_access)
+
+@transfer(Role.ALLOCATION)
+def own_alloc(machine: Machine, node: Node) -> None:
+    ownership.access(machine, node)
+    machine.forget(node.results)
+    for result in machine.program.references(node.results):
+        ownership.allocate(machine, node, result)
 
 
 @transfer("memref.alloc", "memref.alloca")
@@ -46,9 +48,11 @@ def _record_sizes(machine: Machine, buffer: Buffer, dynamic_sizes: tuple[int, ..
         buffer.sizes = dict(enumerate(machine.mixed(shape, dynamic_sizes)))
 
 
-@transfer("memref.dealloc")
+@transfer(Role.FREE)
 def dealloc(machine: Machine, node: Node) -> None:
-    ownership.free(machine, node, node.operands[0])
+    machine.forget(node.results)
+    for operand in machine.program.references(node.operands):
+        ownership.free(machine, node, operand)
 
 
 @transfer("memref.realloc")
@@ -65,22 +69,27 @@ def get_global(machine: Machine, node: Node) -> None:
     machine.values[node.results[0]] = {machine.setting.globals[node.attribute("name").value]: TRUE}
 
 
-@transfer("memref.load")
+@transfer(Role.LOAD)
 def load(machine: Machine, node: Node) -> None:
-    memref, *indices = node.operands
-    ownership.use(machine, node, memref)
+    if node not in machine.setting.flow.loads:
+        plain_access(machine, node)
+        return
+    ownership.use(machine, node, node.operands[0])
     if machine.relevance.follows_load(node):
-        cells.load(machine, node, memref, [machine.cases(index) for index in indices])
+        cells.load(machine, node, node.operands[0], indices_of(machine, node))
     else:
         machine.forget(node.results)
 
 
-@transfer("memref.store")
+@transfer(Role.STORE)
 def store(machine: Machine, node: Node) -> None:
-    value, memref, *indices = node.operands
+    if node not in machine.setting.flow.stores:
+        plain_access(machine, node)
+        return
+    value, memref = node.operands[:2]
     ownership.use(machine, node, memref)
     if machine.relevance.follows_contents(memref):
-        cells.store(machine, node, value, memref, [machine.cases(index) for index in indices])
+        cells.store(machine, node, value, memref, indices_of(machine, node))
 
 
 @transfer("memref.copy")
@@ -97,14 +106,9 @@ def dim(machine: Machine, node: Node) -> None:
     if not machine.matters(result):
         return
     type_, axis = machine.program.type_of(memref), as_constant(machine.cases(node.operands[1]))
-    if (
-        axis is not None
-        and type_.has_rank
-        and 0 <= axis < type_.rank
-        and type_.shape[axis] != effects.DYNAMIC
-    ):
+    if axis is not None and type_.has_rank and 0 <= axis < type_.rank and type_.shape[axis] != DYNAMIC:
         machine.values[result] = constant(type_.shape[axis])
-    elif axis is None or machine.setting.displaced(memref):
+    elif axis is None or machine.setting.flow.is_displaced(memref):
         machine.values[result] = _unknown_size(machine, result)
     else:
         options = [
@@ -132,11 +136,6 @@ def _size(machine: Machine, buffer: Buffer, axis: int, result: int) -> Cases:
         freedom = Freedom.INPUT if buffer.storage is Storage.ARGUMENT else Freedom.DATA
         buffer.sizes[axis] = {(Symbol(buffer.born, 0, limits(64)[1], freedom, buffer.value, axis), 0): TRUE}
     return buffer.sizes[axis]
-
-
-@transfer("memref.rank")
-def rank(machine: Machine, node: Node) -> None:
-    machine.forget(node.results)
 
 
 @transfer("memref.extract_aligned_pointer_as_index", "llvm.ptrtoint")

@@ -5,29 +5,30 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from mlirguard.lifetimes import effects, ownership
+from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.values import UNTRACKED
 from mlirguard.lifetimes.loops import run_repeatedly
 from mlirguard.lifetimes.machine import Machine, Transfer
 from mlirguard.lifetimes.regions import run_region
-from mlirguard.model.program import CALLS, Block, Node, nested
+from mlirguard.model.program import Block, Node, nested
+from mlirguard.ops import Role
 from mlirguard.results import GapKind
 
-_RULES: dict[str, Transfer] = {}
+_RULES: dict[str | Role, Transfer] = {}
 
 
-def transfer(*names: str) -> Callable[[Transfer], Transfer]:
-    """Make a function the rule for these ops. `dialect.*` covers the ops of a dialect that have no other."""
+def transfer(*keys: str | Role) -> Callable[[Transfer], Transfer]:
+    """Make a function the rule for these ops. An op's own rule comes before that of its role."""
 
     def register(rule: Transfer) -> Transfer:
-        _RULES.update(dict.fromkeys(names, rule))
+        _RULES.update(dict.fromkeys(keys, rule))
         return rule
 
     return register
 
 
 def rule_for(node: Node) -> Transfer:
-    return _RULES.get(node.name) or _RULES.get(node.name.partition(".")[0] + ".*", no_rule)
+    return _RULES.get(node.name) or _RULES.get(node.role, no_rule)
 
 
 def no_rule(machine: Machine, node: Node) -> None:
@@ -37,12 +38,12 @@ def no_rule(machine: Machine, node: Node) -> None:
     values = [value for one in (node, *inside) for value in (*one.operands, *one.results)]
     reached = ownership.buffers_behind(machine, [value for value in values if value in machine.values])
     names_buffers = not all(map(program.is_tensor, program.references(values)))
-    if names_buffers or set(reached) - {UNTRACKED} or any(inner.name in CALLS for inner in inside):
+    if names_buffers or set(reached) - {UNTRACKED} or any(inner.role is Role.CALL for inner in inside):
         machine.give_up(node, "has no rule, and may touch a buffer", reached, GapKind.UNKNOWN_OP)
     machine.forget(node.results)
 
 
-@transfer(*effects.WHOLE_VIEWS, *effects.PARTIAL_VIEWS)
+@transfer(Role.VIEW)
 def view(machine: Machine, node: Node) -> None:
     """Making a view reads no element, so it is no use of the buffer."""
     machine.forget(node.results)
@@ -50,20 +51,25 @@ def view(machine: Machine, node: Node) -> None:
         machine.values[node.results[0]] = machine.get(node.operands[0])
 
 
+@transfer(Role.STRUCTURED, Role.COMPUTE, Role.REARRANGE, Role.EMPTY, Role.POSITION, Role.ATOMIC, Role.COPY)
+@transfer(Role.HINT, Role.WAIT, Role.PRINT, Role.YIELD)
 def plain_access(machine: Machine, node: Node) -> None:
     """An op that only uses its operands, and runs its regions any number of times."""
     program = machine.program
     results = program.references(node.results)
-    if not all(map(program.is_tensor, results)):
+    if not all(program.is_tensor(result) or program.is_pointer(result) for result in results):
         no_rule(machine, node)
         return
+    if node.role is Role.STORE and node.operands[0] not in node.written():
+        stored = ownership.buffers_behind(machine, node.operands[:1])
+        ownership.lose_sight(machine, node, stored, "stores a pointer to a buffer")
     ownership.access(machine, node)
     for region in node.regions:
         if _has_effects(machine, region):
             run_repeatedly(machine, node, functools.partial(run_unbound, machine, region))
     machine.forget(node.results)
     # If the op is bufferized in place, its result is the operand's buffer, which the caller may come to own.
-    for operand, _ in effects.tensor_destinations(program, node) if results else ():
+    for operand, _ in machine.setting.flow.destinations(node) if results else ():
         buffers = ownership.buffers_behind(machine, [operand])
         if handed_on := [one.value for one in buffers if one.site in machine.setting.heap_sites]:
             machine.setting.excused.update(handed_on)
@@ -77,8 +83,7 @@ def _has_effects(machine: Machine, region: list[Block]) -> bool:
     key = ("has effects", region[0])
     if key not in machine.setting.cache:
         machine.setting.cache[key] = any(
-            node.name in CALLS
-            or node.name == "cf.assert"
+            node.role in (Role.CALL, Role.ASSERT)
             or machine.program.references([*node.operands, *node.results])
             for node in nested(region)
         )

@@ -17,7 +17,7 @@ class OutOfBudget(Exception):
     """The analysis has done all the work that it may."""
 
 
-class Conditions(Generic[T]):
+class Diagrams(Generic[T]):
     """Newer variables lie nearer the root, so adding one to a long history costs one node."""
 
     def __init__(self, budget: int) -> None:

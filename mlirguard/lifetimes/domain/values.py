@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
-from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition, Conditions
+from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition, Diagrams
 from mlirguard.lifetimes.domain.paths import Step
 from mlirguard.model.program import Node
 
@@ -103,7 +103,7 @@ Term: TypeAlias = tuple[Symbol | None, int]
 Cases: TypeAlias = dict[Any, Condition]
 # None where the value does not matter.
 Value: TypeAlias = Condition | Cases | None
-Logic: TypeAlias = Conditions[Symbol]
+Logic: TypeAlias = Diagrams[Symbol]
 
 
 class Merged(dict[Any, Condition]):

@@ -12,25 +12,12 @@ from mlirguard.lifetimes.domain.values import Buffer, Storage
 from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.findings.witnesses import Judge
 from mlirguard.model.program import Node, Program
+from mlirguard.ops import Role
 from mlirguard.results import Finding, Location, Note, Rule, Stage
 
 _MOST_RELATED = 16
 _MOST_STEPS = 8
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
-
-
-def buffer_name(program: Program, value: int) -> str:
-    """What to call the buffer that `value` first names."""
-    node = program.owners[value]
-    if node is not None and node.name == "memref.get_global":
-        return f"@{node.attribute('name').value}"
-    handle = program.handles[value]
-    if name := name_of(handle):
-        return name
-    if node is None:
-        return f"argument {handle.arg_number}"
-    place = locate(node.op)
-    return f"the buffer from line {place.line}" if place else f"the buffer of a {node.name}"
 
 
 def group_faults(faults: Sequence[Fault], judge: Judge) -> list[list[Fault]]:
@@ -113,7 +100,7 @@ class Wording:
         )
 
     def _name(self, buffer: Buffer) -> str:
-        return buffer_name(self._program, buffer.value)
+        return self._program.buffer_name(buffer.value)
 
     def _origin(self, buffer: Buffer) -> Location | None:
         return locate(buffer.site.op if buffer.site else self._program.handles[buffer.value])
@@ -140,7 +127,7 @@ class Wording:
         if fault.rule is Rule.READ_ONLY_WRITE:
             return f"{fault.node.name} writes to {name}, which is a constant"
         if fault.rule is Rule.USE_AFTER_FREE:
-            how = "returned" if fault.node.name.endswith(".return") else f"used by {fault.node.name}"
+            how = "returned" if fault.node.role is Role.RETURN else f"used by {fault.node.name}"
             if fault.buffer.storage is Storage.STACK:
                 return f"{name} {verb} {how}, but it is on a call stack that has ended"
             return f"{name} {verb} {how} after it was freed"
@@ -192,11 +179,7 @@ class Wording:
         if fault.rule is Rule.LIFO_ORDER and _is_inserted(fault.node):
             notes.append(Note("the free was inserted by a pass, before this", locate(fault.node.op)))
         if fault.rule is Rule.LEAK:
-            ends = (
-                "the function returns"
-                if fault.node.name.endswith(".return")
-                else "an iteration or a call ends"
-            )
+            ends = "the function returns" if fault.node.role is Role.RETURN else "an iteration or a call ends"
             notes.append(Note(f"it is still live when {ends} here", locate(fault.node.op)))
         return notes
 
@@ -229,7 +212,7 @@ def _steps(path: Step | None) -> list[Step]:
     """The turns that the user can see, outermost first. A conditional free that a pass made is not one."""
     steps = []
     while path is not None:
-        if path.turn != "" and not (path.node.name == "scf.if" and _is_inserted(path.node, "scf.if")):
+        if path.turn != "" and not (path.node.role is Role.CHOICE and _is_inserted(path.node)):
             steps.append(path)
         path = path.outer
     return steps[::-1]
@@ -254,10 +237,10 @@ def _turn(step: Step) -> str:
     )
 
 
-def _is_inserted(node: Node, written_as: str = "") -> bool:
+def _is_inserted(node: Node) -> bool:
     """Whether a pass made this op: the user's line, at its location, shows some other."""
     place = locate(node.op)
     if place is None or not place.text:
         return place is None
-    word = written_as or ("dealloc" if node.name.endswith("dealloc") else node.name)
+    word = "dealloc" if node.name.endswith("dealloc") else node.name
     return word not in place.text[max(place.column - 1, 0) :]

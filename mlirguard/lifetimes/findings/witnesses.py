@@ -6,7 +6,6 @@ import functools
 import operator
 
 from mlirguard.ir.bindings import ir
-from mlirguard.ir.locations import name_of
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.scalars import LARGEST_COUNT, Scalars, limits
@@ -125,6 +124,5 @@ class Judge:
 
     def _name(self, symbol: Symbol) -> str:
         assert symbol.value is not None
-        handle = self._program.handles[symbol.value]
-        name = name_of(handle) or f"argument {handle.arg_number}"
+        name = self._program.buffer_name(symbol.value)
         return name if symbol.axis is None else f"dimension {symbol.axis} of {name}"

@@ -1,0 +1,3 @@
+"""What single ops give on the sure path. Importing a module enters its rules."""
+
+from mlirguard.bounds.dialects import arith, memref  # noqa: F401
