@@ -9,9 +9,8 @@ from typing import NoReturn
 import numpy as np
 
 from mlirguard.ir.evaluation import UndefinedBehaviour
-from mlirguard.ir.types import DType
+from mlirguard.ir.types import DYNAMIC, DType
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.values.attributes import DYNAMIC
 from mlirguard.reference.values.partial import Datum, Partial
 from mlirguard.results import GapKind
 

@@ -46,24 +46,24 @@ class Traits(NamedTuple):
     integer: bool = False
     # Its last operand must be defined, as it may be zero otherwise.
     divides: bool = False
+    # It may become a product with the reciprocal of its last operand.
+    reciprocal: bool = False
 
 
-def elementwise(
-    *names: str, check: Callable[[Instruction], object] | None = None, **traits: Any
-) -> Callable[[F], F]:
+def elementwise(*names: str, **traits: Any) -> Callable[[F], F]:
     """Enter `function(op, *operands)`, which works on plain scalars and broadcast arrays alike."""
-    described = Traits(**traits)
+    described = Traits(**{key: traits.pop(key) for key in Traits._fields if key in traits})
 
     def register(function: F) -> F:
-        prepares(*names, lanes=True, check=check)(lambda op: _prepare(op, function, described))
+        prepares(*names, lanes=True, **traits)(lambda op: _prepare(op, function, described))
         return function
 
     return register
 
 
-def arithmetic(*names: str) -> Callable[[F], F]:
+def arithmetic(*names: str, **traits: Any) -> Callable[[F], F]:
     """Enter a float op that NumPy rounds correctly in every type."""
-    return lambda function: elementwise(*names, exact=function, check=_require_nearest)(function)
+    return lambda function: elementwise(*names, exact=function, check=_require_nearest, **traits)(function)
 
 
 def library_function(name: str, function: Function) -> None:
@@ -103,7 +103,7 @@ def _prepare(op: Instruction, function: Function, traits: Traits) -> Function:
     if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
         function = _on_narrow_integers(op, function)
     if op.machine.jitter is not None and (traits.exact or traits.library):
-        function = _with_jitter(function, traits.exact)
+        function = _with_jitter(function, traits)
     if "nnan" in op.flags or "ninf" in op.flags:
         function = _with_promises(function)
     if op.machine.wide:
@@ -198,7 +198,9 @@ def _with_promises(function: Function) -> Function:
     return lambda op, *operands: _each(lambda x: with_fastmath(op, x, *operands), function(op, *operands))
 
 
-def _with_jitter(function: Function, exact: Function | None) -> Function:
+def _with_jitter(function: Function, traits: Traits) -> Function:
+    exact = traits.exact
+
     def evaluate(op: Instruction, *operands: Datum) -> Datum:
         source, jitter = op.type.dtype, op.machine.jitter
         assert jitter is not None
@@ -213,8 +215,8 @@ def _with_jitter(function: Function, exact: Function | None) -> Function:
                 fine = finer(source)
                 precise = exact(op, *(x if x.dtype.kind in "biu" else _refined(x, fine) for x in operands))
                 moves = precise.astype(source).astype(fine) != precise
-                if op.name == "arith.divf":
-                    # It may become a product with the reciprocal, which is exact only for a power of two.
+                if traits.reciprocal:
+                    # Only that of a power of two is exact.
                     moves = moves | (abs(np.frexp(widest(operands[1]))[0]) != 0.5)
             moved = jittered(value, moves, source, jitter)[()]
             return Partial(moved, result.mask) if type(result) is Partial else moved

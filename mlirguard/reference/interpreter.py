@@ -16,6 +16,7 @@ from mlirguard.ir.locations import from_mlir, locate
 from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array
 from mlirguard.model.program import Node, Program
+from mlirguard.ops import Role
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
 from mlirguard.reference.dialects import printing
 from mlirguard.reference.loading import Loader
@@ -121,7 +122,7 @@ class Reference:
 
     def _locate_results(self) -> list[Location | None]:
         makers = {slot: node for node in self._body.nodes for slot in node.results}
-        returns = [end for block in self._body.blocks if (end := block.terminator) and not end.semantics.jump]
+        returns = [node for node in self._body.nodes if node.facts.role is Role.RETURN]
         if len(returns) != 1:
             return [self._node.location] * len(self._node.result_types)
         return [makers.get(slot, returns[0]).location for slot in returns[0].operands]

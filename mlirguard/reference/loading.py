@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mlirguard import ops
 from mlirguard.ir.locations import describe, locate
 from mlirguard.model.program import Block, Function, Node
 from mlirguard.reference.machine import Machine
@@ -75,8 +76,8 @@ class Loader:
             routine, node, semantics, self.types(node.operands, node), self.types(node.results, node)
         )
         op.regions = regions
-        if semantics.names_function:
-            function = self._program.functions.get(self._program.callee_name(node) or "")
-            op.callee = function and self._routine(function)
+        if op.facts.symbol is not None:
+            function = self._program.functions.get(ops.callee_name(node.op) or "")
+            op.callee = self._routine(function) if function else None
         routine.nodes.append(op)
         return op

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlirguard.ir.evaluation import UninitializedRead
 from mlirguard.ir.locations import locate, name_of
-from mlirguard.ir.types import Array, DType
+from mlirguard.ir.types import DYNAMIC, Array, DType
 from mlirguard.reference.checks import (
     checked_indices,
     checked_shape,
@@ -20,7 +20,6 @@ from mlirguard.reference.checks import (
 )
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.values.attributes import DYNAMIC
 from mlirguard.reference.values.buffers import Buffer
 from mlirguard.reference.values.partial import (
     FRESH,

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from mlirguard import ops
+from mlirguard.ir.affine import Linear
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
 from mlirguard.model.program import Node
@@ -37,8 +39,10 @@ class Semantics(NamedTuple):
     check: Callable[[Instruction], object] | None = None
     # The same, where that depends on the op at hand.
     lanes_if: Callable[[Instruction], bool] | None = None
-    # It names a function, which must be loaded too.
-    names_function: bool = False
+    # It raises Divergent unless all lanes agree on its operands.
+    diverges: bool = False
+    # Its result as a sum over its operands, if it is one.
+    linear: Callable[[Instruction], Linear | None] | None = None
     # For a terminator that stays in its region: from its operands to a successor and its arguments.
     jump: Callable[[Instruction, list[Datum]], tuple[int, Sequence[Datum]]] | None = None
 
@@ -57,6 +61,7 @@ class Instruction:
         self.routine, self.machine, self.node, self.semantics = routine, routine.machine, node, semantics
         self.mlir, self.name, self.operands, self.results = node.op, node.name, node.operands, node.results
         self.operand_types, self.result_types = operand_types, result_types
+        self.facts = ops.facts(node.name)
         self.regions: Sequence[list[Body]] = ()
         self.successors: Sequence[int] = ()
         # The function that it calls or names, if that has a body.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.reference.checks import fail, merged
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.values.attributes import DYNAMIC
 from mlirguard.reference.values.partial import Datum, Key
 
 _SLICE_LISTS = ("static_offsets", "static_sizes", "static_strides")

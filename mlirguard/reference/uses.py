@@ -2,43 +2,11 @@
 
 from __future__ import annotations
 
+from mlirguard.ops import Role
 from mlirguard.reference.program import Routine
 
-# Ops that only read their first operand.
-_READERS = frozenset(
-    {
-        "affine.load",
-        "affine.vector_load",
-        "bufferization.clone",
-        "memref.copy",
-        "memref.dim",
-        "memref.load",
-        "memref.rank",
-        "tensor.dim",
-        "tensor.extract",
-        "vector.gather",
-        "vector.load",
-        "vector.maskedload",
-        "vector.transfer_read",
-    }
-)
-# Ops whose result is their first operand, seen another way.
-_VIEWS = frozenset(
-    {
-        "bufferization.to_tensor",
-        "memref.assume_alignment",
-        "memref.cast",
-        "memref.collapse_shape",
-        "memref.expand_shape",
-        "memref.reinterpret_cast",
-        "memref.subview",
-        "memref.transpose",
-        "tensor.cast",
-        "tensor.collapse_shape",
-        "tensor.expand_shape",
-        "tensor.extract_slice",
-    }
-)
+# These keep no alias of an operand, not even once they are folded.
+_ACCESSES = (Role.ALLOCATION, Role.COPY, Role.LOAD, Role.SHAPE_QUERY, Role.STRUCTURED)
 
 
 def is_only_read(function: Routine, slot: int) -> bool:
@@ -50,14 +18,15 @@ def is_only_read(function: Routine, slot: int) -> bool:
             continue
         seen.add(place)
         for user, position in function.users.get(slot, ()):
-            if user.name == "func.call":
-                if (callee := user.callee) is not None:
-                    pending.append((callee, callee.blocks[0].arguments[position]))
-            elif user.name in _VIEWS and position == 0:
+            facts = user.facts
+            if facts.role is Role.CALL and facts.symbol:
+                if user.callee is not None:
+                    pending.append((user.callee, user.callee.blocks[0].arguments[position]))
+            elif facts.view and position == 0:
                 pending.append((function, user.results[0]))
-            elif user.name.startswith("linalg.") and user.regions:
-                if position >= len(user.operands) - len(user.body.yielded):
-                    return False
-            elif user.name not in _READERS or position != 0:
+            elif facts.role not in _ACCESSES or position in (
+                *facts.writes(user.mlir),
+                *facts.frees(user.mlir),
+            ):
                 return False
     return True

@@ -8,17 +8,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference.affine_maps import AffineMap, decode_set
+from mlirguard.ir.affine import AffineMap, decode_set
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.reference.checks import defined, fail, integers, require
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
+from mlirguard.reference.dialects.arith import ATOMIC_KINDS
 from mlirguard.reference.dialects.scf import iterate, loop_ranges
-from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner, identity
+from mlirguard.reference.fast.folding import combiner, identity
 from mlirguard.reference.fast.loops import run_in_lanes
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.steps import Function
-from mlirguard.reference.values.attributes import DYNAMIC
 from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, points, poisoned
 
 terminators("affine.yield")
@@ -43,7 +44,7 @@ def _numbers(op: Instruction, name: str, operands: Sequence[Datum]) -> tuple[int
     return _applied(op, op.attribute(name), integers(op, operands, "a bound"))
 
 
-@prepares("affine.apply", lanes=True)
+@prepares("affine.apply", lanes=True, linear=lambda op: op.attribute("map").linear[0])
 def apply(op: Instruction) -> Function:
     affine_map = op.attribute("map")
     return lambda *operands: _index(_applied(op, affine_map, operands)[0])

@@ -6,9 +6,11 @@ import operator
 
 import numpy as np
 
+from mlirguard.ir.affine import Linear
 from mlirguard.ir.types import DType
 from mlirguard.reference.checks import checked_shape, integer, require
 from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
+from mlirguard.reference.fast.folding import FOLDINGS, Folding
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares
 from mlirguard.reference.steps import Function
@@ -29,6 +31,27 @@ _FLOAT_PREDICATES: tuple[Function, ...] = (
     lambda a, b: (a < b) | (a > b),
     lambda a, b: (a == a) & (b == b),
 )
+# In the order of their numbers in AtomicRMWKind.
+_FOLDINGS = {
+    "arith.addf": Folding(-0.0, np.add, "arith.mulf"),
+    "arith.addi": Folding(0, multiplier="arith.muli"),
+    "arith.andi": Folding(-1),
+    "assign": None,
+    "arith.maximumf": Folding(-np.inf),
+    "arith.maxnumf": Folding(np.nan),
+    "arith.maxsi": Folding(signed_min),
+    "arith.maxui": Folding(0),
+    "arith.minimumf": Folding(np.inf),
+    "arith.minnumf": Folding(np.nan),
+    "arith.minsi": Folding(lambda width: ~signed_min(width)),
+    "arith.minui": Folding(-1),
+    "arith.mulf": Folding(1.0, np.multiply),
+    "arith.muli": Folding(1),
+    "arith.ori": Folding(0),
+    "arith.xori": Folding(0),
+}
+ATOMIC_KINDS = tuple(_FOLDINGS)
+FOLDINGS.update((name, folding) for name, folding in _FOLDINGS.items() if folding)
 
 
 def _constant(op: Instruction) -> Datum:
@@ -42,6 +65,7 @@ def _constant(op: Instruction) -> Datum:
     "index.bool.constant",
     lanes=True,
     check=lambda op: op.cached(_constant),
+    linear=lambda op: Linear({}, op.attribute("value")),
 )
 def constant(op: Instruction) -> Function:
     value = op.cached(_constant)
@@ -78,12 +102,12 @@ def _unless_overflow(op: Instruction, result: Datum, function: Function, lhs: Da
     return poisoned(result, overflows)
 
 
-@elementwise("arith.addi", "index.add", integer=True)
+@elementwise("arith.addi", "index.add", integer=True, linear=lambda op: Linear({0: 1, 1: 1}))
 def addi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _unless_overflow(op, lhs + rhs, operator.add, lhs, rhs) if op.flags else lhs + rhs
 
 
-@elementwise("arith.subi", "index.sub", integer=True)
+@elementwise("arith.subi", "index.sub", integer=True, linear=lambda op: Linear({0: 1, 1: -1}))
 def subi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return _unless_overflow(op, lhs - rhs, operator.sub, lhs, rhs) if op.flags else lhs - rhs
 
@@ -272,7 +296,7 @@ def mulf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs * rhs
 
 
-@arithmetic("arith.divf")
+@arithmetic("arith.divf", reciprocal=True)
 def divf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs / rhs
 

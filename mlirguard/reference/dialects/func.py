@@ -22,7 +22,6 @@ def _external(op: Instruction) -> Function:
 @prepares(
     "func.call",
     "llvm.call",
-    names_function=True,
     check=lambda op: op.callee or _external(op),
     lanes_if=lambda op: op.callee is not None or is_pure_external(op.attribute("callee")),
 )
@@ -41,7 +40,7 @@ def _require_body(op: Instruction) -> None:
         )
 
 
-@executes("func.constant", names_function=True, check=_require_body)
+@executes("func.constant", check=_require_body)
 def constant(op: Instruction) -> Datum:
     return op.callee
 

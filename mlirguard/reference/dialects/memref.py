@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.ir.evaluation import UndefinedBehaviour
+from mlirguard.ir.types import DYNAMIC
 from mlirguard.reference import memory
 from mlirguard.reference.checks import (
     checked_indices,
@@ -20,13 +21,14 @@ from mlirguard.reference.checks import (
     require_same_shape,
 )
 from mlirguard.reference.control import as_result
-from mlirguard.reference.fast.folding import ATOMIC_KINDS, combiner
+from mlirguard.reference.dialects.arith import ATOMIC_KINDS
+from mlirguard.reference.fast.folding import combiner
 from mlirguard.reference.memory import MemRef, row_major
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
 from mlirguard.reference.steps import Function
-from mlirguard.reference.values.attributes import DYNAMIC, named_constant
+from mlirguard.reference.values.attributes import named_constant
 from mlirguard.reference.values.partial import OPEN, Datum, Partial, poisoned, spread
 
 terminators("memref.alloca_scope.return", "memref.atomic_yield")
@@ -177,7 +179,7 @@ def prefetch(op: Instruction, *operands: Datum) -> None:
     """Only a hint."""
 
 
-@executes("memref.dim", "tensor.dim", lanes=True)
+@executes("memref.dim", "tensor.dim", lanes=True, diverges=True)
 def dim(op: Instruction, source: Datum, axis: Datum) -> Datum:
     index = integer(op, axis)
     if not 0 <= index < len(source.shape):

@@ -71,7 +71,7 @@ def while_loop(op: Instruction, *initial: Datum) -> Datum:
         carried = after.run(carried)
 
 
-@executes("scf.index_switch", lanes=True)
+@executes("scf.index_switch", lanes=True, diverges=True)
 def index_switch(op: Instruction, flag: Datum) -> Datum:
     cases, value = op.attribute("cases"), integer(op, flag, "a condition")
     return as_result(op.regions[cases.index(value) + 1 if value in cases else 0][0].run([]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlirguard.reference.elementwise import with_fastmath
 from mlirguard.reference.fast import matmul
-from mlirguard.reference.fast.folding import undefined_in_sum
+from mlirguard.reference.fast.folding import FOLDINGS, undefined_in_sum
 from mlirguard.reference.fast.lanes import Cone
 from mlirguard.reference.fast.space import Space, slab_at
 from mlirguard.reference.program import Instruction
@@ -34,7 +34,6 @@ from mlirguard.reference.values.rounding import jittered_sum
 # Elements in a tile of a factor or of the result.
 _TILE = 1 << 19
 _TILE_IN_ORDER = 1 << 22
-_MULTIPLIERS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 
 
 class Product(NamedTuple):
@@ -48,7 +47,7 @@ class Product(NamedTuple):
 
 def find_product(op: Instruction, adder: Instruction, term: Cone) -> Product | None:
     multiplier = next((node for node in term.nodes if term.slots[0] in node.results), None)
-    if multiplier is None or multiplier.name != _MULTIPLIERS.get(adder.name):
+    if multiplier is None or multiplier.name != FOLDINGS[adder.name].multiplier:
         return None
     if adder.type.is_narrow_integer or multiplier.flags & {"nsw", "nuw"}:
         return None

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from mlirguard.reference.elementwise import with_fastmath
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import build
 from mlirguard.reference.steps import Function
-from mlirguard.reference.values.integers import signed_min, wrapped
+from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import (
     DEFINED,
     OPEN,
@@ -24,45 +27,20 @@ from mlirguard.reference.values.partial import (
 from mlirguard.reference.values.rounding import F64, Jitter, Terms, jittered, jittered_sum, lowest_bit, ulp
 from mlirguard.reference.values.types import ValueType
 
-# The cases of arith's AtomicRMWKind, in the order of their numbers.
-ATOMIC_KINDS = (
-    "arith.addf",
-    "arith.addi",
-    "arith.andi",
-    "assign",
-    "arith.maximumf",
-    "arith.maxnumf",
-    "arith.maxsi",
-    "arith.maxui",
-    "arith.minimumf",
-    "arith.minnumf",
-    "arith.minsi",
-    "arith.minui",
-    "arith.mulf",
-    "arith.muli",
-    "arith.ori",
-    "arith.xori",
-)
 
-# The ops that can be folded, each with the value that changes nothing. None depends on the width.
-IDENTITIES: dict[str, float | None] = {
-    "arith.addf": -0.0,
-    "arith.addi": 0,
-    "arith.andi": -1,
-    "arith.maximumf": -np.inf,
-    "arith.maxnumf": np.nan,
-    "arith.maxsi": None,
-    "arith.maxui": 0,
-    "arith.minimumf": np.inf,
-    "arith.minnumf": np.nan,
-    "arith.minsi": None,
-    "arith.minui": -1,
-    "arith.mulf": 1.0,
-    "arith.muli": 1,
-    "arith.ori": 0,
-    "arith.xori": 0,
-}
-_ORDERED = {"arith.addf": np.add, "arith.mulf": np.multiply}
+class Folding(NamedTuple):
+    """How a binary op combines many terms."""
+
+    # The value that changes nothing, or a function from the width to it.
+    identity: float | Callable[[int], int]
+    # For an op that rounds, so that the order counts: NumPy's own.
+    in_order: np.ufunc | None = None
+    # For a sum, the op that makes its terms in a matrix product.
+    multiplier: str | None = None
+
+
+# The ops that can be folded. Their dialect enters them.
+FOLDINGS: dict[str, Folding] = {}
 _WIDE_ENOUGH_TO_LOOP = 256
 
 
@@ -72,18 +50,16 @@ def combiner(op: Instruction, name: str, type_: ValueType) -> Function:
 
 
 def identity(op: Instruction, name: str, type_: ValueType) -> Datum:
-    value = IDENTITIES[name]
+    value = FOLDINGS[name].identity
     if type_.is_float:
         return np.array(value).astype(op.machine.held(type_))[()]
-    if value is None:
-        value = signed_min(type_.width) if name == "arith.maxsi" else ~signed_min(type_.width)
-    return wrapped(np.int64(value), type_)
+    return wrapped(np.int64(value(type_.width) if callable(value) else value), type_)
 
 
 def fold(op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
     """Combine `start` with `terms[0]`, that with `terms[1]`, and so on."""
-    if name in _ORDERED:
-        return _fold_in_order(op, name, type_, start, terms)
+    if (ufunc := FOLDINGS[name].in_order) is not None:
+        return _fold_in_order(op, ufunc, type_, start, terms)
     # The others give the same in any order, so halve the terms.
     combine = combiner(op, name, type_)
     while (count := terms.shape[0]) > 1:
@@ -101,8 +77,8 @@ def undefined_in_sum(result: Datum, mask: Datum) -> Datum:
     return partial(result, np.where(is_open, OPEN, np.where(data_of(result) == 0, mask, DEFINED)))
 
 
-def _fold_in_order(op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
-    machine, ufunc, count = op.machine, _ORDERED[name], terms.shape[0]
+def _fold_in_order(op: Instruction, ufunc: np.ufunc, type_: ValueType, start: Datum, terms: Datum) -> Datum:
+    machine, count = op.machine, terms.shape[0]
     dtype = machine.held(type_)
     first, rest = data_of(converted(start, dtype)), data_of(converted(terms, dtype))
     if count < 4 or rest.size >= count * _WIDE_ENOUGH_TO_LOOP:
@@ -114,7 +90,7 @@ def _fold_in_order(op: Instruction, name: str, type_: ValueType, start: Datum, t
         head = np.broadcast_to(first, rest.shape[1:])[None]
         result = ufunc.accumulate(np.concatenate([head, rest]), axis=0)[-1]
     if machine.jitter is not None:
-        result = _moved(name, type_, result, first, rest, machine.jitter)
+        result = _moved(ufunc, type_, result, first, rest, machine.jitter)
     if op.flags:
         result = with_fastmath(op, result)
     if type(start) is Partial or type(terms) is Partial:
@@ -124,9 +100,11 @@ def _fold_in_order(op: Instruction, name: str, type_: ValueType, start: Datum, t
     return result
 
 
-def _moved(name: str, type_: ValueType, result: Datum, start: Datum, terms: Datum, jitter: Jitter) -> Datum:
+def _moved(
+    ufunc: np.ufunc, type_: ValueType, result: Datum, start: Datum, terms: Datum, jitter: Jitter
+) -> Datum:
     values = terms.astype(F64)
-    if name == "arith.addf":
+    if ufunc is np.add:
         summary = Terms(
             values.sum(0), (values * values).sum(0), (values != 0).sum(0), lowest_bit(values).min(0)
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from mlirguard.ops import Role
 from mlirguard.reference.checks import Divergent
 from mlirguard.reference.program import Instruction, compile_steps
 from mlirguard.reference.steps import Step, picker
@@ -45,7 +46,9 @@ class Cone:
         # The positions of the block arguments that it reads, and the loop indices.
         self.arguments = [i for i, slot in enumerate(op.body.arguments) if slot in self.needed]
         everything = [inner for node in self.nodes for inner in (node, *node.nested())]
-        self.dimensions = {node.attribute("dim") for node in everything if node.name == "linalg.index"}
+        self.dimensions = {
+            node.attribute("dim") for node in everything if node.facts.role is Role.POSITION
+        } - {None}
         self._argument_slots = [op.body.arguments[i] for i in self.arguments]
         self._pick = picker(self.slots)
         self._steps: dict[int, list[Step]] = {}

@@ -11,18 +11,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlirguard.reference.affine_maps import Linear
+from mlirguard.ir.affine import Linear
+from mlirguard.ops import Role
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.values.partial import SLAB, Datum, points, slab_shape, slabs
 
 # With fewer iterations than this, scalars are faster than arrays.
 _FEWEST_LANES = 24
-# For each access, which operand is the memref.
-_ACCESSES = {"memref.load": 0, "affine.load": 0, "memref.store": 1, "affine.store": 1}
-_COUNTED_LOOPS = ("scf.for", "affine.for")
-_PARALLEL_LOOPS = ("scf.parallel", "affine.parallel", "scf.forall")
-_CONDITIONALS = ("scf.if", "affine.if")
 
 
 class _Dependences:
@@ -32,7 +28,7 @@ class _Dependences:
         self._op, self._nodes = op, list(op.nested())
         self._makers = {node.results[0]: node for node in self._nodes if len(node.results) == 1}
         self._accesses = [
-            (node.operands[_ACCESSES[node.name]], node) for node in self._nodes if node.name in _ACCESSES
+            (node.operands[at], node) for node in self._nodes if (at := _memref(node)) is not None
         ]
         self.written = {memref for memref, node in self._accesses if not node.results}
         self.accessed = {memref for memref, _ in self._accesses}
@@ -54,20 +50,15 @@ class _Dependences:
         return False
 
     def _indices(self, access: Instruction) -> list[Linear | None]:
-        operands = access.operands[_ACCESSES[access.name] + 1 :]
-        if access.name.startswith("memref."):
+        operands = access.operands[(access.facts.indexed or 0) + 1 :]
+        if not access.facts.has_affine_indices:
             return [self._linear(slot) for slot in operands]
         return [self._substituted(form, operands) for form in access.attribute("map").linear]
 
     def _linear(self, slot: int) -> Linear:
         """An index as a sum over other values."""
-        node, form = self._makers.get(slot), None
-        if node is not None and node.name == "affine.apply":
-            form = node.attribute("map").linear[0]
-        elif node is not None and node.name in ("arith.addi", "arith.subi"):
-            form = Linear({0: 1, 1: 1 if node.name == "arith.addi" else -1})
-        elif node is not None and node.name == "arith.constant":
-            return Linear({}, node.attribute("value"))
+        node = self._makers.get(slot)
+        form = node.semantics.linear(node) if node and node.semantics.linear else None
         return (node and self._substituted(form, node.operands)) or Linear({slot: 1})
 
     def _substituted(self, form: Linear | None, operands: Sequence[int]) -> Linear | None:
@@ -89,9 +80,9 @@ class _Dependences:
             if varying.isdisjoint(node.uses):
                 continue
             bounds = node.operands[: len(node.operands) - len(node.results)]
-            if node.name in ("memref.dim", "tensor.dim"):
+            if node.semantics.diverges:
                 return False
-            if node.name in _COUNTED_LOOPS + _PARALLEL_LOOPS:
+            if node.facts.ranges:
                 if not varying.isdisjoint(bounds):
                     return False
                 varying.update(node.body.arguments[1:] if node.results else ())
@@ -99,15 +90,24 @@ class _Dependences:
         return True
 
 
+def _memref(node: Instruction) -> int | None:
+    """For a load or a store, which operand is the memref."""
+    at = node.facts.indexed
+    is_access = (
+        at is not None and node.facts.role is not Role.ATOMIC and node.operand_types[at].kind == "memref"
+    )
+    return at if is_access else None
+
+
 def _fits(node: Instruction) -> bool:
     if any(type_.kind != "scalar" for type_ in node.result_types):
         return False
-    if node.name in _ACCESSES:
-        return node.operand_types[0].kind != "vector" and not node.operand_types[0].dtype.hasobject
-    if node.name in _PARALLEL_LOOPS:
+    if _memref(node) is not None:
+        return not any(type_.kind == "vector" or type_.dtype.hasobject for type_ in node.operand_types)
+    if node.facts.ranges and node.facts.is_parallel:
         return not node.results
     if node.regions:
-        return node.name in (*_COUNTED_LOOPS, *_CONDITIONALS, "scf.forall.in_parallel")
+        return node.facts.ranges is not None or node.facts.role in (Role.CHOICE, Role.YIELD)
     return node.semantics.prepare is None or node.semantics.lanes
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirguard.reference.checks import checked_shape
 from mlirguard.reference.fast.contraction import Product, contract, find_product
-from mlirguard.reference.fast.folding import IDENTITIES, fold
+from mlirguard.reference.fast.folding import FOLDINGS, fold
 from mlirguard.reference.fast.lanes import Cone, index_lanes
 from mlirguard.reference.fast.space import Space, slab_at
 from mlirguard.reference.program import Instruction
@@ -45,7 +45,7 @@ class Accumulation(NamedTuple):
 def find_accumulation(op: Instruction, output: int, yielded: int) -> Accumulation | None:
     body = op.body
     combiner = next((node for node in body.nodes if yielded in node.results), None)
-    if combiner is None or combiner.name not in IDENTITIES or combiner.flags & {"nsw", "nuw"}:
+    if combiner is None or combiner.name not in FOLDINGS or combiner.flags & {"nsw", "nuw"}:
         return None
     if output >= len(body.arguments) or combiner.operands.count(body.arguments[output]) != 1:
         return None
@@ -69,7 +69,7 @@ def accumulate(space: Space, accumulation: Accumulation, reduced: Sequence[int])
     checked_shape(op, shape, combiner.dtype)
     start = space.view(accumulation.output)[tuple(slice(size) for size in shape)]
     length = math.prod(sizes[loop] for loop in reduced)
-    if combiner.name == "arith.addf":
+    if FOLDINGS[combiner.name].in_order is np.add:
         op.machine.note_sum(length)
     if accumulation.product is not None:
         result = contract(space, accumulation.product, start, reduced)

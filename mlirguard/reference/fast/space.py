@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.ir.affine import AffineMap
 from mlirguard.ir.types import Array
-from mlirguard.reference.affine_maps import AffineMap
 from mlirguard.reference.checks import checked_indices, fail
 from mlirguard.reference.fast.lanes import Cone, index_lanes
 from mlirguard.reference.memory import MemRef

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.ir.affine import AffineMap
+from mlirguard.ops import Role
 from mlirguard.reference import memory
-from mlirguard.reference.affine_maps import AffineMap
 from mlirguard.reference.checks import checked_indices, checked_shape, fail
 from mlirguard.reference.control import as_result
 from mlirguard.reference.fast.lanes import Cone, fits_lanes
@@ -59,7 +60,7 @@ class _Plan:
             for slot, type_ in zip(node.operands, node.operand_types, strict=True)
             if type_.kind == "memref" and slot not in op.body.slots
         }
-        self.reads_other_memory = any(node.name in ("func.call", "memref.get_global") for node in op.nested())
+        self.reads_other_memory = any(node.facts.role in (Role.CALL, Role.GLOBAL) for node in op.nested())
 
     def cone(self, outputs: Sequence[int]) -> Cone:
         key = tuple(outputs)
@@ -147,7 +148,7 @@ def _may_interfere(plan: _Plan, space: Space, reduces: bool) -> bool:
         for position, other in enumerate(space.operands):
             if position == i or type(other) is not MemRef or other.buffer is not output.buffer:
                 continue
-            is_same = space.maps[position] is space.maps[i] and _placement(other) == _placement(output)
+            is_same = space.maps[position] == space.maps[i] and _placement(other) == _placement(output)
             if (reduces or not is_same or position in plan.outputs) and _overlap(other, output):
                 return True
         if not is_injective(output.strides, output.shape):

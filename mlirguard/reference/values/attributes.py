@@ -8,17 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from mlirguard.ir.affine import decode_map
 from mlirguard.ir.bindings import Attribute, Op, constant_data, ir
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import Array
-from mlirguard.reference.affine_maps import decode_map
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.rounding import float_info
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.support.errors import Unsupported
-
-# How a list of static sizes or offsets marks one that is an operand.
-DYNAMIC = -(1 << 63)
 
 _LISTS = (
     ir.DenseBoolArrayAttr,
