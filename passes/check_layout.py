@@ -9,14 +9,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from importlib.resources import files
 
-from mlirguard.flow.buffer_flow import entry_block
+from mlirguard import ops
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, children, ir, walk
+from mlirguard.ir.layouts import contiguous
+from mlirguard.ir.structure import body
 from mlirguard.ir.symbols import functions, has_body, is_public, symbol_name, symbols
-from mlirguard.ir.types import is_tensor
+from mlirguard.ir.types import DYNAMIC, is_tensor
+from mlirguard.ops import Role
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.support.errors import InputError
 
-from .building import Builder, contiguous
 from .options import read_options
 
 _PASS = "mlirguard-check-layout"
@@ -35,8 +38,8 @@ def check_layout(module: Module, run: PassRun) -> None:
 
 
 def _guard(module: Module, entry: Op, notes: list[str]) -> None:
-    name, block = symbol_name(entry), entry_block(entry)
-    builder = Builder(block.operations[0], entry.location)
+    name, block = symbol_name(entry), body(entry)
+    first = next(children(block))
     for position, argument in enumerate(block.arguments):
         type_, checker = argument.type, f"mlirguard_check_{name}_{position}"
         subject = f"argument {position} of @{name}"
@@ -51,8 +54,8 @@ def _guard(module: Module, entry: Op, notes: list[str]) -> None:
         if dynamic != type_:
             support = (files(__package__) / "check_layout.mlir").read_text()
             _add(module, entry, support + _checker(checker, f"{subject} must be a {type_}", type_, dynamic))
-            callee = {"callee": ir.FlatSymbolRefAttr.get(checker)}
-            builder.op("func.call", [builder.cast(argument, dynamic)], attributes=callee)
+            with b.at(first, entry.location):
+                b.call(checker, [b.cast(argument, dynamic)])
 
 
 def _is_strided(type_: Type) -> bool:
@@ -66,9 +69,8 @@ def _is_strided(type_: Type) -> bool:
 
 
 def _fully_dynamic(type_: Type) -> Type:
-    size, stride = ir.ShapedType.get_dynamic_size(), ir.ShapedType.get_dynamic_stride_or_offset()
-    layout = ir.StridedLayoutAttr.get(stride, [stride] * type_.rank)
-    return ir.MemRefType.get([size] * type_.rank, type_.element_type, layout, type_.memory_space)
+    layout = ir.StridedLayoutAttr.get(DYNAMIC, [DYNAMIC] * type_.rank)
+    return ir.MemRefType.get([DYNAMIC] * type_.rank, type_.element_type, layout, type_.memory_space)
 
 
 def _add(module: Module, entry: Op, text: str) -> None:
@@ -79,7 +81,7 @@ def _add(module: Module, entry: Op, text: str) -> None:
             for inner in walk(op):
                 inner.location = entry.location
             op.move_before(entry)
-        elif op.name == "func.func" and not _same_type(existing, op):
+        elif ops.role(op) is Role.FUNCTION and not _same_type(existing, op):
             raise InputError(f"{_PASS}: needs @{symbol_name(op)}, but the module already has another")
 
 
@@ -120,17 +122,16 @@ def _checker(name: str, demand: str, type_: Type, dynamic: Type) -> str:
 def _conditions(type_: Type) -> Iterator[str]:
     """Defines %fits. A stride that cannot matter, as in a dimension of size 1, may be anything."""
     strides, offset = type_.get_strides_and_offset()
-    dynamic = ir.ShapedType.get_dynamic_stride_or_offset()
     rank = type_.rank
     yield "%zero = arith.constant 0 : index"
     yield f"%dense{rank} = arith.constant 1 : index"
     yield f"%sized{rank} = arith.constant true"
     yield f"%wanted = arith.constant {offset} : index"
-    yield f"%placed{rank} = arith.cmpi eq, %offset, {'%offset' if offset == dynamic else '%wanted'} : index"
+    yield f"%placed{rank} = arith.cmpi eq, %offset, {'%offset' if offset == DYNAMIC else '%wanted'} : index"
     for axis in reversed(range(rank)):
         size, stride, inner = type_.shape[axis], strides[axis], axis + 1
         free = f"%dense{inner}" if _is_contiguous(type_) else f"%stride{axis}"
-        right = free if stride == dynamic else f"%s{axis}"
+        right = free if stride == DYNAMIC else f"%s{axis}"
         yield f"""
         %n{axis} = arith.constant {size} : index
         %s{axis} = arith.constant {stride} : index
@@ -151,7 +152,7 @@ def _is_contiguous(type_: Type) -> bool:
 
 
 def _shown(number: int) -> str:
-    return "?" if number == ir.ShapedType.get_dynamic_stride_or_offset() else str(number)
+    return "?" if number == DYNAMIC else str(number)
 
 
 def _separated(values: list[str]) -> list[str]:

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mlirguard.flow.buffer_flow import CallGraph, ProgramFlow
+from mlirguard.flow.buffer_flow import (
+    DirectCalls,
+    ProgramFlow,
+)
+from mlirguard.flow.buffer_ops import (
+    is_copying_site,
+    is_realloc,
+)
 from mlirguard.flow.footprint import byte_size
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, Value, children, ir, run_passes, walk
+from mlirguard.ir.layouts import contiguous
 from mlirguard.ir.locations import describe
+from mlirguard.ir.structure import operand_groups
 from mlirguard.ir.symbols import functions, signature, symbols
 from mlirguard.lifetimes import heap_allocations
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.support.errors import InputError
 
-from .building import Builder, contiguous, declare
+from .dialects import bufferization
 from .lifo.frees import as_alloc
 from .lifo.survey import sources_of_frees
 from .options import read_options
@@ -21,6 +31,9 @@ from .options import read_options
 _PASS = "mlirguard-to-pool"
 # 16 bytes is what malloc guarantees.
 _DEFAULTS = {"alloc-fn": "pool_alloc", "free-fn": "pool_free", "alignment": "16"}
+_WORD, _POINTER = "i64", "!llvm.ptr"
+# What a memref of rank 0 lowers to: the pointer to free, the aligned pointer and the offset.
+_DESCRIPTOR = "!llvm.struct<(ptr, ptr, i64)>"
 
 
 @dataclass(frozen=True)
@@ -38,28 +51,34 @@ def to_pool(module: Module, run: PassRun) -> None:
         raise InputError(f"{_PASS}: alignment must be a power of two, not '{options['alignment']}'")
     pool = _Pool(options["alloc-fn"], options["free-fn"], alignment)
     with module.context, ir.Location.unknown():
-        if any(op.name == "bufferization.dealloc" for op in walk(module.operation)):
+        if any(op.name == bufferization.CONDITIONAL_FREE for op in walk(module.operation)):
             run_passes(module, "bufferization-lower-deallocations")
         sites, frees = _pooled(module)
         if sites:
-            _declare(module, pool.alloc_fn, [_word()], [_pointer()])
-            _declare(module, pool.free_fn, [_pointer()], [])
+            _declare(module, pool.alloc_fn, [b.type_(_WORD)], [b.type_(_POINTER)])
+            _declare(module, pool.free_fn, [b.type_(_POINTER)], [])
         for free in frees:
-            _call_free(free, pool)
+            with b.at(free):
+                _call_free(free.operands[0], pool)
+            free.erase()
         for site in sites:
-            _call_alloc(site if site.name == "memref.alloc" else as_alloc(site), pool)
+            alloc = as_alloc(site) if is_copying_site(site) else site
+            assert alloc is not None
+            with b.at(alloc):
+                alloc.result.replace_all_uses_with(_call_alloc(alloc, pool))
+            alloc.erase()
 
 
 def _pooled(module: Module) -> tuple[list[Op], list[Op]]:
     """The pooled sites, and the frees of their buffers."""
-    graph = CallGraph(functions(module))
+    graph = DirectCalls(functions(module))
     entries = [entry for program in graph.programs() for entry in program]
     program = ProgramFlow(graph.flows(entries))
     on_heap = set(heap_allocations(module, entries))
     sites = [site for flow in program.flows.values() for site in flow.sites if site not in on_heap]
     for site in sites:
         type_ = site.result.type
-        if site.name == "memref.realloc":
+        if is_realloc(site):
             raise InputError(f"{_PASS}: a pool cannot resize: {describe(site)}; run mlirguard-lifo first")
         plain = contiguous(type_)
         if plain is None or type_.memory_space is not None or byte_size(type_, 1) is None:
@@ -77,69 +96,44 @@ def _pooled(module: Module) -> tuple[list[Op], list[Op]]:
 
 def _declare(module: Module, name: str, inputs: list[Type], results: list[Type]) -> None:
     if (found := symbols(module).get(name)) is None:
-        declare(next(children(module.body)), name, inputs, results)
+        with b.at(next(children(module.body))):
+            b.declare(name, inputs, results)
         return
-    stated = signature(found) if found.name == "func.func" else None
+    stated = signature(found) if name in functions(module) else None
     if stated is None or (list(stated.arguments), list(stated.results)) != (inputs, results):
         raise InputError(f"{_PASS}: the module already has another @{name}")
 
 
-def _call_alloc(site: Op, pool: _Pool) -> None:
-    builder, type_ = Builder(site), site.result.type
-    element = ir.MemRefType.get([], type_.element_type)
-    sizes = list(site.operands)[: site.attributes["operandSegmentSizes"][0]]
-    size = builder.constant(byte_size(type_, 1) or 0)
+def _call_alloc(site: Op, pool: _Pool) -> Value:
+    type_, sizes = site.result.type, operand_groups(site)[0]
+    element, dense = ir.MemRefType.get([], type_.element_type), contiguous(type_)
+    assert dense is not None
+    size = b.constant(byte_size(type_, 1) or 0)
     for factor in sizes:
-        size = builder.arith("muli", size, factor)
+        size = b.binary("arith.muli", size, factor)
     stated = site.attributes["alignment"].value if "alignment" in site.attributes else 1
     natural = byte_size(element) if isinstance(type_.element_type, ir.VectorType) else 1
     alignment = max(stated, 1 << ((natural or 1) - 1).bit_length())
     if alignment > pool.alignment:
-        size = builder.arith("addi", size, builder.constant(alignment - pool.alignment))
-    request = builder.op("arith.index_cast", [size], [_word()]).result
-    start = builder.op("func.call", [request], [_pointer()], _callee(pool.alloc_fn)).result
-    aligned = _aligned(builder, start, alignment) if alignment > pool.alignment else start
-    descriptor = builder.op("llvm.mlir.undef", results=[_descriptor()]).result
-    for position, part in enumerate([start, aligned, builder.constant(0, _word())]):
-        descriptor = builder.op("llvm.insertvalue", [descriptor, part], [_descriptor()], _at(position)).result
-    base = builder.op("builtin.unrealized_conversion_cast", [descriptor], [element]).result
-    buffer = builder.dense_view(base, contiguous(type_), sizes)
-    site.result.replace_all_uses_with(builder.cast(buffer, type_))
-    site.erase()
+        size = b.binary("arith.addi", size, alignment - pool.alignment)
+    request = b.value("arith.index_cast", [size], b.type_(_WORD))
+    start = b.call(pool.alloc_fn, [request], [b.type_(_POINTER)]).result
+    aligned = _aligned(start, alignment) if alignment > pool.alignment else start
+    descriptor = b.value("llvm.mlir.undef", (), b.type_(_DESCRIPTOR))
+    for number, part in enumerate([start, aligned, b.constant(0, _WORD)]):
+        position = ir.DenseI64ArrayAttr.get([number])
+        descriptor = b.value("llvm.insertvalue", [descriptor, part], descriptor.type, position=position)
+    return b.cast(b.dense_view(b.reinterpret(descriptor, element), dense, sizes), type_)
 
 
-def _aligned(builder: Builder, pointer: Value, alignment: int) -> Value:
-    address = builder.op("llvm.ptrtoint", [pointer], [_word()]).result
-    raised = builder.arith("addi", address, builder.constant(alignment - 1, _word()))
-    rounded = builder.arith("andi", raised, builder.constant(-alignment, _word()))
-    return builder.op("llvm.inttoptr", [rounded], [_pointer()]).result
+def _aligned(pointer: Value, alignment: int) -> Value:
+    address = b.value("llvm.ptrtoint", [pointer], b.type_(_WORD))
+    raised = b.binary("arith.addi", address, b.constant(alignment - 1, _WORD))
+    rounded = b.binary("arith.andi", raised, b.constant(-alignment, _WORD))
+    return b.value("llvm.inttoptr", [rounded], pointer.type)
 
 
-def _call_free(free: Op, pool: _Pool) -> None:
-    builder, buffer = Builder(free), free.operands[0]
-    base = builder.dense_view(buffer, ir.MemRefType.get([], buffer.type.element_type), [])
-    descriptor = builder.op("builtin.unrealized_conversion_cast", [base], [_descriptor()]).result
-    start = builder.op("llvm.extractvalue", [descriptor], [_pointer()], _at(0)).result
-    builder.op("func.call", [start], attributes=_callee(pool.free_fn))
-    free.erase()
-
-
-def _callee(name: str) -> dict[str, object]:
-    return {"callee": ir.FlatSymbolRefAttr.get(name)}
-
-
-def _at(position: int) -> dict[str, object]:
-    return {"position": ir.DenseI64ArrayAttr.get([position])}
-
-
-def _word() -> Type:
-    return ir.IntegerType.get_signless(64)
-
-
-def _pointer() -> Type:
-    return ir.Type.parse("!llvm.ptr")
-
-
-def _descriptor() -> Type:
-    """What a memref of rank 0 lowers to: the pointer to free, the aligned pointer and the offset."""
-    return ir.Type.parse("!llvm.struct<(ptr, ptr, i64)>")
+def _call_free(buffer: Value, pool: _Pool) -> None:
+    base = b.dense_view(buffer, ir.MemRefType.get([], buffer.type.element_type), [])
+    descriptor, first = b.reinterpret(base, b.type_(_DESCRIPTOR)), ir.DenseI64ArrayAttr.get([0])
+    b.call(pool.free_fn, [b.value("llvm.extractvalue", [descriptor], b.type_(_POINTER), position=first)])

@@ -6,147 +6,49 @@ An origin is the value that first stands for a buffer: an allocation's result, a
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Set
 
+from mlirguard import ops
+from mlirguard.flow.buffer_ops import direct_callee, is_release, is_site, is_view
+from mlirguard.flow.helper import is_helper
 from mlirguard.ir.bindings import Block, Op, Value, ir, walk
-from mlirguard.ir.symbols import has_body
+from mlirguard.ir.structure import Use, body, producer, uses_of
 from mlirguard.ir.types import is_memref
+from mlirguard.model.calls import CallGraph
+from mlirguard.ops import Role
 
-# Stock deallocation calls this function to decide which buffers to free.
-HELPER = "dealloc_helper"
-ALLOCATIONS = frozenset({"memref.alloc", "memref.realloc", "bufferization.clone"})
-RELEASES = frozenset({"memref.dealloc", "memref.realloc", "bufferization.dealloc"})
-LOOPS = frozenset({"scf.for", "affine.for", "scf.while", "scf.forall", "scf.parallel", "affine.parallel"})
-VIEWS = frozenset(
-    f"memref.{name}"
-    for name in (
-        "assume_alignment",
-        "cast",
-        "collapse_shape",
-        "expand_shape",
-        "extract_strided_metadata",
-        "memory_space_cast",
-        "reinterpret_cast",
-        "reshape",
-        "subview",
-        "transpose",
-        "view",
-    )
-) | {"vector.type_cast"}
-
-_COUNTED_LOOPS = frozenset({"scf.for", "affine.for"})
-_YIELDS = frozenset({"scf.yield", "affine.yield", "memref.alloca_scope.return"})
-_YIELDED_TO = frozenset(
-    {"scf.if", "scf.index_switch", "scf.execute_region", "affine.if", "memref.alloca_scope"}
-)
-_BRANCHES = frozenset({"cf.br", "cf.cond_br", "cf.switch"})
-FORWARDING = _COUNTED_LOOPS | _YIELDS | _BRANCHES | {"scf.while", "scf.condition", "arith.select"}
-_DERIVED = VIEWS | _COUNTED_LOOPS | _YIELDED_TO | {"scf.while", "arith.select"}
 _NOTHING: frozenset[Value] = frozenset()
 
 
-class Use(NamedTuple):
-    op: Op
-    position: int
-
-    @property
-    def value(self) -> Value:
-        return self.op.operands[self.position]
-
-
-def uses_of(value: Value) -> list[Use]:
-    return [Use(use.owner.operation, use.operand_number) for use in value.uses]
-
-
-def producer(value: Value) -> Op | None:
-    """The op that defines `value`; None for a block's argument."""
-    owner = value.owner
-    return None if isinstance(owner, ir.Block) else owner.operation
-
-
-def producer_name(value: Value) -> str:
-    op = producer(value)
-    return "" if op is None else str(op.name)
-
-
 def home(value: Value) -> Block:
-    op = producer(value)
-    return value.owner if op is None else op.block
-
-
-def entry_block(op: Op, region: int = 0) -> Block:
-    return op.regions[region].blocks[0]
+    owner = value.owner
+    return owner if isinstance(owner, ir.Block) else owner.operation.block
 
 
 def ancestor_in(block: Block, op: Op) -> Op | None:
     """The op of `block` that is `op` or holds it."""
     while op.block != block:
         op = op.parent
-        if op.name == "func.func":
+        if ops.role(op) is Role.FUNCTION:
             return None
     return op
 
 
-def callee_name(call: Op) -> str:
-    return str(call.attributes["callee"].value)
-
-
-def released_by(op: Op) -> list[Value]:
-    """The buffers that one of `RELEASES` may free."""
-    count = op.attributes["operandSegmentSizes"][0] if op.name == "bufferization.dealloc" else 1
-    return list(op.operands)[:count]
-
-
-def may_be_allocated(origin: Value) -> bool:
-    """False for an argument, a global or a stack buffer."""
-    return producer_name(origin) not in ("", "memref.alloca", "memref.get_global", "bufferization.to_buffer")
-
-
-def helper_scratch(call: Op) -> list[Op]:
-    """The allocations behind the operands of a call of `dealloc_helper`; none for any other call."""
-    if not callee_name(call).startswith(HELPER):
-        return []
-    casts = [op for op in map(producer, call.operands) if op is not None and op.name == "memref.cast"]
-    sites = [op for cast in casts if (op := producer(cast.operands[0])) and op.name == "memref.alloc"]
-    return sites if len(sites) == len(call.operands) else []
+def _forwards(op: Op) -> list[tuple[int, Value]]:
+    return [(1, op.result), (2, op.result)] if ops.role(op) is Role.SELECT else ops.handed_on(op)
 
 
 def forwarded_to(use: Use) -> list[Value]:
     """The values that a yield, a branch, a loop or a select may hand this operand to, unchanged."""
-    op, position = use
-    name = op.name
-    if name == "arith.select":
-        return [op.result] if position else []
-    if name in _COUNTED_LOOPS:
-        carried = position - len(op.operands) + len(op.results)
-        return [entry_block(op).arguments[carried + 1], op.results[carried]] if carried >= 0 else []
-    if name == "scf.while":
-        return [entry_block(op).arguments[position]]
-    if name in _BRANCHES:
-        arguments = [argument for block in op.successors for argument in block.arguments]
-        passed = position - len(op.operands) + len(arguments)
-        return [arguments[passed]] if passed >= 0 else []
-    if name == "scf.condition" and position:
-        return [entry_block(op.parent, 1).arguments[position - 1], op.parent.results[position - 1]]
-    if name not in _YIELDS:
-        return []
-    parent = op.parent
-    if parent.name in _COUNTED_LOOPS:
-        return [entry_block(parent).arguments[position + 1], parent.results[position]]
-    if parent.name == "scf.while":
-        return [entry_block(parent).arguments[position]]
-    return [parent.results[position]] if parent.name in _YIELDED_TO else []
+    return [target for position, target in _forwards(use.op) if position == use.position]
 
 
-def incoming_uses(ops: list[Op]) -> dict[Value, list[Use]]:
-    """The inverse of `forwarded_to`, over `ops`."""
+def incoming_uses(among: Iterable[Op]) -> dict[Value, list[Use]]:
+    """The inverse of `forwarded_to`."""
     incoming: dict[Value, list[Use]] = defaultdict(list)
-    for op in ops:
-        if op.name in FORWARDING:
-            for position in range(len(op.operands)):
-                for target in forwarded_to(Use(op, position)):
-                    incoming[target].append(Use(op, position))
+    for op in among:
+        for position, target in _forwards(op):
+            incoming[target].append(Use(op, position))
     return dict(incoming)
 
 
@@ -156,7 +58,7 @@ class FunctionFlow:
     def __init__(self, function: Op, callees: Mapping[str, FunctionFlow | None]) -> None:
         self.function = function
         self.ops = walk(function)[1:]
-        self.arguments: list[Value] = list(entry_block(function).arguments)
+        self.arguments: list[Value] = list(body(function).arguments)
         self.sites: list[Op] = []
         self.releases: list[Op] = []
         self.calls: list[Op] = []
@@ -185,24 +87,24 @@ class FunctionFlow:
     def _sources(self) -> Iterator[tuple[Value, Value]]:
         yield from ((argument, argument) for argument in self.arguments if is_memref(argument.type))
         for op in self.ops:
-            name = op.name
-            if name.startswith(("arith.", "math.", "linalg.")) or name in _DERIVED:
+            facts = ops.facts(op.name)
+            if facts.role in (Role.STRUCTURED, Role.SELECT) or facts.enters or facts.leaves or is_view(op):
                 continue
-            if name in ALLOCATIONS:
+            if is_site(op):
                 self.sites.append(op)
-            if name in RELEASES:
+            if is_release(op):
                 self.releases.append(op)
-            elif name == "func.return":
+            elif facts.role is Role.RETURN:
                 self.returns.append(op)
-            elif name == "func.call":
+            elif callee := direct_callee(op):
                 self.calls.append(op)
-                if callee_name(op) in self._callees:
+                if callee in self._callees:
                     yield from self._returned_sources(op)
                     continue
             yield from ((result, result) for result in op.results if is_memref(result.type))
 
     def _returned_sources(self, call: Op) -> Iterator[tuple[Value, Value]]:
-        if (callee := self._callees[callee_name(call)]) is not None:
+        if (callee := self._callees[direct_callee(call)]) is not None:
             for result, origins in zip(call.results, callee.returned, strict=False):
                 yield from ((origin, result) for origin in origins if producer(origin) is not None)
 
@@ -220,14 +122,13 @@ class FunctionFlow:
             pending += self._next[value]
 
     def _derived(self, use: Use) -> list[Value]:
-        name = use.op.name
-        if name in VIEWS:
+        if is_view(use.op):
             return [] if use.position else [use.op.results[0]]
-        if name == "func.call" and (callee := self._callees.get(callee_name(use.op))) is not None:
+        if (callee := self._callees.get(direct_callee(use.op))) is not None:
             argument = callee.arguments[use.position]
             pairs = zip(use.op.results, callee.returned, strict=False)
             return [result for result, origins in pairs if argument in origins]
-        return forwarded_to(use) if name in FORWARDING else []
+        return forwarded_to(use)
 
 
 class ProgramFlow:
@@ -240,7 +141,7 @@ class ProgramFlow:
         self._callers: dict[str, list[tuple[FunctionFlow, Op]]] = defaultdict(list)
         for flow in flows.values():
             for call in flow.calls:
-                self._callers[callee_name(call)].append((flow, call))
+                self._callers[direct_callee(call)].append((flow, call))
 
     def resolve(self, flow: FunctionFlow, value: Value) -> set[Value]:
         """The origins of `value`; for an argument, also those of what the callers pass."""
@@ -249,64 +150,43 @@ class ProgramFlow:
         while pending:
             if (name := self.owners.get(origin := pending.pop())) is not None:
                 for caller, call in self._callers[name]:
-                    new = caller.origins(call.operands[origin.arg_number]) - found
+                    new = caller.origins(call.operands[ir.BlockArgument(origin).arg_number]) - found
                     found |= new
                     pending += new
         return found
 
 
-class CallGraph:
-    """The direct calls among the functions that have a body."""
+class DirectCalls(CallGraph):
+    """No buffer is followed into a function that is called by its address, so that is an entry."""
 
-    def __init__(self, functions: Mapping[str, Op]) -> None:
-        self.functions = {name: op for name, op in functions.items() if has_body(op)}
-        self.callees: dict[str, list[str]] = {name: [] for name in self.functions}
-        for name, function in self.functions.items():
-            called = (callee_name(op) for op in walk(function) if op.name == "func.call")
-            self.callees[name] = [callee for callee in dict.fromkeys(called) if callee in self.functions]
-        self.called = {
-            callee for name, callees in self.callees.items() for callee in callees if callee != name
+    def __init__(self, symbols: Mapping[str, Op]) -> None:
+        super().__init__(symbols)
+        # Read at once, since the repair erases calls while it holds the graph.
+        self._callees = {
+            name: list(dict.fromkeys(callee for op, callee in self.mentions(name) if direct_callee(op)))
+            for name in self.functions
         }
 
-    def reachable(self, names: list[str]) -> list[str]:
-        """`names` and all that they call, callees first."""
-        order: list[str] = []
-        seen: set[str] = set()
-        stack = [("", iter(names))]
-        while stack:
-            name, callees = stack[-1]
-            if (callee := next((c for c in callees if c not in seen), None)) is None:
-                order.append(name)
-                stack.pop()
-            else:
-                seen.add(callee)
-                stack.append((callee, iter(self.callees[callee])))
-        return order[:-1]
+    def callees(self, name: str) -> list[str]:
+        return self._callees[name]
 
     def programs(self) -> list[list[str]]:
         """The functions that nothing calls, grouped so that no two groups share a callee."""
         groups: list[tuple[list[str], set[str]]] = []
-        covered: set[str] = set()
-        for name in sorted(self.functions, key=lambda name: name in self.called):
-            if name in covered or name.startswith(HELPER):
-                continue
-            entries, reached = [name], {n for n in self.reachable([name]) if not n.startswith(HELPER)}
-            if not covered.isdisjoint(reached):
-                for group in [group for group in groups if not reached.isdisjoint(group[1])]:
-                    groups.remove(group)
-                    entries, reached = group[0] + entries, group[1] | reached
+        helpers = {name for name, function in self.functions.items() if is_helper(function)}
+        for name in self.roots(name for name in self.functions if name not in helpers):
+            entries, reached = [name], set(self.reachable([name])) - helpers
+            for group in [group for group in groups if not reached.isdisjoint(group[1])]:
+                groups.remove(group)
+                entries, reached = group[0] + entries, group[1] | reached
             groups.append((entries, reached))
-            covered |= reached
         return [entries for entries, _ in groups]
-
-    def is_recursive(self, name: str) -> bool:
-        return name in self.reachable(self.callees[name])
 
     def flows(self, names: list[str]) -> dict[str, FunctionFlow]:
         """The flows of `names` and of all that they call, callees first."""
         order = self.reachable(names)
         place = {name: position for position, name in enumerate(order)}
-        cyclic = any(place[callee] >= place[name] for name in order for callee in self.callees[name])
+        cyclic = any(place[callee] >= place[name] for name in order for callee in self.callees(name))
         known: dict[str, FunctionFlow | None] = dict.fromkeys(order)
         flows: dict[str, FunctionFlow] = {}
         while True:

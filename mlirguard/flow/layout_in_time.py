@@ -7,34 +7,36 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from mlirguard.flow.buffer_flow import (
-    ALLOCATIONS,
-    LOOPS,
-    RELEASES,
-    VIEWS,
-    CallGraph,
-    FunctionFlow,
-    callee_name,
-    helper_scratch,
-    producer,
+from mlirguard import ops
+from mlirguard.flow.buffer_flow import DirectCalls, FunctionFlow
+from mlirguard.flow.buffer_ops import (
+    direct_callee,
+    is_copying_site,
+    is_realloc,
+    is_release,
+    is_site,
+    is_view,
     released_by,
+    viewed_by,
 )
 from mlirguard.flow.footprint import byte_size
+from mlirguard.flow.helper import helper_scratch
 from mlirguard.flow.timeline import Lifetime, Region, Timeline
 from mlirguard.ir.bindings import Module, Op, Value
 from mlirguard.ir.locations import locate, name_of
+from mlirguard.ir.structure import producer
 from mlirguard.ir.symbols import HEAP_MARK, functions
+from mlirguard.ops import Role
+from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
 _MOST_EVENTS = 300_000
 _DEEPEST_CALL = 100
-_NO_ACCESS = VIEWS | {"memref.dim", "memref.rank", "memref.extract_aligned_pointer_as_index"}
-_BRANCHES = frozenset({"scf.if", "scf.index_switch", "affine.if"})
 
 
 def timeline(module: Module, entry: str, named: bool = True) -> Timeline:
     """The timeline of a bufferized entry. Without `named`, it is quicker and good only for its figures."""
-    graph = CallGraph(functions(module))
+    graph = DirectCalls(functions(module))
     # Each call's results are origins of their own, since the trace goes through each call anew.
     tracer = _Tracer({name: FunctionFlow(graph.functions[name], {}) for name in graph.reachable([entry])})
     returned = {buffer for buffers in tracer.trace(entry, []) for buffer in buffers}
@@ -109,10 +111,10 @@ class _Tracer:
         self._calls.append(name)
         self._events_seen += len(self._events[name])
         if self._events_seen > _MOST_EVENTS:
-            raise Unsupported(f"the timeline has more than {_MOST_EVENTS:,} steps")
+            raise Unsupported(f"the timeline has more than {_MOST_EVENTS:,} steps", GapKind.LIMIT)
         for op, (parents, origins) in self._events[name].items():
             self._enter(around, parents)
-            if op.name == "func.call" and self._follows(callee_name(op)):
+            if self._follows(direct_callee(op)):
                 self._call(op, flow, known)
             else:
                 self._step(op, flow, known, _behind(origins, known))
@@ -126,28 +128,28 @@ class _Tracer:
     def _call(self, call: Op, flow: FunctionFlow, known: _Buffers) -> None:
         start = self.steps
         passed = [_behind(flow.origins(value), known) for value in call.operands]
-        known.update(zip(call.results, self.trace(callee_name(call), passed), strict=False))
+        known.update(zip(call.results, self.trace(direct_callee(call), passed), strict=False))
         if self.steps > start:
-            self.regions.append(Region(f"call @{callee_name(call)}", start, self.steps - 1))
+            self.regions.append(Region(f"call @{direct_callee(call)}", start, self.steps - 1))
 
     def _step(self, op: Op, flow: FunctionFlow, known: _Buffers, used: list[_Buffer]) -> None:
-        if op.name not in ALLOCATIONS and op.name not in RELEASES:
+        if not is_site(op) and not is_release(op):
             if used:
                 self._use(used, self._next_step())
             return
-        if op.name == "memref.realloc":
+        if is_realloc(op):
             self._use(used, self.steps)
-        if op.name in RELEASES:
+        if is_release(op):
             for value in released_by(op):
                 if self._loops:
                     self._loops[-1].recycled.update(o for o in flow.origins(value) if not known[o])
                 self._free(_behind(flow.origins(value), known), value)
-        if op.name in ALLOCATIONS:
+        if is_site(op):
             buffer = _Buffer(op, self._next_step())
             self.buffers.append(buffer)
             known[op.result] = [buffer]
-            if op.name != "memref.alloc":
-                self._use([buffer, *used] if op.name == "bufferization.clone" else [buffer], buffer.allocated)
+            if is_copying_site(op):
+                self._use([buffer] if is_realloc(op) else [buffer, *used], buffer.allocated)
 
     def _use(self, buffers: list[_Buffer], step: int) -> None:
         for buffer in buffers:
@@ -159,8 +161,8 @@ class _Tracer:
         if not buffers:
             return
         step = self._next_step()
-        while (view := producer(value)) is not None and view.name in VIEWS:
-            value = view.operands[0]
+        while (viewed := viewed_by(value)) is not None:
+            value = viewed
         for buffer in buffers:
             buffer.frees.append((step, len(buffers) == 1))
             if producer(value) is None and self._loops and self._loops[-1].start <= buffer.allocated:
@@ -181,14 +183,14 @@ class _Tracer:
         """Close and open regions until those `around` the trace are `parents`."""
         while around and (len(around) > len(parents) or around[-1].op != parents[len(around) - 1]):
             closed = around.pop()
-            if closed.op.name in LOOPS:
+            if ops.role(closed.op) is Role.LOOP:
                 self._close(self._loops.pop())
             # A branch round a lone free is an ownership test, and not worth showing.
-            if self.steps - closed.start > (closed.op.name in _BRANCHES):
+            if self.steps - closed.start > (ops.role(closed.op) is Role.CHOICE):
                 self.regions.append(Region(closed.op.name, closed.start, self.steps - 1))
         for op in parents[len(around) :]:
             around.append(_Open(op, self.steps))
-            if op.name in LOOPS:
+            if ops.role(op) is Role.LOOP:
                 self._loops.append(around[-1])
 
 
@@ -198,14 +200,14 @@ def _events(flow: FunctionFlow) -> dict[Op, tuple[list[Op], list[Value]]]:
     origins: dict[Op, list[Value]] = {op: [] for op in [*flow.sites, *flow.calls] if op not in scratch}
     for origin in flow.aliases:
         for op, _ in flow.uses_behind(origin):
-            if op.name not in _NO_ACCESS:
+            if not is_view(op) and ops.role(op) not in (Role.SHAPE_QUERY, Role.ADDRESS):
                 origins.setdefault(op, []).append(origin)
     events = {}
     for op in flow.ops:
         if op in origins:
             parents, parent = [], op.parent
-            while parent.name != "func.func":
-                if parent.name in LOOPS or parent.name in _BRANCHES:
+            while parent != flow.function:
+                if ops.role(parent) in (Role.LOOP, Role.CHOICE):
                     parents.append(parent)
                 parent = parent.parent
             events[op] = parents[::-1], origins[op]

@@ -7,10 +7,19 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from mlirguard.ir.bindings import Attribute, Block, Op, Type, Value, children, context, ir, walk
+from mlirguard.ir import structure
+from mlirguard.ir.bindings import Attribute, Op, Type, Value, context, ir
+from mlirguard.ir.editing import Replacements as Replacements
+from mlirguard.ir.editing import copy_op as copy_op
+from mlirguard.ir.editing import inline_body as inline_body
+from mlirguard.ir.layouts import dynamic_axes
+from mlirguard.ir.structure import SEGMENTS
+from mlirguard.ir.structure import terminator as terminator
+from mlirguard.ir.types import DYNAMIC
 
 # An index that may be known while compiling.
-Index: TypeAlias = Any
+Index: TypeAlias = Value | int
+body_of = structure.body
 
 
 @functools.cache
@@ -24,17 +33,19 @@ def attribute(text: str) -> Attribute:
 
 
 @contextlib.contextmanager
-def at(op: Op) -> Iterator[None]:
-    """Write before `op`, at its location."""
-    with ir.InsertionPoint(op), op.location:
+def at(op: Op, location: ir.Location | None = None) -> Iterator[None]:
+    """Write before `op`, at its location unless another is given."""
+    with ir.InsertionPoint(op), location or op.location:
         yield
 
 
-def create(name: str, operands: Sequence[Value] = (), results: Sequence[Type] = (), **attributes: Any) -> Op:
+def create(
+    name: str, operands: Sequence[Value] = (), results: Sequence[Type] = (), /, **attributes: Any
+) -> Op:
     return ir.Operation.create(name, results, operands, attributes).operation
 
 
-def value(name: str, operands: Sequence[Value], result: Type, **attributes: Any) -> Value:
+def value(name: str, operands: Sequence[Value], result: Type, /, **attributes: Any) -> Value:
     return ir.Operation.create(name, [result], operands, attributes).result
 
 
@@ -67,11 +78,14 @@ def times(left: Index, right: Index) -> Index:
     return binary("arith.muli", left, right)
 
 
-def compare(predicate: str, left: Index, right: Index) -> Value:
-    number = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult"].index(predicate)
+def predicate(name: str) -> Attribute:
+    return attribute(f"{['eq', 'ne', 'slt', 'sle', 'sgt', 'sge', 'ult'].index(name)} : i64")
+
+
+def compare(name: str, left: Index, right: Index) -> Value:
     left = index(left)
     result = with_element(left.type, type_("i1"))
-    return value("arith.cmpi", [left, index(right)], result, predicate=attribute(f"{number} : i64"))
+    return value("arith.cmpi", [left, index(right)], result, predicate=predicate(name))
 
 
 def select(condition: Value, chosen: Index, otherwise: Index) -> Value:
@@ -88,13 +102,50 @@ def reinterpret(source: Value, target: Type) -> Value:
     return source if source.type == target else value("builtin.unrealized_conversion_cast", [source], target)
 
 
+def dim(memref: Value, dimension: int) -> Value:
+    return value("memref.dim", [memref, constant(dimension)], type_("index"))
+
+
 def size_of(memref: Value, dimension: int) -> Index:
     size = memref.type.shape[dimension]
-    return size if size >= 0 else value("memref.dim", [memref, constant(dimension)], type_("index"))
+    return size if size >= 0 else dim(memref, dimension)
 
 
 def sizes_of(memref: Value) -> list[Index]:
     return [size_of(memref, dimension) for dimension in range(memref.type.rank)]
+
+
+def address(memref: Value) -> Value:
+    return value("memref.extract_aligned_pointer_as_index", [memref], type_("index"))
+
+
+def alloc(result: Type, sizes: Sequence[Value], /, **attributes: Attribute) -> Value:
+    """`sizes` are the dynamic ones."""
+    return value("memref.alloc", sizes, result, **attributes | {SEGMENTS: segments(len(sizes), 0)})
+
+
+def cast(memref: Value, target: Type) -> Value:
+    return memref if memref.type == target else value("memref.cast", [memref], target)
+
+
+def dense_view(memref: Value, target: Type, sizes: Sequence[Value]) -> Value:
+    """The start of `memref` as a contiguous `target`, whose dynamic sizes are `sizes`."""
+    given = dict(zip(dynamic_axes(target), sizes, strict=True))
+    strides, _ = target.get_strides_and_offset()
+    computed: list[Value] = []
+    for axis in range(target.rank - 1, 0, -1):
+        if strides[axis - 1] == DYNAMIC:
+            inner = computed[0] if computed else strides[axis]
+            computed.insert(0, binary("arith.muli", inner, given.get(axis, target.shape[axis])))
+    return value(
+        "memref.reinterpret_cast",
+        [memref, *sizes, *computed],
+        target,
+        operandSegmentSizes=segments(1, 0, len(sizes), len(computed)),
+        static_offsets=ir.DenseI64ArrayAttr.get([0]),
+        static_sizes=ir.DenseI64ArrayAttr.get(list(target.shape)),
+        static_strides=ir.DenseI64ArrayAttr.get(list(strides)),
+    )
 
 
 def load(memref: Value, indices: Sequence[Index]) -> Value:
@@ -139,54 +190,23 @@ def branch(
         if body is not None:
             with ir.InsertionPoint(region.blocks.append()):
                 given = body()
-                create("scf.yield", [] if result is None else [given])
+                create("scf.yield", [] if result is None or given is None else [given])
     return list(op.results)
 
 
-def body_of(op: Op) -> Block:
-    return op.regions[0].blocks[0]
+def call(name: str, operands: Sequence[Value], results: Sequence[Type] = ()) -> Op:
+    return create("func.call", operands, results, callee=ir.FlatSymbolRefAttr.get(name))
 
 
-def terminator(block: Block) -> Op:
-    return block.operations[len(block.operations) - 1].operation
+def declare(name: str, inputs: Sequence[Type], results: Sequence[Type]) -> Op:
+    """An external function."""
+    attributes = {
+        "sym_name": ir.StringAttr.get(name),
+        "sym_visibility": ir.StringAttr.get("private"),
+        "function_type": ir.TypeAttr.get(ir.FunctionType.get(list(inputs), list(results))),
+    }
+    return ir.Operation.create("func.func", attributes=attributes, regions=1).operation
 
 
 def is_used(defined: Value) -> bool:
     return any(True for _ in defined.uses)
-
-
-def copy_op(op: Op, mapping: dict[Value, Value]) -> None:
-    """Write a copy of `op` whose operands go through `mapping`, and add its results to that."""
-    copy = op.clone().operation
-    for inner in walk(copy) if len(copy.regions) else [copy]:
-        operands = inner.operands
-        for position, operand in enumerate(operands):
-            if operand in mapping:
-                operands[position] = mapping[operand]
-    mapping.update(zip(op.results, copy.results, strict=True))
-
-
-def inline_body(op: Op) -> list[Value]:
-    """Move the ops of a region without arguments to before `op`, and give what it yields."""
-    *ops, last = children(body_of(op))
-    for inner in ops:
-        inner.move_before(op)
-    return list(last.operands)
-
-
-class Replacements:
-    """Erases replaced ops only at the end, since a handle to an erased op must never be touched."""
-
-    def __init__(self) -> None:
-        self._replaced: list[Op] = []
-
-    def __call__(self, op: Op, results: Sequence[Value] = ()) -> None:
-        for old, new in zip(op.results, results, strict=True):
-            old.replace_all_uses_with(new)
-        self._replaced.append(op)
-
-    def finish(self) -> None:
-        """Ops go in the order of their replacement, which must put an inner op before the op around it."""
-        for op in self._replaced:
-            op.erase()
-        self._replaced.clear()

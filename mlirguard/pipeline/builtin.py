@@ -74,8 +74,10 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
         worker.report_progress((_Phase.RUNNING, element))
         if element.name == "one-shot-bufferize":
             lower_tm_tensor(module)
-        is_native = isinstance(step, PassManager)
-        fault = _run_native(element, step, module) if is_native else _run_python(element, step, module, said)
+        if isinstance(step, PassManager):
+            fault = _run_native(element, step, module)
+        else:
+            fault = _run_python(element, step, module, said)
         if fault:
             return fault
         timings[element.name] = timings.get(element.name, 0) + time.process_time() - began

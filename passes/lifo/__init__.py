@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from mlirguard import lifetimes as analysis
-from mlirguard.flow.buffer_flow import CallGraph, FunctionFlow
+from mlirguard import lifetimes
+from mlirguard.flow.buffer_flow import DirectCalls, FunctionFlow
+from mlirguard.flow.buffer_ops import is_realloc
 from mlirguard.flow.layout_in_time import timeline
 from mlirguard.ir.bindings import Module, Op, ir
 from mlirguard.ir.locations import locate, name_of
@@ -28,7 +29,7 @@ def repair(module: Module, run: PassRun) -> None:
     read_options("mlirguard-lifo", run, {})
     moved = 0
     with module.context, ir.Location.unknown():
-        graph = CallGraph(functions(module))
+        graph = DirectCalls(functions(module))
         programs = graph.programs()
         for entries in programs:
             try:
@@ -49,10 +50,10 @@ def _lower_bound(module: Module, entries: list[str]) -> int | None:
     if len(entries) != 1:
         return None
     try:
-        lifetimes = timeline(module, entries[0], named=False)
+        picture = timeline(module, entries[0], named=False)
     except Unsupported:
         return None
-    return lifetimes.lower_bound_bytes if lifetimes.is_static else None
+    return picture.lower_bound_bytes if picture.is_static else None
 
 
 def _repair_program(
@@ -68,8 +69,8 @@ def _repair_program(
         if problem := _safety_problem(module, entry):
             notes.append(_left(entries, problem))
             return 0
-    ops = sum(len(flow.ops) for flow in survey.flows.values())
-    if _suits_a_pool(module, entries, survey) and all(_is_in_order(module, entry, ops) for entry in entries):
+    size = sum(len(flow.ops) for flow in survey.flows.values())
+    if _suits_a_pool(module, entries, survey) and all(_is_in_order(module, entry, size) for entry in entries):
         return 0
     public = [name for name, flow in survey.flows.items() if name not in entries and is_public(flow.function)]
     rewritten = rewrite(module, entries, takers=[name for name in public if _safety_problem(module, name)])
@@ -80,9 +81,9 @@ def _repair_program(
 def _safety_problem(module: Module, entry: str) -> str:
     """New frees would hide a fault of the old ones, so the old ones must be proven safe first."""
     try:
-        report = analysis.analyze(module, entry, analysis.StaticOptions(Pool.NONE, ignored=_UNAFFECTED))
+        report = lifetimes.analyze(module, entry, lifetimes.StaticOptions(Pool.NONE, ignored=_UNAFFECTED))
     except Unsupported as error:
-        report = analysis.StaticReport(gaps=[error.gap])
+        report = lifetimes.StaticReport(gaps=[error.gap])
     if report.findings:
         return f"a repair would hide a fault: {report.findings[0].rule}"
     return f"its frees could not be proven safe: {report.gaps[0].message}" if report.gaps else ""
@@ -94,19 +95,19 @@ def _suits_a_pool(module: Module, entries: list[str], survey: Survey) -> bool:
     A pool cannot resize, each free must know whether its buffer is pooled, and a buffer should not be on
     the heap only because on some other path it is a result.
     """
-    on_heap = set(analysis.heap_allocations(module, entries))
+    on_heap = set(lifetimes.heap_allocations(module, entries))
     pooled = set(survey.sites) - on_heap
-    if any(site.name == "memref.realloc" for site in pooled):
+    if any(map(is_realloc, pooled)):
         return False
     if any(len(sources) > 1 for _, sources in sources_of_frees(survey, pooled)):
         return False
     return not any(map(survey.is_freed, on_heap - survey.pinned({}).keys()))
 
 
-def _is_in_order(module: Module, entry: str, ops: int) -> bool:
+def _is_in_order(module: Module, entry: str, size: int) -> bool:
     """Proving order is quick. Tracing a disorder can take long, and the rewrite has no use for it."""
-    options = analysis.StaticOptions(ignored=_UNAFFECTED, budget=_WORK_PER_OP * (ops + 100))
-    report = analysis.analyze(module, entry, options)
+    options = lifetimes.StaticOptions(ignored=_UNAFFECTED, budget=_WORK_PER_OP * (size + 100))
+    report = lifetimes.analyze(module, entry, options)
     return not report.findings and not report.gaps
 
 
@@ -114,9 +115,9 @@ def _mark(module: Module, entries: list[str], pinned: dict[Op, str], notes: list
     """Take the pinned sites out of the pool, unless they are out of it for every entry already."""
     if not pinned:
         return
-    graph = CallGraph(functions(module))
+    graph = DirectCalls(functions(module))
     for entry in entries:
-        on_heap = set(analysis.heap_allocations(module, [entry]))
+        on_heap = set(lifetimes.heap_allocations(module, [entry]))
         for flow in graph.flows([entry]).values():
             for site in flow.sites:
                 if site in pinned and site not in on_heap and not is_marked(site):

@@ -9,47 +9,37 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from mlirguard import ops
 from mlirguard.flow.buffer_flow import (
-    HELPER,
-    Use,
-    callee_name,
-    entry_block,
     forwarded_to,
-    helper_scratch,
     incoming_uses,
-    producer,
-    producer_name,
-    uses_of,
 )
-from mlirguard.ir.bindings import Block, Op, Value, ir, walk
+from mlirguard.flow.helper import calls_helper, helper_scratch
+from mlirguard.ir import builder as b
+from mlirguard.ir.bindings import Block, Op, Value, children, ir, walk
+from mlirguard.ir.editing import rebuild_without
+from mlirguard.ir.structure import Use, body, producer, terminator, uses_of
+from mlirguard.ops import Role
 
-from ..building import Builder, boolean, rebuild_without
-
-_PURE = frozenset(
-    {
-        *("arith.andi", "arith.cmpi", "arith.constant", "arith.ori", "arith.select", "arith.xori"),
-        *("memref.cast", "memref.extract_aligned_pointer_as_index", "memref.extract_strided_metadata"),
-    }
-)
+from ..dialects import arith, memref, scf
 
 
 def only_compares_address(op: Op) -> bool:
     """Whether `op` takes a buffer's address only to compare it, or to have `dealloc_helper` do so."""
-    if op.name != "memref.extract_aligned_pointer_as_index":
-        return False
-    return all(
-        user.name == "arith.cmpi" or (user.name == "memref.store" and _helper_call(user.operands[1]))
+    return ops.role(op) is Role.ADDRESS and all(
+        user.name == arith.COMPARISON or (ops.role(user) is Role.STORE and _helper_of_access(user))
         for user, _ in uses_of(op.result)
     )
 
 
+def _helper_of_access(op: Op) -> Op | None:
+    position = ops.facts(op.name).indexed
+    return None if position is None else _helper_call(op.operands[position])
+
+
 def _helper_call(scratch: Value) -> Op | None:
-    for cast, _ in uses_of(scratch):
-        if cast.name == "memref.cast":
-            for call, _ in uses_of(cast.result):
-                if call.name == "func.call" and callee_name(call).startswith(HELPER):
-                    return call
-    return None
+    casts = (op for op, _ in uses_of(scratch) if op.name == memref.CAST)
+    return next((call for cast in casts for call, _ in uses_of(cast.result) if calls_helper(call)), None)
 
 
 @dataclass(eq=False)
@@ -73,16 +63,18 @@ def prune(function: Op, suspects: Iterable[Value]) -> None:
         suspects = []
 
 
-def _erase_empty_branches(ops: list[Op]) -> list[Value]:
+def _erase_empty_branches(among: list[Op]) -> list[Value]:
     """Returns their conditions."""
     conditions = []
-    for op in [op for op in reversed(ops) if op.name in ("scf.if", "cf.cond_br")]:
-        if op.name == "scf.if" and not len(op.results):
+    for op in [op for op in reversed(among) if op.name == scf.IF or ops.facts(op.name).is_branch]:
+        if op.name == scf.IF and not len(op.results):
             blocks = (block for region in op.regions for block in region.blocks)
             if all(len(block.operations) == 1 for block in blocks):
                 conditions.append(op.operands[0])
                 op.erase()
-        elif op.name == "cf.cond_br" and len(op.operands) == 1 and (sides := _empty_side_first(op)):
+        elif (
+            ops.role(op) is Role.TWO_WAY_BRANCH and len(op.operands) == 1 and (sides := _empty_side_first(op))
+        ):
             conditions.append(op.operands[0])
             _skip(op, *sides)
     return conditions
@@ -93,26 +85,26 @@ def _empty_side_first(branch: Op) -> list[Block] | None:
     sides = list(branch.successors)
     for empty, join in (sides, sides[::-1]):
         first = empty.operations[0].operation
-        if first.name == "cf.br" and first.successors[0] == join and len(empty.predecessors) == 1:
+        if ops.role(first) is Role.JUMP and first.successors[0] == join and len(empty.predecessors) == 1:
             return [empty, join]
     return None
 
 
 def _skip(branch: Op, empty: Block, join: Block) -> None:
-    builder = Builder(branch)
-    builder.op("cf.br", successors=[join])
-    # The bindings erase a block only with the op that holds it.
-    holder = builder.op("scf.execute_region", regions=1)
+    with b.at(branch):
+        ir.Operation.create(terminator(empty).name, successors=[join])
+        # The bindings erase a block only with the op that holds it.
+        holder = ir.Operation.create("scf.execute_region", regions=1)
     empty.append_to(holder.regions[0])
     branch.erase()
     holder.erase()
 
 
-def _dead_units(ops: list[Op], suspects: list[Value]) -> list[_Unit]:
-    incoming = incoming_uses(ops)
+def _dead_units(among: list[Op], suspects: list[Value]) -> list[_Unit]:
+    incoming = incoming_uses(among)
     units: dict[Value, _Unit | None] = {}
     found: list[_Unit] = []
-    pending = [*suspects, *(op.operands[0] for op in ops if op.name == "func.call" and helper_scratch(op))]
+    pending = [*suspects, *(op.operands[0] for op in among if helper_scratch(op))]
     while pending:
         if (value := pending.pop()) not in units:
             unit = units[value] = _unit(value, incoming)
@@ -133,28 +125,35 @@ def _unit(value: Value, incoming: dict[Value, list[Use]]) -> _Unit | None:
     op = producer(value)
     if op is not None and (call := _helper_around(op)) is not None:
         return _helper_unit(call)
-    if op is not None and op.name in _PURE:
+    if op is not None and (op.name in arith.BOOKKEEPING or op.name in memref.BOOKKEEPING):
         return _Unit(list(op.results), _operands(op), [op])
     feeds = incoming.get(value)
-    if not feeds or any(feed.op.name == "cf.switch" for feed in feeds):
+    if not feeds or not all(_can_lose_an_operand(feed.op) for feed in feeds):
         return None
     return _Unit(forwarded_to(feeds[0]), feeds)
 
 
+def _can_lose_an_operand(op: Op) -> bool:
+    return ops.role(op) not in (Role.SWITCH, Role.REPACK) and not ops.facts(op.parent.name).is_masked
+
+
 def _helper_around(op: Op) -> Op | None:
-    scratch = op.operands[0] if op.name in ("memref.load", "memref.cast") else None
-    if scratch is None or producer_name(scratch) != "memref.alloc":
-        return None
-    call = _helper_call(scratch)
+    call = _helper_call(op.operands[0]) if op.name == memref.CAST else None
+    if ops.role(op) is Role.LOAD:
+        call = _helper_of_access(op)
     return call if call is not None and helper_scratch(call) else None
 
 
 def _helper_unit(call: Op) -> _Unit:
     sites = helper_scratch(call)
-    known = ("memref.cast", "memref.dealloc", "memref.load", "memref.store")
-    users = [user for site in sites for user, _ in uses_of(site.result) if user.name in known]
-    ops = list(dict.fromkeys([call, *users, *sites]))
-    return _Unit([v for op in ops for v in op.results], [use for op in ops for use in _operands(op)], ops)
+    users = [
+        user
+        for site in sites
+        for user, _ in uses_of(site.result)
+        if user.name in (memref.CAST, memref.FREE) or ops.role(user) in (Role.LOAD, Role.STORE)
+    ]
+    group = list(dict.fromkeys([call, *users, *sites]))
+    return _Unit([v for op in group for v in op.results], [u for op in group for u in _operands(op)], group)
 
 
 def _operands(op: Op) -> list[Use]:
@@ -163,8 +162,8 @@ def _operands(op: Op) -> list[Use]:
 
 def _erase(function: Op, dead: list[_Unit]) -> None:
     # Dead values feed each other round loops. Once a stand-in has taken their uses, any order will do.
-    builder = Builder(entry_block(function).operations[0])
-    stand_in = builder.op("builtin.unrealized_conversion_cast", results=[boolean()])
+    with b.at(next(children(body(function)))):
+        stand_in = b.create("builtin.unrealized_conversion_cast", (), [b.type_("i1")])
     operands: dict[Op, set[int]] = defaultdict(set)
     results: dict[Op, set[int]] = defaultdict(set)
     arguments = []
@@ -176,10 +175,10 @@ def _erase(function: Op, dead: list[_Unit]) -> None:
         for op, position in unit.feeds:
             operands[op].add(position)
         for value in unit.values:
-            if isinstance(value.owner, ir.Block):
+            if isinstance(value, ir.BlockArgument):
                 arguments.append(value)
-            else:
-                results[producer(value)].add(value.result_number)
+            elif isinstance(value, ir.OpResult):
+                results[value.owner.operation].add(value.result_number)
     for op in (op for unit in dead for op in unit.ops):
         op.erase()
     for argument in arguments:

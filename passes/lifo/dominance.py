@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from mlirguard.flow.buffer_flow import home, producer
+from mlirguard import ops
+from mlirguard.flow.buffer_flow import (
+    home,
+)
 from mlirguard.ir.bindings import Block, Op, Value
+from mlirguard.ir.structure import producer
+from mlirguard.ops import Role
 
 
 def is_available(value: Value, at: Op) -> bool:
@@ -12,7 +17,7 @@ def is_available(value: Value, at: Op) -> bool:
     owner = owner_of(block)
     while at.parent != owner:
         at = at.parent
-        if at.name == "func.func":
+        if ops.role(at) is Role.FUNCTION:
             return False
     if at.block == block:
         return definition is None or bool(definition.is_before_in_block(at))

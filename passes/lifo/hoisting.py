@@ -9,23 +9,28 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mlirguard import ops
 from mlirguard.flow.buffer_flow import (
-    LOOPS,
-    VIEWS,
     FunctionFlow,
     ancestor_in,
-    entry_block,
     home,
     incoming_uses,
-    producer_name,
 )
-from mlirguard.ir.bindings import Attribute, Op, Type, Value
+from mlirguard.flow.buffer_ops import (
+    is_copying_site,
+    is_view,
+    viewed_by,
+)
+from mlirguard.ir import builder as b
+from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
+from mlirguard.ir.editing import attributes_of
+from mlirguard.ir.structure import body, operand_groups, terminator
+from mlirguard.ops import Role
 
-from ..building import Builder, attributes_of
 from .dominance import is_available, owner_of
-from .placement import needed_by, terminator
+from .placement import needed_by
 from .sizes import Limits, Sizes, Term, build
 
 
@@ -35,7 +40,7 @@ class Slot(NamedTuple):
     type: Type
     sizes: list[Term]
     attributes: dict[str, Attribute]
-    location: Any
+    location: ir.Location
 
 
 class Hoist(NamedTuple):
@@ -61,7 +66,7 @@ class Planner:
             return None
         if anchor is None and self._recursive:
             return "a recursive function returns it"
-        if site.name != "memref.alloc" or site.attributes["operandSegmentSizes"][1]:
+        if is_copying_site(site) or operand_groups(site)[1]:
             return "it outlives its block, and has a layout that cannot be allocated in advance"
         found = Sizes(self._flow.ops[0] if anchor is None else anchor, self._incoming, self._limits).for_site(
             site
@@ -78,7 +83,7 @@ class Planner:
         # The regions that it may be yielded or returned from, by their entry blocks.
         left = {end.block.region.blocks[0] for end in ends}
         op = site
-        while op.name != "func.func":
+        while op != self._flow.function:
             block = op.block
             if (first := block.region.blocks[0]) not in left:
                 leaves = terminator(block) in users or any(ancestor_in(block, user) is None for user in users)
@@ -88,7 +93,7 @@ class Planner:
 
     def _holders(self, site: Op) -> list[Value]:
         """The values that may hold an earlier buffer of `site`, and still be needed, when it runs."""
-        aliases = [value for value in self._flow.aliases[site.result] if producer_name(value) not in VIEWS]
+        aliases = [value for value in self._flow.aliases[site.result] if viewed_by(value) is None]
         return [value for value in aliases if is_available(value, site) and self._outlasts(value, site)]
 
     def _outlasts(self, value: Value, site: Op) -> bool:
@@ -103,7 +108,7 @@ class Planner:
                 horizon = parent
             if parent == owner:
                 break
-            if parent.name in LOOPS:
+            if ops.role(parent) is Role.LOOP:
                 horizon = parent
             op = parent
         pending = [value]
@@ -111,7 +116,7 @@ class Planner:
             for user, position in self._flow.uses[pending.pop()]:
                 if self._position[user] > self._position[horizon] or ancestor_in(home(value), user) is None:
                     return True
-                if user.name in VIEWS and not position:
+                if is_view(user) and not position:
                     pending.append(user.results[0])
         return False
 
@@ -124,16 +129,16 @@ def carry_out(function: Op, hoists: Collection[Hoist], limits: Limits) -> list[S
         slot, count = hoist.slot, len(hoist.holders) + 1
         if hoist.anchor is None:
             exported += [slot] * count
-            slots = [entry_block(function).add_argument(slot.type, slot.location) for _ in range(count)]
+            slots: list[Value] = [body(function).add_argument(slot.type, slot.location) for _ in range(count)]
         else:
-            builder = Builder(hoist.anchor, slot.location)
-            sizes = [build(size, builder) for size in slot.sizes]
-            slots = [builder.alloc(slot.type, sizes, slot.attributes).result for _ in range(count)]
-        builder = Builder(hoist.site)
-        buffer = _free_slot(builder, slots, hoist.holders)
-        if not hoist.exact:
-            buffer = builder.dense_view(buffer, slot.type, list(hoist.site.operands))
-            limits.narrowed.add(buffer)
+            with b.at(hoist.anchor, slot.location):
+                sizes = [build(size) for size in slot.sizes]
+                slots = [b.alloc(slot.type, sizes, **slot.attributes) for _ in range(count)]
+        with b.at(hoist.site):
+            buffer = _free_slot(slots, hoist.holders)
+            if not hoist.exact:
+                buffer = b.dense_view(buffer, slot.type, list(hoist.site.operands))
+                limits.narrowed.add(buffer)
         replacements.append((hoist.site, buffer))
     # Last, because sizes may be read from other hoisted sites.
     for site, buffer in replacements:
@@ -142,12 +147,12 @@ def carry_out(function: Op, hoists: Collection[Hoist], limits: Limits) -> list[S
     return exported
 
 
-def _free_slot(builder: Builder, slots: list[Value], holders: list[Value]) -> Value:
-    held = [builder.address(holder) for holder in holders]
+def _free_slot(slots: list[Value], holders: list[Value]) -> Value:
+    held = [b.address(holder) for holder in holders]
     chosen = slots[-1]
     for slot in reversed(slots[:-1]):
-        address = builder.address(slot)
-        differences = [builder.compare("ne", address, other) for other in held]
-        unheld = functools.reduce(lambda a, b: builder.arith("andi", a, b), differences)
-        chosen = builder.arith("select", unheld, slot, chosen)
+        address = b.address(slot)
+        differences = [b.compare("ne", address, other) for other in held]
+        unheld = functools.reduce(functools.partial(b.binary, "arith.andi"), differences)
+        chosen = b.select(unheld, slot, chosen)
     return chosen

@@ -7,12 +7,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from mlirguard.flow.buffer_flow import FunctionFlow, Use, ancestor_in, producer, uses_of
+from mlirguard import ops
+from mlirguard.flow.buffer_flow import (
+    FunctionFlow,
+    ancestor_in,
+    forwarded_to,
+)
+from mlirguard.flow.buffer_ops import (
+    is_bare_site,
+    is_copying_site,
+    is_view,
+)
 from mlirguard.flow.footprint import byte_size
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Block, Op, Value, children
 from mlirguard.ir.locations import describe
+from mlirguard.ir.structure import Use, producer, terminator, uses_of
+from mlirguard.ops import Role
 
-from ..building import Builder
+from ..dialects import arith, memref
 from .nesting import Demand, nest
 
 # A dynamic size is taken for this, to weigh its buffer against the others.
@@ -28,26 +41,21 @@ class CannotFollow(Exception):
 
 def lets_escape(use: Use) -> bool:
     """Whether the buffer can be reached afterwards by something that is not one of its aliases."""
-    name = use.op.name
-    if name == "memref.extract_aligned_pointer_as_index":
-        return any(user.op.name != "arith.cmpi" for user in uses_of(use.op.result))
-    if name in ("memref.store", "affine.store"):
-        return use.position == 0
-    return name in ("bufferization.to_tensor", "builtin.unrealized_conversion_cast")
+    op, facts = use.op, ops.facts(use.op.name)
+    if facts.role is Role.ADDRESS:
+        return any(user.name != arith.COMPARISON for user, _ in uses_of(op.result))
+    if facts.role is Role.STORE:
+        return use.position not in facts.writes(op)
+    return facts.role in (Role.VIEW, Role.REPACK) and not is_view(op) and not forwarded_to(use)
 
 
 def needed_by(flow: FunctionFlow, buffer: Value) -> Iterator[Op]:
     """The ops at which `buffer` must exist. Two addresses tell buffers apart only while both do."""
-    for use in flow.uses_behind(buffer):
-        name = use.op.name
-        if name != "memref.dealloc":
-            yield use.op
-        if name == "memref.extract_aligned_pointer_as_index":
-            yield from (user.op for user in uses_of(use.op.result))
-
-
-def terminator(block: Block) -> Op:
-    return block.operations[len(block.operations) - 1].operation
+    for op, _ in flow.uses_behind(buffer):
+        if op.name != memref.FREE:
+            yield op
+        if ops.role(op) is Role.ADDRESS:
+            yield from (user for user, _ in uses_of(op.result))
 
 
 def place(flow: FunctionFlow, frees: Mapping[Op, Op | None]) -> int:
@@ -80,9 +88,9 @@ class _Plan:
             if op in frees or op in sites_of:
                 self._present.append(_Move(len(self._steps), sites_of.get(op, op), op in sites_of))
             # A clone is a step too: it reads its source.
-            if op not in sites_of and (op not in frees or op.name != "memref.alloc"):
+            if op not in sites_of and (op not in frees or is_copying_site(op)):
                 self._steps.append(op)
-        self._step_of = {op: step for step, op in enumerate(self._steps)}
+        self._step_of: dict[Op | None, int] = {op: step for step, op in enumerate(self._steps)}
         self._wanted = self._choose(flow)
 
     def _choose(self, flow: FunctionFlow) -> list[_Move]:
@@ -110,7 +118,7 @@ class _Plan:
         if steps and any(lets_escape(use) for use in flow.uses_behind(site.result)):
             steps.append(end - 1)
         size = byte_size(site.result.type, _GUESSED_SIZE) or _GUESSED_SIZE
-        if site.name != "memref.alloc":
+        if is_copying_site(site):
             return Demand(2 * step + 1, 2 * max([step, *steps]) + 1, size, 2 * step + 1)
         if not steps:
             return None
@@ -137,13 +145,14 @@ class _Plan:
         for move in self._wanted:
             free = self._frees[move.site]
             if not move.frees:
-                if move.site.name == "memref.alloc":
+                if is_bare_site(move.site):
                     move.site.move_before(self._steps[move.step])
             elif move.step < len(self._steps) and free is not None:
                 free.move_before(self._steps[move.step])
             else:
                 for anchor in self._exits if move.step == len(self._steps) else [self._steps[move.step]]:
-                    Builder(anchor).op("memref.dealloc", [move.site.result])
+                    with b.at(anchor):
+                        b.create(memref.FREE, [move.site.result])
                 if free is not None:
                     free.erase()
         return moved

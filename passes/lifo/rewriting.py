@@ -6,14 +6,26 @@ A site for which that fails keeps its own frees, on the heap, and the rewrite st
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from mlirguard.flow.buffer_flow import HELPER, CallGraph, FunctionFlow, callee_name, released_by, uses_of
+from mlirguard.flow.buffer_flow import (
+    DirectCalls,
+    FunctionFlow,
+)
+from mlirguard.flow.buffer_ops import (
+    direct_callee,
+    is_copying_site,
+    is_realloc,
+    released_by,
+)
+from mlirguard.flow.helper import is_helper
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
+from mlirguard.ir.structure import uses_of
 from mlirguard.ir.symbols import functions, is_public, symbols
 
-from ..building import unused_name
+from ..dialects import memref
 from . import calls, frees, hoisting
 from .bookkeeping import prune
 from .placement import place
@@ -22,7 +34,6 @@ from .survey import Survey, always_returned, sites_among
 
 # While a rewrite lasts, each site carries its number in the original, and hands it to its stand-ins.
 _NUMBER = "mlirguard.site"
-_COPYING_SITES = ("bufferization.clone", "memref.realloc")
 
 
 class Rewritten(NamedTuple):
@@ -53,10 +64,10 @@ def rewrite(module: Module, entries: list[str], takers: Collection[str]) -> Rewr
 class _Backup:
     def __init__(self, module: Module, entries: list[str]) -> None:
         self._module = module
-        graph = CallGraph(functions(module))
+        graph = DirectCalls(functions(module))
         self._names = set(functions(module))
         # The helper never changes, and other programs of the module share it.
-        changing = [name for name in graph.reachable(entries) if not name.startswith(HELPER)]
+        changing = [name for name in graph.reachable(entries) if not is_helper(graph.functions[name])]
         self._copies = {name: graph.functions[name].clone(ip=False) for name in changing}
 
     def restore(self) -> None:
@@ -68,10 +79,9 @@ class _Backup:
 
     def discard(self) -> None:
         self._copies.clear()
-        ops = walk(self._module.operation)
-        called = {callee_name(op) for op in ops if op.name == "func.call"}
+        called = set(map(direct_callee, walk(self._module.operation)))
         for name, function in functions(self._module).items():
-            if name.startswith(HELPER) and name not in called and not is_public(function):
+            if is_helper(function) and name not in called and not is_public(function):
                 function.erase()
 
 
@@ -81,7 +91,7 @@ class _Attempt:
     ) -> None:
         self._module = module
         self._entries = entries + _split_public_callees(module, entries)
-        self._graph = CallGraph(functions(module))
+        self._graph = DirectCalls(functions(module))
         self._order = self._graph.reachable(self._entries)
         survey = Survey(self._graph.flows(self._entries), self._entries, takers)
         for number, site in enumerate(survey.sites):
@@ -114,7 +124,7 @@ class _Attempt:
             suspects += self._remove_releases(flow, kept)
             prune(flow.function, suspects)
             for op in walk(flow.function):
-                if op.name in _COPYING_SITES and op not in self._pinned and _own_free(op) is None:
+                if is_copying_site(op) and op not in self._pinned and _own_free(op) is None:
                     frees.as_alloc(op)
 
     def _remove_releases(self, flow: FunctionFlow, kept: Mapping[Op, list[bool]]) -> list[Value]:
@@ -127,7 +137,7 @@ class _Attempt:
         for release in flow.releases:
             if not all(kept[release]):
                 self._frees_moved += kept[release].count(False)
-                if release.name != "memref.realloc":
+                if not is_realloc(release):
                     suspects += frees.remove_free(release, kept[release], may_alias)
         return suspects
 
@@ -188,12 +198,12 @@ class _Attempt:
 
 def _own_free(site: Op) -> Op | None:
     """The free that a plain site has kept."""
-    return next((op for op, _ in uses_of(site.result) if op.name == "memref.dealloc"), None)
+    return next((op for op, _ in uses_of(site.result) if op.name == memref.FREE), None)
 
 
 def _split_public_callees(module: Module, entries: list[str]) -> list[str]:
     """Give callers a private twin of each public function that returns new buffers. Returns the originals."""
-    graph = CallGraph(functions(module))
+    graph = DirectCalls(functions(module))
     flows = graph.flows(entries)
     fresh = [
         name
@@ -202,6 +212,7 @@ def _split_public_callees(module: Module, entries: list[str]) -> list[str]:
     ]
     callers = [flow.function for flow in flows.values()]
     for name in fresh:
-        twin = unused_name(f"{name}_into", symbols(module))
+        taken, numbered = symbols(module), (f"{name}_into_{number}" for number in itertools.count(1))
+        twin = next(each for each in itertools.chain([f"{name}_into"], numbered) if each not in taken)
         callers.append(calls.private_twin(graph.functions[name], twin, calls.calls_by_callee(callers)[name]))
     return fresh

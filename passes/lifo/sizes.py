@@ -6,31 +6,26 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mlirguard.flow.buffer_flow import FunctionFlow, Use, callee_name, incoming_uses, producer, producer_name
+from mlirguard import ops
+from mlirguard.flow.buffer_flow import (
+    FunctionFlow,
+    incoming_uses,
+)
+from mlirguard.flow.buffer_ops import (
+    direct_callee,
+    is_copying_site,
+    is_realloc,
+)
+from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
+from mlirguard.ir.editing import attributes_of
+from mlirguard.ir.structure import Use, producer
+from mlirguard.ops import Role
 
-from ..building import SEGMENTS, Builder, attributes_of, boolean, dynamic_axes, predicate_attribute
+from ..dialects import arith, memref, scf
 from .dominance import is_available
 
 _DEEPEST_TERM = 24
-# These cannot trap, so they may run where the program would not have run them.
-_SPECULATABLE = frozenset(
-    {
-        *(f"arith.{name}" for name in ("addi", "subi", "muli", "maxsi", "maxui", "minsi", "minui", "select")),
-        *(
-            f"arith.{name}"
-            for name in ("andi", "ori", "xori", "cmpi", "extsi", "extui", "trunci", "constant")
-        ),
-        *(f"index.{name}" for name in ("add", "sub", "mul", "maxs", "maxu", "mins", "minu", "constant")),
-        *("arith.index_cast", "arith.index_castui", "index.casts", "index.castu"),
-        *("affine.apply", "affine.min", "affine.max"),
-    }
-)
-# For the ops that take a buffer's dynamic sizes: which group of operands those are.
-_SEGMENT_OF_SIZES = {"memref.alloc": 0, "memref.reinterpret_cast": 2, "memref.subview": 2}
-_DIVISIONS = frozenset(
-    f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "ceildivsi", "ceildivui", "floordivsi")
-)
 
 
 @dataclass(frozen=True)
@@ -64,25 +59,17 @@ Term = Given | Dim | Computed
 _Question = tuple[Value, int | None]
 
 
-def build(term: Term, builder: Builder, rename: Callable[[Value], Value] = lambda value: value) -> Value:
+def build(term: Term, rename: Callable[[Value], Value] = lambda value: value) -> Value:
     @functools.cache
     def value_of(part: Term) -> Value:
         if isinstance(part, Given):
             return rename(part.value)
         if isinstance(part, Dim):
-            return builder.dim(rename(part.buffer), part.axis)
+            return b.dim(rename(part.buffer), part.axis)
         operands = [value_of(operand) for operand in part.operands]
-        return builder.op(part.name, operands, [part.type], dict(part.attributes)).result
+        return b.value(part.name, operands, part.type, **dict(part.attributes))
 
     return value_of(term)
-
-
-def constant_of(value: Value) -> int | None:
-    op = producer(value)
-    if op is None or op.name not in ("arith.constant", "index.constant"):
-        return None
-    attribute = op.attributes["value"]
-    return int(attribute.value) if isinstance(attribute, ir.IntegerAttr) else None
 
 
 def _number(number: int) -> Term:
@@ -91,7 +78,7 @@ def _number(number: int) -> Term:
 
 
 def _largest(terms: Sequence[Term]) -> Term:
-    return functools.reduce(lambda a, b: Computed("arith.maxsi", (a, b), ir.IndexType.get()), terms)
+    return functools.reduce(lambda *pair: Computed("arith.maxsi", pair, ir.IndexType.get()), terms)
 
 
 class Limits:
@@ -105,10 +92,10 @@ class Limits:
     def of(self, value: Value) -> list[Value] | None:
         """Buffers of which one is at least as large as `value`, if a call returned that."""
         call = producer(value)
-        if call is None or call.name != "func.call":
+        if call is None or not direct_callee(call):
             return None
-        numbers = self._arguments.get((callee_name(call), value.result_number))
-        return None if numbers is None else [call.operands[number] for number in numbers]
+        passed = self._arguments.get((direct_callee(call), ir.OpResult(value).result_number))
+        return None if passed is None else [call.operands[number] for number in passed]
 
     def learn(self, name: str, flow: FunctionFlow) -> None:
         incoming = incoming_uses(flow.ops)
@@ -120,8 +107,10 @@ class Limits:
                 seen.add(value)
                 if value in incoming:
                     pending += (use.value for use in incoming[value])
-                elif value in self.narrowed or producer_name(value) == "memref.cast":
-                    pending.append(value.owner.operands[0])
+                elif (op := producer(value)) is not None and (
+                    value in self.narrowed or op.name == memref.CAST
+                ):
+                    pending.append(op.operands[0])
                 elif (limits := self.of(value)) is not None:
                     pending += limits
                 elif value not in flow.arguments:
@@ -155,26 +144,26 @@ class Sizes:
     def _guarded(self, size: Term, site: Op) -> Term:
         """On a path that does not reach the site, its size may be anything, even negative."""
         op = site
-        while op.block != self._anchor.block and op.parent.name != "func.func":
+        while op.block != self._anchor.block and ops.role(op.parent) is not Role.FUNCTION:
             parent = op.parent
             guard = self._entered(parent)
             if guard is not None:
-                skipped_when_true = parent.name == "scf.if" and op.block != parent.regions[0].blocks[0]
+                skipped_when_true = parent.name == scf.IF and op.block != parent.regions[0].blocks[0]
                 sides = (_number(0), size) if skipped_when_true else (size, _number(0))
                 size = Computed("arith.select", (guard, *sides), ir.IndexType.get())
             op = parent
         return size if isinstance(size, Dim) else _largest([size, _number(0)])
 
     def _entered(self, op: Op) -> Term | None:
-        if op.name == "scf.if":
+        if op.name == scf.IF:
             return self._term(op.operands[0])
-        if op.name != "scf.for":
+        if op.name != scf.FOR:
             return None
         low, high = self._term(op.operands[0]), self._term(op.operands[1])
         if low is None or high is None:
             return None
-        predicate = predicate_attribute("ult" if "unsignedCmp" in op.attributes else "slt")
-        return Computed("arith.cmpi", (low, high), boolean(), tuple(predicate.items()))
+        predicate = b.predicate("ult" if "unsignedCmp" in op.attributes else "slt")
+        return Computed(arith.COMPARISON, (low, high), b.type_("i1"), (("predicate", predicate),))
 
     def _term(self, value: Value) -> Term | None:
         if value not in self._terms and self._depth < _DEEPEST_TERM:
@@ -186,19 +175,17 @@ class Sizes:
         return self._terms.get(value)
 
     def _derive(self, value: Value) -> Term | None:
-        if (number := constant_of(value)) is not None and isinstance(value.type, ir.IndexType):
+        if (number := arith.constant_of(value)) is not None and isinstance(value.type, ir.IndexType):
             return _number(number)
         if is_available(value, self._anchor):
             return Given(value)
         op = producer(value)
         if op is None:
             return None
-        if op.name == "memref.dim":
+        if op.name == memref.DIM:
             found = (self._possible(value, False, nearest) for nearest in (True, False))
             return next((terms[0] for terms in found if terms and len(terms) == 1), None)
-        if op.name not in _SPECULATABLE and not (
-            op.name in _DIVISIONS and (constant_of(op.operands[1]) or 0) > 0
-        ):
+        if not arith.can_speculate(op):
             return None
         operands = [term for term in map(self._term, op.operands) if term is not None]
         if len(operands) < len(op.operands):
@@ -240,18 +227,14 @@ class Sizes:
         op = producer(size)
         if op is None or (nearest and is_available(size, self._anchor)):
             return self._term(size)
-        if op.name == "memref.dim" and (axis := constant_of(op.operands[1])) is not None:
+        if op.name == memref.DIM and (axis := arith.constant_of(op.operands[1])) is not None:
             return [(op.operands[0], axis)]
         if (term := self._term(size)) is not None or not bounding:
             return term
-        if op.name in ("arith.select", "arith.maxsi"):
-            return [(operand, None) for operand in list(op.operands)[-2:]]
-        if op.name == "arith.minsi":
-            return self._term(op.operands[0]) or self._term(op.operands[1])
-        if op.name == "affine.min":
-            results = op.attributes["map"].value.results
-            return next((_number(r.value) for r in results if isinstance(r, ir.AffineConstantExpr)), None)
-        return None
+        if choices := arith.choices(op):
+            return [(choice, None) for choice in choices]
+        ceilings = (_number(c) if isinstance(c, int) else self._term(c) for c in arith.ceilings(op))
+        return next(filter(None, ceilings), None)
 
     def _follow_buffer(self, buffer: Value, axis: int, nearest: bool) -> list[_Question] | Term | None:
         type_, op = buffer.type, producer(buffer)
@@ -264,10 +247,8 @@ class Sizes:
             return at_hand
         if buffer in self._incoming:
             return [(use.value, axis) for use in self._incoming[buffer]]
-        if op is not None and op.name in ("memref.cast", "bufferization.clone"):
+        if op is not None and (op.name == memref.CAST or (is_copying_site(op) and not is_realloc(op))):
             return [(op.operands[0], axis)]
-        if op is not None and op.name in _SEGMENT_OF_SIZES:
-            segments, group = list(op.attributes[SEGMENTS]), _SEGMENT_OF_SIZES[op.name]
-            if segments[group] == len(axes := dynamic_axes(type_)):
-                return [(op.operands[sum(segments[:group]) + axes.index(axis)], None)]
+        if op is not None and (size := memref.stated_size(op, axis)) is not None:
+            return [(size, None)]
         return at_hand

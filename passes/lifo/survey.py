@@ -5,33 +5,32 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
 
+from mlirguard import ops
 from mlirguard.flow.buffer_flow import (
-    ALLOCATIONS,
-    FORWARDING,
-    VIEWS,
     FunctionFlow,
     ProgramFlow,
     ancestor_in,
-    callee_name,
-    entry_block,
+    forwarded_to,
+    incoming_uses,
+)
+from mlirguard.flow.buffer_ops import (
+    direct_callee,
+    is_realloc,
+    is_site,
     may_be_allocated,
-    producer,
-    producer_name,
     released_by,
+    viewed_by,
 )
-from mlirguard.ir.bindings import Op, Value, children, ir
+from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.layouts import contiguous
+from mlirguard.ir.structure import Use, body, producer
 from mlirguard.ir.symbols import HEAP_MARK
+from mlirguard.ops import Role
 
-from ..building import contiguous
+from ..dialects import memref
+from ..dialects.bufferization import clone_unless_owned
 from .bookkeeping import only_compares_address
-from .placement import CannotFollow, lets_escape, needed_by, terminator
-
-# Ops of these dialects are done with a buffer when they end, apart from those that `lets_escape` names.
-_SYNCHRONOUS = (
-    *("affine.", "arith.", "bufferization.", "builtin.", "cf.", "func.", "linalg.", "memref."),
-    *("scf.", "tensor.", "tm_tensor.", "vector.", "x86."),
-)
-_OPAQUE = frozenset({"func.call_indirect", "scf.reduce", "scf.reduce.return", "memref.dma_start"})
+from .placement import CannotFollow, lets_escape, needed_by
 
 
 class Survey(ProgramFlow):
@@ -98,7 +97,7 @@ class Survey(ProgramFlow):
             for release in flow.releases:
                 for value in released_by(release):
                     origins = self.resolve(flow, value)
-                    if release.name == "memref.realloc":
+                    if is_realloc(release):
                         origins.add(release.result)
                     yield origins, shared if any(map(self._is_foreign, origins)) else ""
             if name in self.entries:
@@ -122,26 +121,26 @@ class Survey(ProgramFlow):
         origins = flow.origins(value)
         if len(sites_among(origins)) == len(origins) or clone_unless_owned(value) is not None:
             return False
+        if (viewed := viewed_by(value)) is not None:
+            return self._may_be_lent(flow, viewed, depth)
         op = producer(value)
-        if op is not None and op.name in VIEWS:
-            return self._may_be_lent(flow, op.operands[0], depth)
-        callee = self.flows.get(callee_name(op)) if op is not None and op.name == "func.call" else None
+        callee = self.flows.get(direct_callee(op)) if op is not None else None
         if callee is None or depth > len(self.flows):
             return True
-        returned = (end.operands[value.result_number] for end in callee.returns)
+        returned = (end.operands[ir.OpResult(value).result_number] for end in callee.returns)
         return any(self._may_be_lent(callee, inner, depth + 1) for inner in returned)
 
     def _is_foreign(self, origin: Value) -> bool:
         """Whether code that the repair does not see may have allocated it, for this code to free."""
         if origin in self.owners:
             return self.owners[origin] in self._takers
-        return may_be_allocated(origin) and producer_name(origin) not in ALLOCATIONS
+        return may_be_allocated(origin) and not sites_among([origin])
 
     def _classify(self, name: str, flow: FunctionFlow) -> None:
         position = {op: number for number, op in enumerate(flow.ops)}
         for origin in flow.aliases:
             for use in flow.uses_behind(origin):
-                _require_known(use.op)
+                _require_followed(use)
                 if lets_escape(use) and not only_compares_address(use.op):
                     self.escaping.update(sites_among(self.resolve(flow, origin)))
         for op in flow.ops:
@@ -163,7 +162,7 @@ def sources_of_frees(program: ProgramFlow, pooled: Set[Op]) -> Iterator[tuple[Op
             for value in released_by(free):
                 origins = filter(may_be_allocated, program.resolve(flow, value))
                 sources = {producer(origin) in pooled for origin in origins}
-                yield free, sources | ({free in pooled} if free.name == "memref.realloc" else set())
+                yield free, sources | ({free in pooled} if is_realloc(free) else set())
 
 
 def is_marked(site: Op) -> bool:
@@ -171,52 +170,40 @@ def is_marked(site: Op) -> bool:
 
 
 def sites_among(origins: Collection[Value]) -> list[Op]:
-    return [op for op in map(producer, origins) if op is not None and op.name in ALLOCATIONS]
+    return [op for op in map(producer, origins) if op is not None and is_site(op)]
 
 
 def always_returned(flow: FunctionFlow, value: Value) -> Op | None:
     """The site behind `value`, if it runs once a call and every return hands its buffer out."""
     origins = flow.origins(value)
     sites = sites_among(origins)
-    if len(origins) != 1 or not sites or sites[0].block != entry_block(flow.function):
+    if len(origins) != 1 or not sites or sites[0].block != body(flow.function):
         return None
     everywhere = all(any(flow.origins(other) == origins for other in op.operands) for op in flow.returns)
     return sites[0] if everywhere else None
 
 
-def clone_unless_owned(value: Value) -> Op | None:
-    """The clone, if `value` is stock deallocation's `if owned then buffer else clone(buffer)`."""
-    branch = producer(value)
-    if branch is None or branch.name != "scf.if" or isinstance(branch.operands[0].owner, ir.Block):
-        return None
-    sides = [terminator(entry_block(branch, side)).operands[value.result_number] for side in (0, 1)]
-    # A negated condition folds into swapped sides.
-    for buffer, cloned in (sides, sides[::-1]):
-        clone = producer(cloned)
-        if clone is None or clone.name != "bufferization.clone" or clone.operands[0] != buffer:
-            continue
-        if clone.parent == branch and len(list(cloned.uses)) == 1 and _only_frees_besides(clone):
-            return clone
-    return None
-
-
-def _only_frees_besides(clone: Op) -> bool:
-    harmless = {"bufferization.clone", "memref.dealloc", "scf.yield"}
-    return all(op.name in harmless for region in clone.parent.regions for op in children(region.blocks[0]))
-
-
 def _require_known(op: Op) -> None:
-    if not op.name.startswith(_SYNCHRONOUS) or (op.name in _OPAQUE and not len(op.regions)):
+    facts = ops.facts(op.name)
+    if facts.role in (Role.UNKNOWN, Role.THREADS) or facts.is_users or facts.is_deferred:
+        raise CannotFollow(op)
+
+
+def _require_followed(use: Use) -> None:
+    """An op must be done with the buffer when it ends, or hand it to a place that is known."""
+    _require_known(op := use.op)
+    role = ops.role(op)
+    if (role is Role.CALL and not direct_callee(op)) or (role is Role.YIELD and not forwarded_to(use)):
         raise CannotFollow(op)
 
 
 def _is_plain(flow: FunctionFlow, site: Op, free: Op, position: Mapping[Op, int]) -> bool:
     block = site.block
-    if site.name == "memref.realloc" or free.name != "memref.dealloc":
+    if is_realloc(site) or free.name != memref.FREE:
         return False
     if free.block != block or free.operands[0] != site.result:
         return False
     for op in needed_by(flow, site.result):
-        if position[op] > position[free] or (op.name in FORWARDING and ancestor_in(block, op) is None):
+        if position[op] > position[free] or (ancestor_in(block, op) is None and incoming_uses([op])):
             return False
     return True

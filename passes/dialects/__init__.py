@@ -1,0 +1,1 @@
+"""What the repair knows of single ops, beyond the table: a module a dialect."""

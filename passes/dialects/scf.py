@@ -1,0 +1,3 @@
+"""Structured control flow."""
+
+IF, FOR = "scf.if", "scf.for"
