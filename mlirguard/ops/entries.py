@@ -174,6 +174,8 @@ class Facts:
     is_parallel: bool = False
     # Stack buffers made inside end with each run of its region.
     ends_stack_buffers: bool = False
+    # Its name implies its body, which is not printed.
+    hides_body: bool = False
 
     # The attribute that names a function or a global.
     symbol: str | None = None

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, PassManager, context, from_bytes, ir, load_torch_dialects, to_bytes
 from mlirguard.ir.locations import with_user_names
 from mlirguard.ir.reading.parsing import diagnostics_of
@@ -15,7 +16,6 @@ from mlirguard.pipeline import syntax
 from mlirguard.pipeline.loading import named_pipelines
 from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
-from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.plugins import PassRun, PythonPass, find_pass
 from mlirguard.results import Note, Rule
 from mlirguard.support import worker
@@ -136,7 +136,7 @@ def _manager(element: Element) -> PassManager:
     if re.search(r"torch|stablehlo|chlo|tm-tensor|refback", element.name):
         load_torch_dialects()
     try:
-        return PassManager.parse(f"builtin.module({with_libraries(element)})", context())
+        return PassManager.parse(syntax.as_text([element]), context())
     except ValueError as error:
         message = str(error)
     if (anchor := re.search(r"restricted to '([\w.]+)'", message)) and not element.anchors:
@@ -148,10 +148,3 @@ def _manager(element: Element) -> PassManager:
         hint = f"did you mean '{near[0]}'?" if near else "for a pass of your own, use --opt or --load"
         raise InputError(f"unknown pass '{element.name}'; {hint}")
     raise InputError(f"cannot parse '{element.text}': {message.splitlines()[0].split('>: ')[-1]}")
-
-
-def with_libraries(element: Element) -> str:
-    if not element.libraries:
-        return element.text
-    paths = ",".join(f'"{path}"' if " " in path else path for path in element.libraries)
-    return f"transform-preload-library{{transform-library-paths={paths}}},{element.text}"

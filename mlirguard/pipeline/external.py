@@ -8,15 +8,15 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, to_bytes
 from mlirguard.ir.locations import locate_line, with_user_names
 from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.reading.upgrades import downgrade, upgrade
 from mlirguard.pipeline import syntax
-from mlirguard.pipeline.builtin import last_words, with_libraries
+from mlirguard.pipeline.builtin import last_words
 from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
-from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.results import Note, Rule
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
@@ -181,9 +181,7 @@ class Tool:
 
 
 def _flags(elements: Sequence[Element]) -> list[str]:
-    if not all(element.from_flag and not element.libraries for element in elements):
-        return [f"--pass-pipeline=builtin.module({','.join(map(with_libraries, elements))})"]
-    return [f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in elements]
+    return syntax.as_flags(elements) or [f"--pass-pipeline={syntax.as_text(elements)}"]
 
 
 def _parse_any_version(text: str, name: str) -> Module:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlirguard.support.errors import InputError
@@ -53,6 +54,24 @@ class Element:
         """`a=1 b` gives {"a": "1", "b": "true"}."""
         found = _OPTION.finditer(self.options)
         return {option[1]: "true" if option[2] is None else _unquoted(option[2]) for option in found}
+
+
+def as_text(elements: Sequence[Element]) -> str:
+    return f"builtin.module({','.join(map(_with_libraries, elements))})"
+
+
+def as_flags(elements: Sequence[Element]) -> list[str]:
+    """Empty unless each was a flag, and can be one again."""
+    if not all(element.from_flag and not element.libraries for element in elements):
+        return []
+    return [f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in elements]
+
+
+def _with_libraries(element: Element) -> str:
+    if not element.libraries:
+        return element.text
+    paths = ",".join(f'"{path}"' if " " in path else path for path in element.libraries)
+    return f"transform-preload-library{{transform-library-paths={paths}}},{element.text}"
 
 
 def _unquoted(value: str) -> str:

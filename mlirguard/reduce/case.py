@@ -6,8 +6,7 @@ import shlex
 from dataclasses import dataclass, replace
 
 from mlirguard.driver.options import Options
-from mlirguard.pipeline.builtin import with_libraries
-from mlirguard.pipeline.syntax import Element
+from mlirguard.pipeline.syntax import Element, as_flags, as_text
 from mlirguard.results import Rule
 
 
@@ -32,11 +31,8 @@ class Case:
     def pipeline(self) -> str:
         if not self.elements:
             return "none"
-        if all(element.from_flag and not element.libraries for element in self.elements):
-            return shlex.join(
-                f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in self.elements
-            )
-        return f"builtin.module({','.join(map(with_libraries, self.elements))})"
+        flags = as_flags(self.elements)
+        return shlex.join(flags) if flags else as_text(self.elements)
 
 
 def lit_test(case: Case, fault: Fault, options: Options) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from mlirguard.driver import sources
-from mlirguard.driver.batch import Job, run_job
+from mlirguard.driver.batch import run_job
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.driver.stages.oracle import Oracle
 from mlirguard.ir.evaluation import UndefinedBehaviour

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from mlirguard import plugins
 from mlirguard.driver import sources
-from mlirguard.driver.batch import Job, run_job, warm_up
+from mlirguard.driver.batch import run_job, warm_up
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.ir.bindings import Module, ir
 from mlirguard.ir.reading.parsing import parse
@@ -18,7 +19,7 @@ from mlirguard.model import modules
 from mlirguard.pipeline import loading
 from mlirguard.reduce import predicate, rewrites, simplifications
 from mlirguard.reduce.case import Case, Fault
-from mlirguard.results import Finding, Result, Stage, Verdict
+from mlirguard.results import Finding, GapKind, Result, Stage, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -46,7 +47,9 @@ class Reducer:
         try:
             self.original, self._entry = worker.run(lambda: _isolated(job, result), job.options.timeout)
         except (worker.Stopped, worker.InternalError) as stopped:
-            raise Unsupported(f"the failing module could not be set apart: {stopped}") from None
+            raise Unsupported(
+                f"the failing module could not be set apart: {stopped}", GapKind.OWN_STEP
+            ) from None
         self.best = self.original
         self.options = self._options_that_show_it(job, finding)
         searching = replace(self.options, timeout=timeout, entry=self._entry)
@@ -142,7 +145,8 @@ class Reducer:
             if any(Fault(each.rule, each.pass_name) == self.fault for each in found):
                 return options
         raise Unsupported(
-            f"the fault ({self.fault}) does not show once the module is printed again on its own"
+            f"the fault ({self.fault}) does not show once the module is printed again on its own",
+            GapKind.OWN_STEP,
         )
 
 

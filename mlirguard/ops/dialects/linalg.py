@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from mlirguard.ir.bindings import Op
 from mlirguard.ir.structure import body, terminator
 from mlirguard.ops.entries import Facts, Role, at, enter, segment, shaped
@@ -22,9 +24,12 @@ def _read_by_the_body(op: Op) -> list[int]:
     ]
 
 
+_STRUCTURED = Facts(Role.STRUCTURED, reads=_read_by_the_body, writes=_outputs)
+
+enter("linalg", "generic map reduce", _STRUCTURED)
 enter(
     "linalg",
-    """generic map reduce broadcast transpose copy fill fill_rng_2d elementwise
+    """broadcast transpose copy fill fill_rng_2d elementwise
     abs add ceil div div_unsigned erf exp floor log max min mul negf powf reciprocal round rsqrt select sqrt
     square sub tanh
     contract dot matmul matvec vecmat mmt4d quantized_matmul batch_matmul batch_matvec batch_vecmat
@@ -41,7 +46,7 @@ enter(
     pooling_ndhwc_sum pooling_nhwc_max pooling_nhwc_max_unsigned pooling_nhwc_min pooling_nhwc_min_unsigned
     pooling_nhwc_sum pooling_nwc_max pooling_nwc_max_unsigned pooling_nwc_min pooling_nwc_min_unsigned
     pooling_nwc_sum""",
-    Facts(Role.STRUCTURED, reads=_read_by_the_body, writes=_outputs),
+    replace(_STRUCTURED, hides_body=True),
 )
 enter("linalg", "index", Facts(Role.POSITION))
 enter("linalg", "yield", Facts(Role.YIELD))
