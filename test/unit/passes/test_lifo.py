@@ -7,7 +7,7 @@ import pytest
 from helpers.passes import apply, assert_repairs, broken_rules, module_of, run_on_pool
 
 from mlirguard.flow.layout_in_time import timeline
-from mlirguard.ir.bindings import walk
+from mlirguard.ir.bindings import run_passes, walk
 from mlirguard.ir.locations import name_of
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.plugins import PassRun, find_pass
@@ -397,3 +397,37 @@ def test_buffers_that_take_turns_share_the_pool():
 def test_an_option_is_refused():
     with pytest.raises(InputError, match="has no option 'fast'"):
         find_pass("mlirguard-lifo")(program(""), PassRun({"fast": "true"}))
+
+
+@pytest.mark.parametrize("name", ["dealloc_helper", "dealloc_helper_0", "dealloc_helper_demo"])
+@pytest.mark.parametrize("visibility", ["", "private"])
+def test_a_function_that_is_only_named_like_the_stock_helper_is_repaired(name, visibility):
+    module = module_of(str(program(OLDEST_FIRST)).replace("func @entry", f"func {visibility} @{name}"))
+    assert apply("lifo", module).metrics["frees_moved"] > 0
+
+
+@pytest.mark.parametrize(("statement", "is_erased"), [("", True), ("vector.print %c0 : index", False)])
+def test_only_a_helper_that_touches_nothing_else_is_erased(statement, is_erased):
+    frees = "bufferization.dealloc (%a, %b : !m, !m) if (%true, %true)"
+    module = program(OLDEST_FIRST[: OLDEST_FIRST.index("memref.dealloc")] + frees)
+    run_passes(module, "bufferization-lower-deallocations")
+    before, _, after = str(module).rpartition("return")
+    module = module_of(f"{before}{statement}\nreturn{after}")
+    apply("lifo", module)
+    assert ("call @dealloc_helper" not in str(module)) == is_erased
+    assert broken_rules(module) == set()
+
+
+def test_a_buffer_lives_as_long_as_its_distinct_twin_is_used():
+    twin = "%t = memref.distinct_objects %a : !m\nfunc.call @mix(%b, %t, %out) mix!\nmemref.dealloc %a"
+    module = program(OLDEST_FIRST.replace("func.call @mix(%b, %a, %out) mix!\n  memref.dealloc %a", twin))
+    apply("lifo", module)
+    text = str(module)
+    assert text.rindex("call @mix") < text.index("memref.dealloc")
+
+
+def test_a_function_whose_address_is_taken_keeps_its_signature():
+    fresh = "func.func private @fresh() -> !m { %r = memref.alloc() : !m\n return %r : !m }"
+    module = program(OLDEST_FIRST + "\n%f = func.constant @fresh : () -> !m", fresh)
+    assert apply("lifo", module).notes == []
+    assert signature(functions(module)["fresh"]).arguments == ()
