@@ -172,6 +172,8 @@ class Facts:
     ranges: Callable[[Op], Sequence[Range]] | None = None
     # Nothing orders the runs of its region.
     is_parallel: bool = False
+    # For a structured op, the loops whose iterations nothing orders.
+    parallel_dimensions: Positions = _NONE
     # Stack buffers made inside end with each run of its region.
     ends_stack_buffers: bool = False
     # Its name implies its body, which is not printed.

@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from mlirguard import ops
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
 from mlirguard.ir.locations import from_mlir, locate
@@ -19,6 +20,7 @@ from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
 from mlirguard.reference.dialects import printing
+from mlirguard.reference.listening import Listener
 from mlirguard.reference.loading import Loader
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.memory import MemRef, borrowing, holding
@@ -32,6 +34,7 @@ from mlirguard.results import GapKind, Location
 from mlirguard.support.errors import InputError, Unsupported
 
 DEFAULT_MAX_BYTES = 8 << 30
+_DEFAULT_ARITHMETIC = Arithmetic()
 _PYTHON_FRAMES_A_CALL = 12
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -42,18 +45,23 @@ def covered_ops() -> list[str]:
 
 
 class Reference:
-    """The meaning of the function `entry`. No one array that it makes is larger than `max_bytes`."""
+    """The meaning of the function `entry`. No one array that it makes is larger than `max_bytes`.
 
-    def __init__(self, module: Module, entry: str, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
+    Without `fast`, all is run by its plain loops, which are the definition that the fast paths must meet.
+    """
+
+    def __init__(
+        self, module: Module, entry: str, max_bytes: int = DEFAULT_MAX_BYTES, fast: bool = True
+    ) -> None:
         # Handles to ops die with their module.
         self._module, program = module, Program(module, [entry])
-        self._machine, function = Machine(program, max_bytes), program.entries[0]
+        self._machine, function = Machine(program, max_bytes, fast), program.entries[0]
         with _room():
             loader = Loader(self._machine, function)
         self._body, self._slots = loader.entry, function.parameters
         results = [decode_type(type_) for type_ in signature(function.op).results]
         # Faults of the arguments and results are reported at the function.
-        call_site = Node(function.op, f"@{entry}", (), (), None, function)
+        call_site = Node(function.op, f"@{entry}", ops.facts(function.op.name), (), (), None, function)
         self._node = Instruction(
             self._body, call_site, Semantics(None), loader.types(self._slots, function), results
         )
@@ -64,10 +72,15 @@ class Reference:
                 )
         self._result_locations = self._locate_results()
 
-    def __call__(self, arguments: Sequence[Array], arithmetic: Arithmetic = Arithmetic()) -> Evaluation:  # noqa: B008
+    def __call__(
+        self,
+        arguments: Sequence[Array],
+        arithmetic: Arithmetic = _DEFAULT_ARITHMETIC,
+        listener: Listener | None = None,
+    ) -> Evaluation:
         if len(arguments) != len(self._slots):
             raise InputError(f"{self._node.name} takes {len(self._slots)} arguments, not {len(arguments)}")
-        self._machine.reset(arithmetic)
+        self._machine.reset(arithmetic, listener)
         try:
             with np.errstate(all="ignore"), _room():
                 return self._evaluate(arguments)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from mlirguard.ir.evaluation import Arithmetic, UninitializedRead
 from mlirguard.ir.types import Array, DType
 from mlirguard.model.program import Node, Program
+from mlirguard.reference.listening import Iteration, Listener
 from mlirguard.reference.values.buffers import Buffer
 from mlirguard.reference.values.partial import Canvas, Datum
 from mlirguard.reference.values.rounding import Jitter
 from mlirguard.reference.values.types import ValueType
+
+T = TypeVar("T", bound=Sequence[Datum])
 
 _PAGE = 4096
 
@@ -27,19 +32,27 @@ class Transcript:
 
 
 class Machine:
-    def __init__(self, program: Program, max_bytes: int) -> None:
+    def __init__(self, program: Program, max_bytes: int, fast: bool) -> None:
         self.program, self.max_bytes = program, max_bytes
+        # Without this, every op runs by its plain loops, an element at a time.
+        self.fast = fast
         self.initial_values: dict[str, Datum] = {}
         self.reset(Arithmetic())
 
-    def reset(self, arithmetic: Arithmetic) -> None:
+    def reset(self, arithmetic: Arithmetic, listener: Listener | None = None) -> None:
+        self.on_op, self.on_access = listener or Listener()
+        self.is_heard = bool(self.on_op or self.on_access)
+        # The parallel iterations that are being executed, if anything listens.
+        self.iterations: tuple[Iteration, ...] = ()
+        self.loop_executions = itertools.count()
         self.wide = arithmetic.wide
         self.in_order = arithmetic.order == "written"
         self.jitter = (
             None if arithmetic.jitter is None else Jitter(arithmetic.jitter, arithmetic.jitter_scale)
         )
         # What a prepared op may depend on.
-        self.mode = self.wide + 2 * (self.jitter is not None)
+        flags = (self.wide, self.jitter is not None, self.on_op is not None, self.on_access is not None)
+        self.mode = sum(flag << bit for bit, flag in enumerate(flags))
         # By its number in the program, which is its slot, what each value holds.
         self.frame: list[Datum] = [None] * len(self.program.handles)
         self.depth = 0
@@ -71,6 +84,17 @@ class Machine:
         buffer = Buffer(data, owner, self.next_address, origin)
         self.next_address += (data.size * 16 // _PAGE + 1) * _PAGE
         return buffer
+
+    def each_iteration(self, loop: Node, points: Iterable[T], axes: Sequence[int]) -> Iterable[T]:
+        """`points`, each of which is a parallel iteration in its variables `axes`."""
+        return self._announced(loop, points, axes) if self.is_heard and axes else points
+
+    def _announced(self, loop: Node, points: Iterable[T], axes: Sequence[int]) -> Iterator[T]:
+        outer, execution = self.iterations, next(self.loop_executions)
+        for point in points:
+            self.iterations = (*outer, Iteration(loop, execution, tuple(point[axis] for axis in axes)))
+            yield point
+        self.iterations = outer
 
     def note_sum(self, terms: int) -> None:
         if not self.in_order:

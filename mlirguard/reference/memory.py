@@ -18,6 +18,7 @@ from mlirguard.reference.checks import (
     require_same_shape,
     violated,
 )
+from mlirguard.reference.listening import Access, Effect
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.buffers import Buffer
@@ -116,9 +117,24 @@ class MemRef:
             ended = "its scope ended" if self.buffer.owner == "stack" else "it was freed"
             fail(op, "use-after-free", f"uses a buffer after {ended}")
 
+    def tell(self, op: Instruction, effect: Effect, key: Any = ...) -> None:
+        """Let the listener, if there is one, hear of an access."""
+        if op.machine.on_access is None:
+            return
+        buffer, unit = self.buffer, self.array.itemsize // self.buffer.data.itemsize
+        if buffer.positions is None:
+            buffer.positions = np.arange(buffer.data.size)
+        positions = self._view(buffer.positions, buffer.positions.dtype, unit * buffer.positions.itemsize)
+        first = np.asarray(positions[key])
+        # In a view of bytes, an element is several of the buffer's.
+        for byte in range(unit):
+            _tell(op, effect, buffer, first + byte if byte else first)
+
     def read(self, op: Instruction, key: Any = ...) -> Datum:
         """A copy of some elements."""
         self.require_live(op)
+        if op.machine.on_access:
+            self.tell(op, Effect.READ, key)
         value = self.peek(key)
         if type(value) is np.ndarray:
             return value.copy()
@@ -136,6 +152,12 @@ class MemRef:
         return Partial(value.data, np.where(fresh, OPEN, value.mask))
 
     def write(self, op: Instruction, key: Any, value: Datum) -> None:
+        self.put(op, key, value)
+        if op.machine.on_access:
+            self.tell(op, Effect.WRITE, key)
+
+    def put(self, op: Instruction, key: Any, value: Datum) -> None:
+        """Write, unheard."""
         buffer = self.buffer
         self.require_live(op)
         if buffer.read_only:
@@ -152,6 +174,21 @@ class MemRef:
             buffer.mask = None
         else:
             mask[key] = 0
+
+
+def _tell(op: Instruction, effect: Effect, buffer: Buffer, elements: Array) -> None:
+    machine = op.machine
+    assert machine.on_access is not None
+    active = np.True_ if machine.active is None else machine.active
+    lanes = [index for iteration in machine.iterations for index in iteration.indices]
+    shape = np.broadcast_shapes(elements.shape, *map(np.shape, (active, *lanes)))
+    executed = ... if machine.active is None else np.broadcast_to(active, shape)
+
+    def each(value: Datum) -> Datum:
+        return np.broadcast_to(value, shape)[executed]
+
+    iterations = tuple(one._replace(indices=tuple(map(each, one.indices))) for one in machine.iterations)
+    machine.on_access(Access(op.node, effect, buffer, each(elements), iterations))
 
 
 def _object_view(flat: Array, first: int, shape: Sequence[int], strides: Sequence[int]) -> Array:
@@ -218,7 +255,7 @@ def _push(op: Instruction, buffer: Buffer) -> None:
 def holding(op: Instruction, type_: ValueType, value: Datum, owner: str) -> MemRef:
     """New memory with a copy of `value`."""
     memref = allocate(op, type_, value.shape[: value.ndim - len(type_.element_shape)], owner, OPEN)
-    memref.write(op, ..., value)
+    memref.put(op, ..., value)
     return memref
 
 
@@ -238,6 +275,7 @@ def borrowing(op: Instruction, type_: ValueType, array: Array, owner: str) -> Me
 def copy(op: Instruction, source: MemRef, target: MemRef, key: Any = ...) -> None:
     """Copying fresh memory is not yet a read of it."""
     source.require_live(op)
+    source.tell(op, Effect.READ, key)
     value = source.peek(key)
     if type(value) is Partial:
         value = rearranged(np.copy, value)
@@ -260,6 +298,8 @@ def free(op: Instruction, buffer: Buffer) -> None:
     if buffer.freed:
         fail(op, "double-free", "frees a buffer that is already freed")
     buffer.freed = True
+    if op.machine.on_access:
+        _tell(op, Effect.FREE, buffer, np.arange(0))
 
 
 def end_scope(machine: Machine, height: int) -> None:

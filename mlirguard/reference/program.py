@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from mlirguard import ops
 from mlirguard.ir.affine import Linear
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
@@ -61,7 +60,7 @@ class Instruction:
         self.routine, self.machine, self.node, self.semantics = routine, routine.machine, node, semantics
         self.mlir, self.name, self.operands, self.results = node.op, node.name, node.operands, node.results
         self.operand_types, self.result_types = operand_types, result_types
-        self.facts = ops.facts(node.name)
+        self.facts = node.facts
         self.regions: Sequence[list[Body]] = ()
         self.successors: Sequence[int] = ()
         # The function that it calls or names, if that has a body.
@@ -192,6 +191,8 @@ class Body:
         if compiled is None:
             kept = self.terminator.uses if self.terminator else frozenset()
             compiled = self._steps[self.machine.mode] = compile_steps(self.nodes, self._released - kept)
+            if self.terminator and self.machine.on_op:
+                compiled.append(steps.heard(self.terminator.node, lambda _: None, self.machine))
         for step in compiled:
             step(frame)
         results = [*self._pick_yielded(frame)]
@@ -237,9 +238,10 @@ def compile_steps(nodes: Sequence[Instruction], released: frozenset[int] = froze
         dying = [slot for slot in {*node.results, *node.uses} if last_use.get(slot) is node]
         function, position = node.prepared(), node.semantics.updates
         if position is not None and node.results:
-            compiled.append(steps.updating(node.node, function, position, node.dtype, dying))
+            step = steps.updating(node.node, function, position, node.dtype, dying)
         else:
-            compiled.append(steps.plain(node.node, function))
+            step = steps.plain(node.node, function)
+        compiled.append(steps.heard(node.node, step, node.machine) if node.machine.on_op else step)
         if dying:
             compiled.append(steps.releasing(dying))
     return compiled

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from mlirguard.ir.types import DType
 from mlirguard.model.program import Node
+from mlirguard.reference.listening import Executed
+from mlirguard.reference.machine import Machine
 from mlirguard.reference.values.partial import Datum, canvas_from
 
 Frame: TypeAlias = list[Datum]
@@ -62,6 +64,19 @@ def updating(node: Node, function: Function, position: int, dtype: DType, dying:
         frame[node.results[0]] = canvas.value()
 
     return step
+
+
+def heard(node: Node, step: Step, machine: Machine) -> Step:
+    pick_operands, pick_results = picker(node.operands), picker(node.results)
+
+    def telling(frame: Frame) -> None:
+        # Holding the operands also keeps the step from updating one in place.
+        operands = pick_operands(frame)
+        step(frame)
+        if machine.on_op and not machine.in_lanes:
+            machine.on_op(Executed(node, operands, pick_results(frame), machine.iterations))
+
+    return telling
 
 
 def releasing(slots: list[int]) -> Step:

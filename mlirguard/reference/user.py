@@ -13,6 +13,7 @@ from mlirguard.ir.types import Array, DType, is_memref
 from mlirguard.reference import dialects  # noqa: F401 (so that the user's ops replace ours)
 from mlirguard.reference.control import as_result
 from mlirguard.reference.elementwise import elementwise as enter_elementwise
+from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef, holding
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import F, executes
@@ -96,6 +97,7 @@ def _run_op(op: Instruction, function: Function, operands: Sequence[Datum]) -> D
     values = list(operands)
     for index in memrefs:
         operands[index].require_live(op)
+        operands[index].tell(op, Effect.READ)
         values[index] = operands[index].peek()
     values = [converted(x, machine.held(type_)) for x, type_ in zip(values, op.operand_types, strict=True)]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from mlirguard.ir.affine import indexing_maps
 from mlirguard.ir.bindings import Op
 from mlirguard.ir.structure import body, terminator
 from mlirguard.ops.entries import Facts, Role, at, enter, segment, shaped
@@ -24,7 +25,15 @@ def _read_by_the_body(op: Op) -> list[int]:
     ]
 
 
-_STRUCTURED = Facts(Role.STRUCTURED, reads=_read_by_the_body, writes=_outputs)
+def _parallel_dimensions(op: Op) -> list[int]:
+    if "iterator_types" in op.attributes:
+        return [loop for loop, kind in enumerate(op.attributes["iterator_types"]) if "parallel" in str(kind)]
+    return sorted({loop for loops in indexing_maps(op)[-1].mentioned for loop in loops})
+
+
+_STRUCTURED = Facts(
+    Role.STRUCTURED, reads=_read_by_the_body, writes=_outputs, parallel_dimensions=_parallel_dimensions
+)
 
 enter("linalg", "generic map reduce", _STRUCTURED)
 enter(

@@ -14,13 +14,13 @@ from mlirguard.reference.checks import defined, fail, integers, require
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
 from mlirguard.reference.dialects.arith import ATOMIC_KINDS
-from mlirguard.reference.dialects.scf import iterate, loop_ranges
+from mlirguard.reference.dialects.scf import iterate, loop_ranges, parallel_points
 from mlirguard.reference.fast.folding import combiner, identity
 from mlirguard.reference.fast.loops import run_in_lanes
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.steps import Function
-from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, points, poisoned
+from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, poisoned
 
 terminators("affine.yield")
 
@@ -91,7 +91,7 @@ def parallel(op: Instruction, *operands: Datum) -> Datum:
     )
     totals = [identity(op, name, type_) for name, type_ in kinds]
     ranges = loop_ranges(op, lower, upper, op.attribute("steps"))
-    for point in () if run_in_lanes(op, ranges) else points(ranges):
+    for point in parallel_points(op, ranges):
         for position, value in enumerate(op.body.run(list(point))):
             totals[position] = combiner(op, *kinds[position])(totals[position], value)
     return as_result(totals)

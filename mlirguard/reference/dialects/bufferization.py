@@ -7,6 +7,7 @@ import numpy as np
 from mlirguard.reference import memory
 from mlirguard.reference.checks import checked_shape, integer, merged
 from mlirguard.reference.control import as_result
+from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes
@@ -37,9 +38,10 @@ def _may_be_overwritten(op: Instruction) -> bool:
 def to_tensor(op: Instruction, memref: MemRef) -> Datum:
     """Bufferization is free to compute in a writable buffer, so what that holds afterwards is open."""
     memref.require_live(op)
+    memref.tell(op, Effect.READ)
     tensor = memory.snapshot(memref)
     if op.cached(_may_be_overwritten) and not memref.buffer.read_only:
-        memref.write(op, ..., undefined(memref.shape, memref.array.dtype))
+        memref.put(op, ..., undefined(memref.shape, memref.array.dtype))
     return tensor
 
 

@@ -23,6 +23,7 @@ from mlirguard.reference.checks import (
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects.arith import ATOMIC_KINDS
 from mlirguard.reference.fast.folding import combiner
+from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef, row_major
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares, terminators
@@ -117,7 +118,9 @@ def load(op: Instruction) -> Function:
             pass
         return checked(memref, *indices)
 
-    return quick if op.type.kind == "scalar" and op.operand_types[0].shape else checked
+    return (
+        quick if op.type.kind == "scalar" and op.operand_types[0].shape and not machine.on_access else checked
+    )
 
 
 @prepares("memref.store")
@@ -126,10 +129,11 @@ def store(op: Instruction) -> Function:
 
     def checked(value: Datum, memref: MemRef, *indices: Datum) -> None:
         key = checked_indices(op, memref.shape, indices)
+        memref.tell(op, Effect.WRITE, key)
         if machine.active is not None:
             active, *lanes = np.broadcast_arrays(machine.active, *key)
             key, value = tuple(index[active] for index in lanes), spread(value, active.shape)[active]
-        memref.write(op, key, value)
+        memref.put(op, key, value)
 
     def quick(value: Datum, memref: MemRef, *indices: Datum) -> None:
         buffer = memref.buffer
@@ -149,7 +153,7 @@ def store(op: Instruction) -> Function:
             pass
         checked(value, memref, *indices)
 
-    return quick if op.operand_types[1].shape else checked
+    return quick if op.operand_types[1].shape and not machine.on_access else checked
 
 
 @executes("memref.copy")

@@ -28,6 +28,13 @@ def loop_ranges(
     return [range(*bounds) for bounds in zip(lower, upper, steps, strict=True)]
 
 
+def parallel_points(op: Instruction, ranges: Sequence[range]) -> Iterable[tuple[Datum, ...]]:
+    """The iterations of a parallel loop that are left to run one by one: all or none."""
+    if run_in_lanes(op, ranges):
+        return ()
+    return op.machine.each_iteration(op.node, points(ranges), range(len(ranges)))
+
+
 def iterate(op: Instruction, positions: Iterable[Datum], initial: Sequence[Datum]) -> Datum:
     """Run the body of a counted loop once for each position."""
     carried, run = list(initial), op.body.run
@@ -88,7 +95,7 @@ def parallel(op: Instruction, *operands: Datum) -> Datum:
     totals, reduce = list(initial), op.body.terminator
     assert reduce is not None
     ranges = loop_ranges(op, *(integers(op, group, "a bound") for group in bounds))
-    for point in () if run_in_lanes(op, ranges) else points(ranges):
+    for point in parallel_points(op, ranges):
         height = len(op.machine.stack)
         for position, value in enumerate(op.body.run(list(point))):
             (totals[position],) = reduce.regions[position][0].run([totals[position], value])
@@ -108,7 +115,7 @@ def forall(op: Instruction, *operands: Datum) -> Datum:
     ]
     machine.shared_outputs.update(zip(op.body.arguments[len(bounds[0]) :], canvases, strict=True))
     ranges = loop_ranges(op, *bounds)
-    for point in () if run_in_lanes(op, ranges) else points(ranges):
+    for point in parallel_points(op, ranges):
         height = len(machine.stack)
         op.body.run([*point, *outputs])
         end_scope(machine, height)

@@ -11,7 +11,7 @@ from mlirguard.reference.checks import checked_indices, defined, require_same_sh
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects.linalg import softmax_along
 from mlirguard.reference.fast import matmul
-from mlirguard.reference.fast.folding import combiner
+from mlirguard.reference.fast.folding import combiner, fold
 from mlirguard.reference.fast.lanes import fits_lanes, whole_body
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, terminators
@@ -102,6 +102,9 @@ def _product(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     if 0 in lhs.shape or 0 in rhs.shape:
         return start
     machine.note_sum(lhs.shape[-1])
+    if not machine.fast:
+        terms = combiner(op, "arith.mulf", type_)(lhs[..., None], rhs[..., None, :, :])
+        return fold(op, "arith.addf", type_, start, rearranged(lambda x: np.moveaxis(x, -2, 0), terms))
     a, b, zeros = (data_of(x).reshape(-1, *x.shape[-2:]) for x in (lhs, rhs, start))
     total = matmul.accumulator(zeros, start.dtype, machine.in_order)
     total.add(a, b)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -58,10 +59,12 @@ def identity(op: Instruction, name: str, type_: ValueType) -> Datum:
 
 def fold(op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
     """Combine `start` with `terms[0]`, that with `terms[1]`, and so on."""
+    combine = combiner(op, name, type_)
+    if not op.machine.fast:
+        return functools.reduce(combine, (terms[i] for i in range(terms.shape[0])), start)
     if (ufunc := FOLDINGS[name].in_order) is not None:
         return _fold_in_order(op, ufunc, type_, start, terms)
     # The others give the same in any order, so halve the terms.
-    combine = combiner(op, name, type_)
     while (count := terms.shape[0]) > 1:
         if count % 2:
             start = combine(start, terms[count - 1])

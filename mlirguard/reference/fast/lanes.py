@@ -59,7 +59,7 @@ class Cone:
         outer = machine.indices, machine.in_lanes
         machine.in_lanes = True
         try:
-            return self._run(values, indices)
+            return self._run(values, indices) if machine.fast else self._lane_by_lane(values, indices)
         except Divergent:
             return self._lane_by_lane(values, indices)
         finally:
@@ -81,6 +81,8 @@ class Cone:
         shape = np.broadcast_shapes(*(x.shape for x in (*values, *indices)))
         values, indices = ([spread(x, shape) for x in group] for group in (values, indices))
         canvases: list[Canvas] = []
+        if 0 in shape:
+            return self._run(values, indices)
         self.op.machine.in_lanes = False
         for lane in np.ndindex(shape):
             results = self._run([x[lane] for x in values], [x[lane] for x in indices])
@@ -113,7 +115,7 @@ def tabulate(op: Instruction, shape: Sequence[int]) -> Datum:
     """The array whose elements the body of `op` computes from their indices."""
     if 0 in shape:
         return np.empty(shape, op.dtype)
-    if not op.cached(fits_lanes):
+    if not (op.machine.fast and op.cached(fits_lanes)):
         canvas = Canvas(np.empty(shape, op.dtype))
         for point in np.ndindex(*shape):
             canvas[point] = op.body.run([np.int64(index) for index in point])[0]

@@ -113,7 +113,7 @@ def _fits(node: Instruction) -> bool:
 
 def run_in_lanes(op: Instruction, ranges: Sequence[range]) -> bool:
     """Run the loop `op`, whose variables take `ranges`, if arrays will do that better. False if not."""
-    if op.results or not (found := op.cached(_Dependences)).independent:
+    if op.results or not op.machine.fast or not (found := op.cached(_Dependences)).independent:
         return False
     machine, outer = op.machine, op.machine.loop_lanes
     budget = SLAB // math.prod(outer)
@@ -125,8 +125,10 @@ def run_in_lanes(op: Instruction, ranges: Sequence[range]) -> bool:
         return False
     machine.in_lanes = True
     try:
-        for shape, variables in _batches(ranges, found.independent, budget, len(outer)):
-            machine.loop_lanes = (*shape, *outer)
+        parallel = range(len(ranges) if op.facts.is_parallel else 0)
+        batches = _batches(ranges, found.independent, budget, len(outer))
+        for variables in machine.each_iteration(op.node, batches, parallel):
+            machine.loop_lanes = (*(variables[position].size for position in found.independent), *outer)
             op.body.run(variables)
     finally:
         machine.in_lanes, machine.loop_lanes = bool(outer), outer
@@ -148,8 +150,8 @@ def _aliases(op: Instruction, found: _Dependences) -> bool:
 
 def _batches(
     ranges: Sequence[range], independent: Sequence[int], budget: int, outer_axes: int
-) -> Iterator[tuple[list[int], list[Datum]]]:
-    """Shapes of lanes, with the variables for them. Each independent variable gets a new leading axis."""
+) -> Iterator[list[Datum]]:
+    """The variables, for many lanes at a time. Each independent one gets a new leading axis."""
     sizes = [len(ranges[position]) for position in independent]
     stepped = [range(1) if position in independent else steps for position, steps in enumerate(ranges)]
     for key in slabs(sizes, slab_shape(sizes, budget)):
@@ -159,4 +161,4 @@ def _batches(
             variables = list(point)
             for position, lanes in zip(independent, grid, strict=True):
                 variables[position] = lanes.reshape(lanes.shape + (1,) * outer_axes)
-            yield [len(cut) for cut in cuts], variables
+            yield variables

@@ -93,7 +93,9 @@ class Space:
         operand = self.operands[position]
         indices = self.maps[position].apply(*index_lanes(key, range(len(key))))
         checked = checked_indices(self.op, operand.shape, [np.asarray(index) for index in indices])
-        return operand.read(self.op, checked) if type(operand) is MemRef else operand[checked]
+        return (
+            operand.observed(self.op, operand.peek(checked)) if type(operand) is MemRef else operand[checked]
+        )
 
     def run(self, cone: Cone, key: Key) -> Sequence[Datum]:
         return cone.run([self.lanes(i, key) for i in cone.arguments], index_lanes(key, cone.dimensions))

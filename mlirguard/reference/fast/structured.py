@@ -6,6 +6,7 @@ every iteration writes afresh is computed in slabs, and one that is accumulated 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -16,9 +17,10 @@ from mlirguard.ops import Role
 from mlirguard.reference import memory
 from mlirguard.reference.checks import checked_indices, checked_shape, fail
 from mlirguard.reference.control import as_result
-from mlirguard.reference.fast.lanes import Cone, fits_lanes
+from mlirguard.reference.fast.lanes import Cone, fits_lanes, index_lanes
 from mlirguard.reference.fast.reductions import Accumulation, accumulate, find_accumulation, step_through
 from mlirguard.reference.fast.space import Space, over_space
+from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.shapes import is_injective
@@ -47,6 +49,7 @@ class _Plan:
         self.op, self.yielded = op, op.body.yielded
         self.first_output = len(op.operands) - len(self.yielded)
         self.outputs = range(self.first_output, len(op.operands))
+        self.used = [i for i, slot in enumerate(op.body.arguments) if slot in op.body.uses]
         self._cones: dict[tuple[int, ...], Cone] = {}
         # The outputs whose old values each output's new value depends on.
         self.reads = {i: set(self.cone([i]).arguments) & set(self.outputs) for i in self.outputs}
@@ -61,6 +64,10 @@ class _Plan:
             if type_.kind == "memref" and slot not in op.body.slots
         }
         self.reads_other_memory = any(node.facts.role in (Role.CALL, Role.GLOBAL) for node in op.nested())
+
+    @functools.cached_property
+    def parallel(self) -> Sequence[int]:
+        return self.op.facts.parallel_dimensions(self.op.mlir)
 
     def cone(self, outputs: Sequence[int]) -> Cone:
         key = tuple(outputs)
@@ -81,16 +88,33 @@ def evaluate(op: Instruction, maps: Sequence[AffineMap], operands: Sequence[Datu
     space = Space(op, maps, operands, shapes)
     if 0 in space.sizes:
         return as_result([operands[i] for i in plan.outputs])
-    values = _in_slabs(plan, space) if is_plain and op.cached(fits_lanes) else None
+    is_fast = op.machine.fast and is_plain and op.cached(fits_lanes)
+    if op.machine.on_access and (plan.captured or plan.reads_other_memory):
+        # Only the plain loops know in which iteration the body makes an access of its own.
+        is_fast = False
+    values = _in_slabs(plan, space) if is_fast else None
     if values is None:
         results = _in_order(plan, space)
     else:
+        if op.machine.on_access:
+            _tell_accesses(plan, space)
         if len(values) > 1 and not op.results:
             # A value may be a view of memory that another output is about to overwrite.
             values = {i: rearranged(np.copy, value) for i, value in values.items()}
         results = [_stored(space, i, values[i]) for i in plan.outputs]
     op.body.clear()
     return as_result(results)
+
+
+def _tell_accesses(plan: _Plan, space: Space) -> None:
+    """Those that the plain loops would make."""
+    op, loops = space.op, range(len(space.sizes))
+    accesses = [*((i, Effect.READ) for i in plan.used), *((i, Effect.WRITE) for i in plan.outputs)]
+    whole = index_lanes(tuple(slice(0, size) for size in space.sizes), loops)
+    for point in op.machine.each_iteration(op.node, [whole], plan.parallel):
+        for position, effect in accesses:
+            if type(operand := space.operands[position]) is MemRef:
+                operand.tell(op, effect, space.maps[position].apply(*point))
 
 
 def _in_slabs(plan: _Plan, space: Space) -> dict[int, Datum] | None:
@@ -209,7 +233,7 @@ def _stored(space: Space, position: int, value: Datum) -> Datum:
     if type(output) is MemRef:
         if type(value) is Partial and (value.mask & FRESH).any() and type(space.operands[0]) is MemRef:
             output.buffer.origin = space.operands[0].buffer.origin
-        output.write(op, key, value)
+        output.put(op, key, value)
         return None
     if key is ...:
         # A tensor must not change when the memref that it was read from does.
@@ -226,7 +250,6 @@ def _in_order(plan: _Plan, space: Space) -> list[Datum]:
     for i in plan.outputs:
         if type(operands[i]) is not MemRef:
             operands[i] = Canvas.copy_of(operands[i], machine.held(op.operand_types[i]))
-    used = [i for i, slot in enumerate(body.arguments) if slot in body.uses]
 
     def place(position: int, point: Sequence[Datum]) -> tuple[Datum, ...]:
         try:
@@ -236,9 +259,10 @@ def _in_order(plan: _Plan, space: Space) -> list[Datum]:
         return checked_indices(op, operands[position].shape, indices) if indices else ()
 
     outer = machine.indices
-    for point in points([range(size) for size in space.sizes]):
+    parallel = plan.parallel if machine.is_heard else ()
+    for point in machine.each_iteration(op.node, points([range(size) for size in space.sizes]), parallel):
         arguments: list[Datum] = [None] * len(body.arguments)
-        for i in used:
+        for i in plan.used:
             arguments[i] = memory.read(op, operands[i], place(i, point))
         machine.indices = point
         for i, value in zip(plan.outputs, body.run(arguments), strict=True):

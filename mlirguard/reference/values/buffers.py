@@ -23,6 +23,8 @@ class Buffer:
     mask: Array | None = None
     freed: bool = False
     read_only: bool = False
+    # 0, 1, 2, ... for each of `data`, once a listener has needed them.
+    positions: Array | None = None
 
     def drop_clear_mask(self) -> None:
         """Make later accesses cheaper if all is defined by now. Most loops fill the last element last."""

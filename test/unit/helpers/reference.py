@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
+from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import clone, run_passes
 from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
+from mlirguard.ir.locations import locate
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import dtype_of
 from mlirguard.jit import JitOptions, Program
-from mlirguard.pipeline.tm_tensor import lower_tm_tensor
 from mlirguard.reference import Reference
+from mlirguard.reference.listening import Listener
 from mlirguard.results import Pool, Rule
 
 BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops function-boundary-type-conversion=identity-layout-map}"
@@ -24,9 +26,9 @@ def conformed(module, arguments):
     ]
 
 
-def evaluate(text, *arguments, **arithmetic):
+def evaluate(text, *arguments, fast=True, listener=None, **arithmetic):
     module = parse(text, "m.mlir")
-    return Reference(module, "f")(conformed(module, arguments), Arithmetic(**arithmetic))
+    return Reference(module, "f", fast=fast)(conformed(module, arguments), Arithmetic(**arithmetic), listener)
 
 
 def result(text, *arguments, **arithmetic):
@@ -47,6 +49,31 @@ def fault(text, *arguments):
     with pytest.raises(UndefinedBehaviour) as raised:
         evaluate(text, *arguments)
     return raised.value
+
+
+def hear(text, *arguments, fast=True):
+    """The outputs, and the accesses one by one: (line of the op, effect, buffer, element, iterations)."""
+    accesses = []
+
+    def on_access(access):
+        start = locate(access.op.op).line, access.effect.name, access.buffer.address
+        for place in np.ndindex(access.elements.shape):
+            inside = tuple(tuple(int(index[place]) for index in one.indices) for one in access.iterations)
+            accesses.append((*start, int(access.elements[place]), inside))
+
+    listener = Listener(on_access=on_access)
+    return evaluate(text, *arguments, fast=fast, listener=listener, order="written").outputs, accesses
+
+
+def assert_fast_paths_change_nothing(text, *arguments):
+    """Neither the outputs, to the bit, nor the accesses that a listener hears."""
+    arguments = arguments or random_arguments(text)
+    (wanted, plain), (heard, fast) = (hear(text, *arguments, fast=fast) for fast in (False, True))
+    assert sorted(fast) == sorted(plain)
+    for outputs in (heard, evaluate(text, *arguments, order="written").outputs):
+        for one, other in zip(wanted, outputs, strict=True):
+            assert np.array_equal(one.undefined, other.undefined)
+            assert not differing(one, other.array).any(), (one.kind, one.index, one.array, other.array)
 
 
 def random_arguments(text, seed=0):

@@ -6,7 +6,15 @@ import tracemalloc
 import ml_dtypes
 import numpy as np
 import pytest
-from helpers.reference import assert_same_as_jit, evaluate, fault, open_elements, random_arguments, result
+from helpers.reference import (
+    assert_fast_paths_change_nothing,
+    assert_same_as_jit,
+    evaluate,
+    fault,
+    open_elements,
+    random_arguments,
+    result,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -92,6 +100,11 @@ def test_named_ops_match_the_jit_bit_for_bit(element, accumulator, monkeypatch):
     shrink(monkeypatch)
     for one, other in zip(whole, evaluate(text, *arguments, order="written").outputs, strict=True):
         assert one.array.tobytes() == other.array.tobytes(), NAMED[one.index]
+
+
+@pytest.mark.parametrize("element", ["bf16", "i8"])
+def test_named_ops_give_what_their_plain_loops_give(element):
+    assert_fast_paths_change_nothing(named_ops(element, element))
 
 
 def test_fast_and_wide_agree_with_the_written_order(tiling):
@@ -210,6 +223,7 @@ def test_any_generic_means_its_loop_nest(sizes, maps, body, container, in_pieces
         if in_pieces:
             shrink(patch)
         assert evaluate(text, *arrays).outputs[-1].array.tolist() == wanted.tolist()
+        assert_fast_paths_change_nothing(text, *arrays)
 
 
 def test_outputs_that_depend_on_each_other(tiling):

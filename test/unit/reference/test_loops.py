@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers.reference import assert_same_as_jit, evaluate, fault, result
+from helpers.reference import assert_fast_paths_change_nothing, assert_same_as_jit, evaluate, fault, result
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,10 +25,10 @@ MATMUL = """func.func @f(%a: memref<30x9xbf16>, %b: memref<9x26xbf16>, %c: memre
 def test_a_matmul_nest_takes_one_step_for_each_term(monkeypatch):
     shapes, batches = [], loops._batches
     monkeypatch.setattr(
-        loops, "_batches", lambda *given: ((shapes.append(b[0]), b)[1] for b in batches(*given))
+        loops, "_batches", lambda *given: ((shapes.append(b[0].size), b)[1] for b in batches(*given))
     )
     assert_same_as_jit(MATMUL)
-    assert shapes == [[30]] + [[26]] * 9
+    assert shapes == [30] + [26] * 9
 
 
 INDICES = ["%i", "%j", "%i + 1", "%j + 1", "%i + %j", "2 * %j", "5 - %i", "%j mod 2", "0"]
@@ -56,11 +56,10 @@ def test_lanes_give_what_single_iterations_give(places, nest, slab):
       {nest.replace("BODY", body)}
       return }}"""
     arguments = np.random.default_rng(0).integers(-99, 99, (2, 9, 9))
-    wanted = [output.array.tolist() for output in evaluate(text, *arguments).outputs]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loops, "_FEWEST_LANES", 1)
         patch.setattr(loops, "SLAB", slab)
-        assert [output.array.tolist() for output in evaluate(text, *arguments).outputs] == wanted
+        assert_fast_paths_change_nothing(text, *arguments)
 
 
 def test_lanes_still_check_bounds():
