@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mlirguard.compare.closeness import Agreement, Allowance, compare_within
-from mlirguard.compare.float_freedom import find_traits
+from mlirguard.compare.float_freedom import find_freedom
 from mlirguard.compare.ladder import Ladder
 from mlirguard.compare.mismatch import element_mismatch, plain_mismatch
 from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
@@ -52,7 +52,7 @@ class Comparator:
     ) -> None:
         """Without an `evaluator`, only `compare_expected` works."""
         scope = Scope(module, entry)
-        self._signature, self._traits = signature(scope.function), find_traits(scope)
+        self._signature, self._freedom = signature(scope.function), find_freedom(scope)
         self._evaluator, self._tolerance = evaluator, tolerance or Tolerance()
         self._tally = Tally()
 
@@ -63,7 +63,7 @@ class Comparator:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
         if trial not in _LADDERS:
-            _LADDERS[trial] = Ladder(trial.arguments, trial.expected, self._evaluator, self._traits)
+            _LADDERS[trial] = Ladder(trial.arguments, trial.expected, self._evaluator, self._freedom)
         ladder = _LADDERS[trial]
         subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
         findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)
@@ -134,7 +134,7 @@ class Comparator:
     ) -> tuple[dict[int, Agreement], list[Subject], str]:
         """The verdicts, the values that they were reached against, and the bar in words."""
         if not self._tolerance.is_given and not is_foreign:
-            bar = "rounding does not explain it" if self._traits.rounds else "the source rounds nothing"
+            bar = "rounding does not explain it" if self._freedom.rounds else "the source rounds nothing"
             return ladder.judge(results), ladder.subjects, bar
         allowance = self._assume(self._fixed_allowance())
 

@@ -4,91 +4,70 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from mlirguard.ir.bindings import Op, ir
-from mlirguard.ir.types import element_type
-from mlirguard.model.scope import Scope, float_bits, indexing_maps, loops_in, output_count
-
-_MOVING_DIALECTS = ("tensor.", "memref.", "bufferization.", "scf.", "cf.", "func.", "affine.", "ml_program.")
-_COMPLEX_PARTS = frozenset(f"complex.{name}" for name in ("create", "re", "im", "neg", "conj", "constant"))
-_NEVER_ROUND = _COMPLEX_PARTS | {
-    *(f"arith.{name}" for name in ("constant", "select", "negf", "extf", "bitcast")),
-    *(f"math.{name}" for name in ("absf", "copysign")),
-    *(f"vector.{name}" for name in ("load", "transfer_read", "broadcast", "extract", "insert", "shape_cast")),
-    *(f"linalg.{name}" for name in ("pack", "unpack")),
-}
-# These round nothing, but common lowerings of them lose the sign of a zero.
-_CHOOSE = frozenset(f"arith.{name}f" for name in ("maximum", "minimum", "maxnum", "minnum"))
-_ADD = frozenset({"arith.addf", "arith.subf"})
-_FIX_SIGN_OF_ZERO = (
-    _NEVER_ROUND | _ADD | {f"arith.{n}" for n in ("mulf", "divf", "truncf", "sitofp", "uitofp")}
-)
-_SUMS = frozenset({"linalg.softmax", "vector.contract", "vector.reduction", "vector.multi_reduction"})
-_LOOPS = frozenset({"scf.for", "scf.while", "scf.parallel", "affine.for", "affine.parallel", "cf.cond_br"})
+from mlirguard import ops
+from mlirguard.compare.dialects import NEVER_SUM, ROUNDINGS, Rounding
+from mlirguard.ir.affine import indexing_maps
+from mlirguard.ir.bindings import Op, Type, ir
+from mlirguard.ir.types import element_type, is_memref
+from mlirguard.model.scope import Scope, fast_math_flags, float_bits, is_direct_call, output_loops
+from mlirguard.ops import Role
 
 
-class Traits(NamedTuple):
+class Freedom(NamedTuple):
     # Some op rounds a float, so correct code may give other bits.
     rounds: bool
     # Every legal form of the function gives a zero the same sign.
     fixes_sign_of_zero: bool
-    # The source says what NaN and infinity give: it has no `nnan` or `ninf` flag, nor complex products.
-    defines_non_finite: bool
     # The significant bits of the narrowest type in which it sums.
     fewest_bits: int
 
 
-def find_traits(scope: Scope) -> Traits:
-    computing = {op.name for op in scope.ops if _computes_floats(op)}
-    flags = {str(op.attributes["fastmath"]) for op in scope.ops if "fastmath" in op.attributes}
-    may_sum = bool(computing & _ADD) and any(map(_repeats, scope.ops))
+def find_freedom(scope: Scope) -> Freedom:
+    roundings = {op: way for op in scope.ops if (way := _rounding(scope, op)) and _gives_floats(op)}
+    found = set(roundings.values()) - {Rounding.EXACT}
+    may_sum = Rounding.ADDS in found and any(map(_repeats, scope.ops))
     sums = [
         op
-        for op in scope.ops
-        if (op.name in _SUMS and len(op.results)) or (op.name in _ADD and _is_repeated(op))
+        for op, rounding in roundings.items()
+        if (rounding is Rounding.SUMS and len(op.results)) or (rounding is Rounding.ADDS and _is_repeated(op))
     ]
-    complex_ops = {op.name for op in scope.ops if op.name.startswith("complex.")}
-    return Traits(
-        rounds=bool(computing - _NEVER_ROUND - _CHOOSE) or "complex.abs" in complex_ops,
-        fixes_sign_of_zero=computing <= _FIX_SIGN_OF_ZERO
-        and not may_sum
-        and all("<none>" in f for f in flags),
-        defines_non_finite=complex_ops <= _COMPLEX_PARTS | {"complex.add", "complex.sub"}
-        and not any(word in flag for flag in flags for word in ("nnan", "ninf", "<fast>")),
+    is_basic = found <= {Rounding.BASIC, Rounding.ADDS}
+    return Freedom(
+        rounds=bool(found - {Rounding.CHOOSES}),
+        fixes_sign_of_zero=is_basic and not may_sum and not fast_math_flags(scope),
         fewest_bits=min((float_bits(op.results[0]) or 53 for op in sums), default=53),
     )
 
 
-def _computes_floats(op: Op) -> bool:
-    if op.name in ("memref.atomic_rmw", "affine.parallel"):
-        return any(map(_is_inexact, op.results.types))
-    if op.name == "func.call":
-        # A function with no body, such as `expf`, computes where we cannot see.
-        return any(map(_is_inexact, op.results.types)) and _calls_declaration(op)
-    if op.name.startswith(_MOVING_DIALECTS) or (len(op.regions) and op.name != "tm_tensor.attention"):
-        return False
-    return op.name == "linalg.softmax" or any(map(_is_inexact, op.results.types))
+def _rounding(scope: Scope, op: Op) -> Rounding | None:
+    """None for an op that only moves values, or leaves the computing to its regions."""
+    if op.name in ROUNDINGS:
+        return ROUNDINGS[op.name]
+    computes = ops.role(op) in (Role.SCALAR, Role.COMPUTE, Role.ATOMIC, Role.UNKNOWN) and not len(op.regions)
+    # A function with no body, such as `expf`, computes where we cannot see.
+    return Rounding.FREE if computes or (is_direct_call(op) and scope.callee(op) is None) else None
 
 
-def _calls_declaration(call: Op) -> bool:
-    module = call.parent
-    while module.name != "builtin.module":
-        module = module.parent
-    return not len(ir.SymbolTable(module)[call.attributes["callee"].value].regions[0].blocks)
+def _gives_floats(op: Op) -> bool:
+    written = (op.operands[position].type for position in ops.facts(op.name).writes(op))
+    return any(map(_is_inexact, [*op.results.types, *filter(is_memref, written)]))
 
 
-def _is_inexact(type_: ir.Type) -> bool:
+def _is_inexact(type_: Type) -> bool:
     return isinstance(element_type(type_), ir.FloatType | ir.ComplexType)
 
 
 def _is_repeated(op: Op) -> bool:
-    while (op := op.parent).name != "func.func":
-        if _repeats(op) or op.name == "scf.reduce":
+    while ops.role(op := op.parent) is not Role.FUNCTION:
+        if _repeats(op):
             return True
     return False
 
 
 def _repeats(op: Op) -> bool:
-    if (maps := indexing_maps(op)) is None:
-        return op.name in _LOOPS or op.name.startswith("tm_tensor.")
-    kept = {loop for map_ in maps[-output_count(op) :] for e in map_.results for loop in loops_in(e)}
-    return bool(len(kept) < maps[0].n_dims)
+    role = ops.role(op)
+    if role is Role.STRUCTURED:
+        return len(output_loops(op)) < indexing_maps(op)[0].dimensions
+    if role is Role.COMPUTE:
+        return len(op.regions) > 0
+    return role in (Role.LOOP, Role.TWO_WAY_BRANCH) and op.name not in NEVER_SUM

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlirguard.compare.closeness import Agreement, Allowance, compare_within, tight_allowance
-from mlirguard.compare.float_freedom import Traits
+from mlirguard.compare.float_freedom import Freedom
 from mlirguard.compare.noise import Noise
 from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, UndefinedBehaviour
@@ -30,10 +30,10 @@ class Ladder:
     """Keeps the slower evaluations of a trial, so that a second run on the same inputs reuses them."""
 
     def __init__(
-        self, arguments: list[Array], expected: Evaluation, evaluator: Evaluator, traits: Traits
+        self, arguments: list[Array], expected: Evaluation, evaluator: Evaluator, freedom: Freedom
     ) -> None:
         self._arguments, self._expected = arguments, expected
-        self._evaluator, self._traits = evaluator, traits
+        self._evaluator, self._freedom = evaluator, freedom
         self.subjects = subjects_of(expected.outputs)
         self._noise: dict[int, Noise] = {}
         self._runs = 0
@@ -53,7 +53,7 @@ class Ladder:
         """`results` has an array of the right shape for some of the subjects, by position."""
         self.rung, longest = 1, self._expected.longest_sum
         verdicts = {n: self._compare(got, self.subjects[n], longest) for n, got in results.items()}
-        if not self._traits.rounds:
+        if not self._freedom.rounds:
             return verdicts
         if longest and self._unsettled(verdicts) and self._needs_written():
             self.rung = 2
@@ -66,7 +66,7 @@ class Ladder:
 
     def admits_shapes(self, shapes: list[tuple[int, ...]], printed: int) -> bool:
         """Whether rounding alone can give these shapes, as when a comparison selects the elements."""
-        if not self._traits.rounds:
+        if not self._freedom.rounds:
             return False
         modes = [
             Arithmetic(order="written"),
@@ -89,7 +89,7 @@ class Ladder:
 
     def is_moved_by_rounding(self, number: int) -> bool:
         """Whether a jittered run gives the subject `number` other values."""
-        if not self._traits.rounds or (other := self._jittered[number]) is None:
+        if not self._freedom.rounds or (other := self._jittered[number]) is None:
             return False
         own = self.subjects[number]
         return compare_within(other.array, own.array, own.undefined, Allowance()).wrong is not None
@@ -104,11 +104,13 @@ class Ladder:
 
     def _needs_written(self) -> bool:
         small = max(array.size for array in (*self._arguments, *(s.array for s in self.subjects))) < 1 << 16
-        return small or self._traits.fewest_bits <= NARROW_BITS or self._expected.longest_sum >= _BIASED_TERMS
+        return (
+            small or self._freedom.fewest_bits <= NARROW_BITS or self._expected.longest_sum >= _BIASED_TERMS
+        )
 
     def _allowance(self, subject: Subject, longest_sum: int) -> Allowance:
-        signed_zero = self._traits.fixes_sign_of_zero and subject.first.kind != "printed"
-        if not self._traits.rounds:
+        signed_zero = self._freedom.fixes_sign_of_zero and subject.first.kind != "printed"
+        if not self._freedom.rounds:
             return Allowance(signed_zero=signed_zero)
         return tight_allowance(subject.array, subject.undefined, longest_sum, signed_zero)
 

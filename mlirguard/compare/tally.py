@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from mlirguard.compare.closeness import Agreement
 from mlirguard.results import Gap, GapKind
-from mlirguard.support.wording import NOTHING_TO_COMPARE
 
 # An output that could have been wrong by this share of its size, unseen, was not checked.
 _BLUNT = 0.5
@@ -21,10 +20,6 @@ class Conclusion(NamedTuple):
     assumptions: list[str]
     summary: str
     metrics: dict[str, float]
-
-    @property
-    def reasons(self) -> list[str]:
-        return [gap.message for gap in self.gaps]
 
 
 class Tally:
@@ -76,7 +71,12 @@ class Tally:
             message = "the generated inputs gave nothing but NaN; give --inputs, or --range"
             gaps = [Gap(GapKind.NO_VALID_INPUTS, message)]
         elif not self._compared and not self._telling and not gaps:
-            gaps = [Gap(GapKind.NOTHING_TO_COMPARE, NOTHING_TO_COMPARE)]
+            gaps = [
+                Gap(
+                    GapKind.NOTHING_TO_COMPARE,
+                    "the comparison is empty: the function gives no defined value to compare",
+                )
+            ]
         resolution = max(self._resolutions.values(), default=0.0)
         metrics = {"values_compared": self._compared, "max_error": self._largest_error, "rung": self.rung}
         if math.isfinite(resolution):

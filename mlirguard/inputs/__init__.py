@@ -1,17 +1,13 @@
 """Makes up inputs for a function."""
 
-from mlirguard.compare import Tolerance
 from mlirguard.inputs.data_files import conform_arrays, encode_arrays, load_arrays
 from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_huge_tensors
 from mlirguard.inputs.trials import generate_arguments, generate_trials, given_trial
-from mlirguard.model.trial import Trial
 
 __all__ = [
     "DEFAULT_MAX_BYTES",
     "InputOptions",
-    "Tolerance",
-    "Trial",
     "conform_arrays",
     "encode_arrays",
     "generate_arguments",

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mlirguard.inputs.survey.argument_uses import Domain, Usage
+from mlirguard.inputs.dialects import Domain
+from mlirguard.inputs.survey.argument_uses import Usage
 from mlirguard.inputs.survey.sums import Course
 from mlirguard.ir.bindings import Type
 from mlirguard.ir.types import DType

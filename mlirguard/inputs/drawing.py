@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlirguard.compare.float_freedom import find_traits
 from mlirguard.inputs.argument_needs import TAMEST, Argument, Caution
+from mlirguard.inputs.dialects import meaning
 from mlirguard.inputs.floats import FloatDraw
 from mlirguard.inputs.integers import draw_integers
 from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.plans import Plan, make_plans, several
+from mlirguard.inputs.size_choice import Choice, Sizes, allowed_integers
 from mlirguard.inputs.size_limits import refuse_beyond, refuse_huge_types
-from mlirguard.inputs.sizes.choosing import Choice, Sizes, allowed_integers
 from mlirguard.inputs.survey.argument_uses import find_usage
 from mlirguard.inputs.survey.cost import ELEMENT_COST, run_cost
 from mlirguard.inputs.survey.sums import find_courses
@@ -22,7 +22,7 @@ from mlirguard.inputs.value_styles import FRACTIONS, ZERO
 from mlirguard.ir.formats import format_of, is_discrete, show_shape
 from mlirguard.ir.locations import name_of
 from mlirguard.ir.types import Array, dtype_of
-from mlirguard.model.scope import Scope, is_shaped
+from mlirguard.model.scope import Scope, fast_math_flags, is_shaped
 from mlirguard.support.errors import InputError
 
 _MOST_LABELLED = 6
@@ -49,7 +49,7 @@ class Drawer:
         for position, (low, high) in options.ranges.items():
             if not is_discrete(dtypes[position]) and max(low, -high) > format_of(dtypes[position]).largest:
                 raise InputError(f"--range {low:g} to {high:g} holds no value of {dtypes[position]}")
-        self._defines_non_finite = find_traits(scope).defines_non_finite
+        self._defines_non_finite = _defines_non_finite(scope)
         self._sizes = Sizes(scope, options)
         scalars = {position: several(position, 0) for position in range(len(dtypes))}
         choice = self._sizes.choose(0, scalars, self._random())
@@ -136,6 +136,12 @@ class Drawer:
                 parts.append(f"{argument.name} = {str(array.item()).lower()}")
         more = ["..."] if len(parts) > _MOST_LABELLED else []
         return ", ".join([recipe.plan.style.name, *parts[:_MOST_LABELLED], *more])
+
+
+def _defines_non_finite(scope: Scope) -> bool:
+    """Whether the source says what NaN and infinity give."""
+    is_flagged = bool(fast_math_flags(scope) & {"nnan", "ninf", "fast"})
+    return not is_flagged and not any(meaning(op).needs_finite for op in scope.ops)
 
 
 def _check_options(options: InputOptions, count: int) -> None:

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from mlirguard.inputs.argument_needs import Argument, Caution
+from mlirguard.inputs.dialects import Domain
 from mlirguard.inputs.filling import Sampler, along, fill, lanes_of
-from mlirguard.inputs.survey.argument_uses import Domain
 from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing, Style
 from mlirguard.ir.formats import format_of
 from mlirguard.ir.types import Array

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from mlirguard.inputs.argument_needs import TAMEST, Argument, Caution
+from mlirguard.inputs.dialects import Domain
 from mlirguard.inputs.filling import fill
-from mlirguard.inputs.sizes.choosing import allowed_integers, integer_range
-from mlirguard.inputs.survey.argument_uses import Domain
+from mlirguard.inputs.size_choice import allowed_integers, integer_range
 from mlirguard.inputs.value_styles import Base, Placing, Style
 from mlirguard.ir.bindings import ir
 from mlirguard.ir.types import Array, element_type

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from mlirguard.inputs.argument_needs import TAMEST, Caution
+from mlirguard.inputs.dialects import Domain
 from mlirguard.inputs.drawing import Drawer, Recipe
 from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.plans import CHEAP
 from mlirguard.inputs.size_limits import refuse_huge_types
-from mlirguard.inputs.survey.argument_uses import Domain
 from mlirguard.inputs.survey.certain_undefined import is_inevitable
 from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing, Style
 from mlirguard.ir.bindings import Module

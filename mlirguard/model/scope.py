@@ -2,57 +2,40 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from typing import Any
 
-from mlirguard.ir.bindings import Block, Module, Op, Value, ir, walk
+from mlirguard import ops
+from mlirguard.ir.affine import indexing_maps
+from mlirguard.ir.bindings import Module, Op, Value, ir, walk
 from mlirguard.ir.formats import format_of, is_discrete
-from mlirguard.ir.symbols import functions, has_body
+from mlirguard.ir.structure import body, producer
+from mlirguard.ir.symbols import functions
 from mlirguard.ir.types import dtype_of
+from mlirguard.model.calls import CallGraph
 from mlirguard.support.errors import Unsupported
-
-_DIMENSION = re.compile(r"d(\d+)")
 
 
 class Scope:
     """An entry and the functions that it calls. `ops` lists their ops, parents first."""
 
     def __init__(self, module: Module, entry: str) -> None:
-        self._functions = functions(module)
-        self.function = self._functions[entry]
+        graph = CallGraph(functions(module))
+        names = graph.reachable([entry])[::-1]
+        self._functions = graph.functions
+        self.function = graph.functions[entry]
         self.arguments: list[Value] = list(body(self.function).arguments)
-        self.ops: list[Op] = []
-        self.callers: dict[Op, list[Op]] = {self.function: []}
-        pending = [self.function]
-        while pending:
-            for op in walk(pending.pop()):
-                self.ops.append(op)
-                if (callee := self.callee(op)) is not None:
-                    if callee not in self.callers:
-                        pending.append(callee)
-                    self.callers.setdefault(callee, []).append(op)
+        self.ops = [op for name in names for op in walk(graph.functions[name])]
+        self.callers: dict[Op, list[Op]] = {graph.functions[name]: [] for name in names}
+        for op, callee in (mention for name in names for mention in graph.mentions(name)):
+            self.callers[graph.functions[callee]].append(op)
 
     def callee(self, op: Op) -> Op | None:
-        """The function that `op` calls or takes the address of, if it has a body."""
-        key = {"func.call": "callee", "func.constant": "value"}.get(op.name)
-        found = self._functions.get(op.attributes[key].value) if key else None
-        return found if found is not None and has_body(found) else None
+        """The function that `op` names, if it has a body."""
+        return self._functions.get(ops.symbol_of(op) or "")
 
 
-def producer(value: Value) -> Op | None:
-    """The op whose result `value` is; None for a block argument."""
-    owner = value.owner
-    return None if isinstance(owner, ir.Block) else owner.operation
-
-
-def body(op: Op) -> Block:
-    return op.regions[0].blocks[0]
-
-
-def terminator(block: Block) -> Op:
-    operations = block.operations
-    return operations[len(operations) - 1].operation
+def is_direct_call(op: Op) -> bool:
+    return ops.role(op) is ops.Role.CALL and ops.symbol_of(op) is not None
 
 
 def is_shaped(value: Value) -> bool:
@@ -71,7 +54,7 @@ def float_bits(value: Value) -> int | None:
 def constant_number(value: Value) -> int | float | None:
     """The number that a scalar or splat constant holds."""
     op = producer(value)
-    if op is None or op.name not in ("arith.constant", "index.constant"):
+    if op is None or ops.role(op) is not ops.Role.CONSTANT:
         return None
     attribute = op.attributes["value"]
     if isinstance(attribute, ir.DenseElementsAttr) and attribute.is_splat:
@@ -81,32 +64,13 @@ def constant_number(value: Value) -> int | float | None:
     return float(attribute.value) if isinstance(attribute, ir.FloatAttr) else None
 
 
-def operand_groups(op: Op) -> list[list[Value]]:
-    """The operands of an op with several variadic groups, a list for each."""
-    operands = iter(op.operands)
-    return [[next(operands) for _ in range(size)] for size in op.attributes["operandSegmentSizes"]]
+def fast_math_flags(scope: Scope) -> set[str]:
+    """Those that any op has. The bindings give the cases of an enum only by their spelling."""
+    spellings = {str(op.attributes["fastmath"]) for op in scope.ops if "fastmath" in op.attributes}
+    return {flag for text in spellings for flag in re.findall(r"\w+", text.partition("<")[2])} - {"none"}
 
 
-def indexing_maps(op: Op) -> list[Any] | None:
-    """An affine map for each operand of a structured linalg op; None for any other op."""
-    if not op.name.startswith("linalg.") or not len(op.regions):
-        return None
-    maps = _linalg().get_indexing_maps(op)
-    return None if maps is None else [attribute.value for attribute in maps]
-
-
-def output_count(op: Op) -> int:
-    """How many of a structured op's operands, the last ones, are its outputs."""
-    return len(terminator(body(op)).operands)
-
-
-def loops_in(expression: Any) -> list[int]:
-    """The dimensions that an affine expression mentions."""
-    return [int(position) for position in _DIMENSION.findall(str(expression))]
-
-
-@functools.cache
-def _linalg() -> Any:
-    from torch_mlir._mlir_libs import _mlirDialectsLinalg
-
-    return _mlirDialectsLinalg
+def output_loops(structured: Op) -> set[int]:
+    """The loops that move through an output. The others reduce."""
+    maps, outputs = indexing_maps(structured), ops.facts(structured.name).writes(structured)
+    return {loop for position in outputs for loops in maps[position].mentioned for loop in loops}

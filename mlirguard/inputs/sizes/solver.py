@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -81,9 +82,9 @@ class System:
         self._require(self.apply(np.subtract, left, right), guard)
 
     def require_true(self, condition: Expression, guard: Expression) -> None:
-        if isinstance(condition, Term) and condition.function is np.equal:
+        if isinstance(condition, Term) and condition.function is operator.eq:
             self.require_equal(condition.operands[0], condition.operands[1], guard)
-        elif isinstance(condition, Term) and condition.function is np.bitwise_and:
+        elif isinstance(condition, Term) and condition.function is operator.and_:
             for part in condition.operands:
                 self.require_true(part, guard)
         else:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from mlirguard.inputs.survey.content_flow import is_container_op, reads_contents
+from mlirguard import ops
+from mlirguard.inputs.dialects import meaning
+from mlirguard.inputs.survey.content_flow import reads_contents
 from mlirguard.ir.bindings import Op, Value, ir, walk
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.locations import locate
+from mlirguard.ir.structure import body, producer
 from mlirguard.ir.types import is_memref
-from mlirguard.model.scope import Scope, body, is_shaped, producer
-
-_LOOPS = frozenset({"scf.for", "affine.for", "scf.forall", "scf.parallel", "affine.parallel"})
-_BRANCHES = frozenset({"scf.if", "affine.if", "scf.index_switch"})
-_BY_ZERO_ONLY = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv", "index.div", "index.rem")
+from mlirguard.model.scope import Scope, is_direct_call, is_shaped
+from mlirguard.ops import Role
 
 
 def is_inevitable(scope: Scope, fault: UndefinedBehaviour) -> bool:
@@ -35,7 +35,11 @@ def _touches_buffer(op: Op) -> bool:
 
 
 def _selects_buffer(op: Op) -> bool:
-    return op.name in ("arith.select", "bufferization.dealloc")
+    return ops.role(op) is Role.SELECT or (ops.role(op) is Role.FREE and len(op.operands) > 1)
+
+
+def _reaches_outside(op: Op) -> bool:
+    return _touches_buffer(op) or ops.role(op) is Role.CALL or ops.symbol_of(op) is not None
 
 
 class _Proof:
@@ -48,30 +52,31 @@ class _Proof:
         parent = op.parent
         if any(len(region.blocks) > 1 for region in parent.regions):
             return False
-        if parent.name == "func.func":
+        if ops.role(parent) is Role.FUNCTION:
             calls = self._scope.callers[parent]
             return parent not in callers and all(
-                call.name == "func.call" and self.always_runs(call, callers | {parent}) for call in calls
+                is_direct_call(call) and self.always_runs(call, callers | {parent}) for call in calls
             )
         return self._runs_alike(parent) and self.always_runs(parent, callers)
 
     def faults_alike(self, op: Op, fault: UndefinedBehaviour) -> bool:
-        operands = list(op.operands)
-        if op.name.startswith(_BY_ZERO_ONLY) and "overflow" not in fault.kind:
+        operands, means = list(op.operands), meaning(op)
+        if means.divisor == 1 and "overflow" not in fault.kind:
             return self._is_fixed(operands[1])
-        if op.name.endswith((".store", "tensor.insert", "_store", ".transfer_write")):
+        if ops.role(op) is Role.STORE and ops.facts(op.name).indexed == 1:
             operands = operands[1:]
-        elif not is_container_op(op) or op.name.endswith((".gather", ".scatter", ".reshape")):
+        elif not means.moves or means.picks_by_contents:
             return all(map(self._is_fixed, operands))
         return all(map(self._is_fixed_frame, operands))
 
     def _runs_alike(self, op: Op) -> bool:
-        if op.name in _LOOPS:
+        facts = ops.facts(op.name)
+        if facts.ranges is not None:
             bounds = list(op.operands)[: len(op.operands) - len(op.results)]
             return all(map(self._is_fixed, bounds))
-        if op.name in _BRANCHES:
+        if facts.role is Role.CHOICE:
             return all(map(self._is_fixed, op.operands))
-        return op.name != "scf.while" and all(map(self._is_fixed_frame, op.operands))
+        return facts.role is not Role.LOOP and all(map(self._is_fixed_frame, op.operands))
 
     def _is_fixed_frame(self, value: Value) -> bool:
         """For an operand of which only the size matters, or an index or a mask."""
@@ -83,7 +88,7 @@ class _Proof:
         if value.type.has_static_shape:
             return True
         op = producer(value)
-        return op is not None and is_container_op(op) and all(map(self._is_fixed_frame, op.operands))
+        return op is not None and meaning(op).moves and all(map(self._is_fixed_frame, op.operands))
 
     def _is_fixed(self, value: Value) -> bool:
         if value not in self._known:
@@ -94,25 +99,28 @@ class _Proof:
                 return False
         return self._known[value]
 
+    def _is_fixed_argument(self, value: ir.BlockArgument) -> bool:
+        parent, number = value.owner.owner.operation, value.arg_number
+        if (
+            ops.role(parent) is Role.FUNCTION
+            and parent != self._scope.function
+            and value.owner == body(parent)
+        ):
+            calls = self._scope.callers[parent]
+            return all(is_direct_call(call) and self._is_fixed(call.operands[number]) for call in calls)
+        ranges = ops.facts(parent.name).ranges
+        return ranges is not None and number < len(ranges(parent)) and self._runs_alike(parent)
+
     def _derive(self, value: Value) -> bool:
         op = producer(value)
         if op is None:
-            parent = value.owner.owner.operation
-            if parent.name == "func.func" and parent != self._scope.function and value.owner == body(parent):
-                calls = self._scope.callers[parent]
-                return all(
-                    c.name == "func.call" and self._is_fixed(c.operands[value.arg_number]) for c in calls
-                )
-            is_counter = parent.name in _LOOPS and value.arg_number < len(value.owner.arguments) - len(
-                parent.results
-            )
-            return is_counter and self._runs_alike(parent)
-        if not reads_contents(op) or op.name == "linalg.index":
-            return all(
-                map(self._is_fixed_frame, op.parent.operands if op.name == "linalg.index" else op.operands)
-            )
+            return self._is_fixed_argument(ir.BlockArgument(value))
+        if not reads_contents(op):
+            return all(map(self._is_fixed_frame, op.operands))
+        if ops.role(op) is Role.POSITION and ops.role(op.parent) is Role.STRUCTURED and not len(op.operands):
+            return self._runs_alike(op.parent)
         inside = walk(op)
-        if any(_touches_buffer(inner) or inner.name.startswith(("func.", "ml_program.")) for inner in inside):
+        if any(map(_reaches_outside, inside)):
             return False
         made = {r for inner in inside for r in inner.results}
         made |= {

@@ -8,37 +8,37 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from mlirguard import ops
+from mlirguard.inputs.dialects import meaning
 from mlirguard.ir.bindings import Op, Value
+from mlirguard.ir.structure import body, producer, terminator
 from mlirguard.ir.types import element_type, is_memref
-from mlirguard.model.scope import Scope, body, constant_number, is_shaped, producer, terminator
-
-_SIZE_QUERIES = frozenset({"tensor.dim", "memref.dim", "tensor.rank", "memref.rank"})
-_CONTAINER_DIALECTS = ("tensor.", "memref.", "vector.", "bufferization.", "affine.load", "affine.vector_")
+from mlirguard.model.scope import Scope, constant_number, is_direct_call, is_shaped
+from mlirguard.ops import Role
 
 
 def reads_contents(op: Op) -> bool:
-    return op.name not in _SIZE_QUERIES
+    return ops.role(op) is not Role.SHAPE_QUERY
 
 
-def is_container_op(op: Op) -> bool:
-    """True for ops that move elements in and out of tensors, buffers and vectors."""
-    return bool(op.name.startswith(_CONTAINER_DIALECTS))
-
-
-class Flow:
+class ContentFlow:
     def __init__(self, scope: Scope) -> None:
         self._positions = {value: position for position, value in enumerate(scope.arguments)}
         # Values that are handed on unchanged: to block arguments, results and buffers.
         self._handed: dict[Value, list[Value]] = defaultdict(list)
         for op in scope.ops:
-            if op.name == "func.call":
+            facts = ops.facts(op.name)
+            if is_direct_call(op):
                 self._link_call(op, scope.callee(op))
-            elif len(op.regions):
-                self._link_regions(op)
-            elif op.name.startswith("cf."):
+            elif facts.is_branch:
                 for successor in op.successors:
-                    self._link_by_type(successor.arguments, op.operands)
-            elif is_container_op(op):
+                    self._link_by_type(successor.arguments, list(op.operands))
+            elif facts.enters or facts.leaves or facts.role is Role.YIELD:
+                for position, target in ops.handed_on(op):
+                    self._handed[target].append(op.operands[position])
+            elif len(op.regions) and facts.role is not Role.FUNCTION:
+                self._link_regions(op)
+            elif meaning(op).moves:
                 self._link_memory(op)
 
     def arguments_behind(
@@ -60,7 +60,7 @@ class Flow:
                 found.add(self._positions[value])
             pending += self._handed.get(value, ())
             op = producer(value)
-            if op is not None and not len(op.regions) and op.name != "func.call" and crosses(op):
+            if op is not None and not len(op.regions) and not is_direct_call(op) and crosses(op):
                 pending += _data_operands(op, value)
         return found
 
@@ -70,7 +70,7 @@ class Flow:
             op = producer(value)
             if len(handed := self._handed.get(value, [])) == 1:
                 value = handed[0]
-            elif op is not None and op.name in ("arith.truncf", "arith.extf", "arith.sitofp"):
+            elif op is not None and meaning(op).keeps_constant:
                 value = op.operands[0]
             else:
                 break
@@ -79,8 +79,8 @@ class Flow:
     def constant(self, value: Value) -> int | float | None:
         return constant_number(self.origin(value))
 
-    def _link(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
-        """Loop-carried values come last among operands and block arguments, so pair from the end."""
+    def _link(self, targets: Iterable[Value], sources: Iterable[Value]) -> None:
+        """Outputs come last among operands, so pair from the end."""
         for target, source in zip(reversed(list(targets)), reversed(list(sources)), strict=False):
             if element_type(target.type) == element_type(source.type):
                 self._handed[target].append(source)
@@ -97,41 +97,25 @@ class Flow:
             if is_memref(operand.type):
                 self._handed[operand].append(parameter)
         for block in callee.regions[0].blocks:
-            if (last := terminator(block)).name == "func.return":
+            if ops.role(last := terminator(block)) is Role.RETURN:
                 self._link(op.results, last.operands)
 
     def _link_regions(self, op: Op) -> None:
         blocks = [block for region in op.regions for block in region.blocks if len(block.operations)]
-        if op.name == "func.func" or not blocks:
+        if not blocks:
             return
         operands = list(op.operands)
-        if op.name.startswith("linalg."):
+        if ops.role(op) is Role.STRUCTURED:
             for argument, operand in zip(blocks[0].arguments, operands, strict=False):
                 self._handed[argument].append(operand)
             self._link(op.results if len(op.results) else operands, terminator(blocks[0]).operands)
-        elif op.name.startswith(("scf.", "affine.")):
-            self._link_control(op, blocks, operands)
+        elif ops.role(op) is Role.LOOP:
+            self._link(op.results, terminator(blocks[0]).operands)
         else:
             yielded = [value for block in blocks for value in terminator(block).operands]
             shaped = [operand for operand in operands if is_shaped(operand)]
             self._link_by_type([*op.results, *blocks[0].arguments], shaped)
             self._link_by_type(op.results, yielded)
-
-    def _link_control(self, op: Op, blocks: list[Op], operands: list[Value]) -> None:
-        if op.name == "scf.while":
-            forwarded = list(terminator(blocks[0]).operands)[1:]
-            self._link(blocks[0].arguments, operands)
-            self._link(blocks[0].arguments, terminator(blocks[-1]).operands)
-            self._link(blocks[-1].arguments, forwarded)
-            self._link(op.results, forwarded)
-            return
-        for block in blocks:
-            self._link(op.results, terminator(block).operands)
-        if len(op.results) and op.name in ("scf.for", "affine.for", "scf.forall"):
-            carried = list(blocks[0].arguments)[-len(op.results) :]
-            self._link(carried, operands)
-            self._link(carried, terminator(blocks[0]).operands)
-            self._link(op.results, carried)
 
     def _link_memory(self, op: Op) -> None:
         operands = list(op.operands)
@@ -144,10 +128,11 @@ class Flow:
 
 def _data_operands(op: Op, result: Value) -> Iterator[Value]:
     """The operands that a result's contents are made of: no indices, sizes or conditions."""
-    if op.name == "arith.select":
+    facts = ops.facts(op.name)
+    if facts.role is Role.SELECT:
         yield from list(op.operands)[1:]
-    elif not is_container_op(op):
+    elif not meaning(op).moves:
         yield from op.operands
-    elif reads_contents(op) and op.name not in ("tensor.empty", "memref.alloc", "memref.alloca"):
+    elif reads_contents(op) and (facts.role not in (Role.EMPTY, Role.ALLOCATION) or facts.reads(op)):
         wanted = element_type(result.type)
         yield from (operand for operand in op.operands if element_type(operand.type) == wanted)

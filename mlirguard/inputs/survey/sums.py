@@ -5,24 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from mlirguard.inputs.survey.content_flow import is_container_op, reads_contents
-from mlirguard.ir.bindings import Op, Value, children, ir
+from mlirguard import ops
+from mlirguard.inputs.dialects import meaning
+from mlirguard.inputs.survey.content_flow import reads_contents
+from mlirguard.ir.affine import indexing_maps
+from mlirguard.ir.bindings import Op, Value, children
 from mlirguard.ir.formats import NARROW_BITS
+from mlirguard.ir.structure import body, terminator
 from mlirguard.ir.types import is_memref
-from mlirguard.model.scope import Scope, body, float_bits, indexing_maps, is_shaped, loops_in, output_count
+from mlirguard.model.scope import Scope, float_bits, is_direct_call, is_shaped, output_loops
+from mlirguard.ops import Role
 
 ShapeOf = Callable[[Value], tuple[int, ...]]
-
-_ADDITIONS = frozenset({"arith.addf", "arith.subf", "complex.add"})
-_ODD_OPS = _ADDITIONS | {"arith.mulf", "arith.divf", "arith.negf", "arith.extf", "arith.truncf"}
-_ODD_OPS |= {"arith.constant", "complex.mul", "linalg.yield"}
-_COPYING = frozenset({"arith.extf", "arith.truncf", "linalg.yield"})
-_SAME_AXES = frozenset(
-    {"tensor.cast", "tensor.pad", "tensor.extract_slice", "tensor.insert_slice", "tensor.concat"}
-    | {"memref.cast", "memref.subview", "bufferization.materialize_in_destination"}
-)
 
 
 class Sum(NamedTuple):
@@ -75,12 +71,13 @@ def find_courses(scope: Scope, shape_of: ShapeOf) -> list[Course]:
     return _Tracer(scope, shape_of).courses
 
 
-def loop_extents(op: Op, maps: list[Any], shape_of: ShapeOf) -> list[int]:
-    extents = [1] * maps[0].n_dims
+def loop_extents(op: Op, shape_of: ShapeOf) -> list[int]:
+    maps = indexing_maps(op)
+    extents = [1] * maps[0].dimensions
     for operand, map_ in zip(op.operands, maps, strict=True):
-        for size, expression in zip(shape_of(operand), map_.results, strict=False):
-            if isinstance(expression, ir.AffineDimExpr):
-                extents[expression.position] = size
+        for size, loop in zip(shape_of(operand), map_.plain, strict=False):
+            if loop is not None:
+                extents[loop] = size
     return extents
 
 
@@ -106,14 +103,18 @@ class _Tracer:
 
     def _visit(self, op: Op) -> None:
         traced = [self._traces[operand] for operand in op.operands if operand in self._traces]
-        if (maps := indexing_maps(op)) is not None:
+        if (role := ops.role(op)) is Role.STRUCTURED:
             if traced:
-                self._structured(op, maps)
+                self._structured(op)
             return
-        if (callee := self._scope.callee(op)) in self._unvisited and op.name == "func.call":
+        if (
+            is_direct_call(op)
+            and (callee := self._scope.callee(op)) is not None
+            and callee in self._unvisited
+        ):
             self._call(op, callee)
             return
-        if traced and reads_contents(op) and op.name not in ("func.return", "memref.dealloc"):
+        if traced and reads_contents(op) and role not in (Role.RETURN, Role.FREE):
             self._other(op, traced)
         self._follow(op)
 
@@ -122,23 +123,22 @@ class _Tracer:
         pairs = list(zip(body(callee).arguments, op.operands, strict=True))
         self._traces.update({inner: self._traces[outer] for inner, outer in pairs if outer in self._traces})
         self._follow(callee)
-        for last in children(body(callee)):
-            if last.name == "func.return":
-                pairs = list(zip(op.results, last.operands, strict=True))
-                self._traces.update({to: self._traces[of] for to, of in pairs if of in self._traces})
+        if ops.role(last := terminator(body(callee))) is Role.RETURN:
+            returned = zip(op.results, last.operands, strict=True)
+            self._traces.update({to: self._traces[of] for to, of in returned if of in self._traces})
 
     def _other(self, op: Op, traced: list[_Trace]) -> None:
         rank = len(self._shape_of(op.results[0])) if len(op.results) == 1 else -1
-        fresh = _merge_fresh(traced)
-        elementwise = op.name.startswith(("arith.", "math."))
-        is_plain = (is_container_op(op) or op.name in _COPYING) and all(trace.is_plain for trace in traced)
-        if (elementwise or op.name in _SAME_AXES) and all(len(t.axes) in (0, rank) for t in traced):
+        fresh, means = _merge_fresh(traced), meaning(op)
+        is_plain = (means.moves or means.copies) and all(trace.is_plain for trace in traced)
+        if means.keeps_axes and all(len(t.axes) in (0, rank) for t in traced):
             axes = [frozenset().union(*(t.axes[axis] for t in traced if t.axes)) for axis in range(rank)]
-        elif op.name.endswith((".collapse_shape", ".expand_shape")) and op.operands[0] in self._traces:
+        elif (
+            "reassociation" in op.attributes and ops.role(op) is Role.VIEW and op.operands[0] in self._traces
+        ):
             axes = self._reshaped(op, traced[0], rank)
-        elif op.name == "linalg.softmax":
-            along = op.attributes["dimension"].value
-            self._spread(traced[0].axes[along])
+        elif means.mixes_along is not None:
+            self._spread(traced[0].axes[op.attributes[means.mixes_along].value])
             axes, fresh = traced[0].axes, {}
         else:
             self._lose(op, traced)
@@ -150,7 +150,7 @@ class _Tracer:
 
     def _reshaped(self, op: Op, source: _Trace, rank: int) -> list[frozenset[tuple[int, int]]]:
         groups = [[axis.value for axis in group] for group in op.attributes["reassociation"]]
-        if op.name.endswith(".collapse_shape"):
+        if rank < len(source.axes):
             return [frozenset().union(*(source.axes[axis] for axis in group)) for group in groups]
         axes: list[frozenset[tuple[int, int]]] = [frozenset()] * rank
         shape = self._shape_of(op.results[0])
@@ -164,7 +164,8 @@ class _Tracer:
         for trace in traced:
             for origins in trace.axes:
                 self._spread(origins)
-        if not op.name.endswith(("load", ".extract", ".transfer_read", ".scan", ".contract", "reduction")):
+        loads = ops.role(op) is Role.LOAD and not meaning(op).picks_by_contents
+        if not loads and not meaning(op).takes_apart:
             return
         for position in _merge_fresh(traced):
             argument = self._scope.arguments[position]
@@ -175,10 +176,9 @@ class _Tracer:
         for position, axis in origins:
             self.courses[position].confined.discard(axis)
 
-    def _structured(self, op: Op, maps: list[Any]) -> None:
-        operands, inputs = list(op.operands), len(maps) - output_count(op)
-        mentions = [[loops_in(expression) for expression in map_.results] for map_ in maps]
-        kept = {loop for axes in mentions[inputs:] for loops in axes for loop in loops}
+    def _structured(self, op: Op) -> None:
+        operands, inputs = list(op.operands), ops.facts(op.name).writes(op)[0]
+        mentions, kept = [map_.mentioned for map_ in indexing_maps(op)], output_loops(op)
         along: dict[int, frozenset[tuple[int, int]]] = {}
         summed: frozenset[tuple[int, int]] = frozenset()
         for operand, axes in zip(operands, mentions, strict=True):
@@ -189,13 +189,14 @@ class _Tracer:
                 if loops and kept.isdisjoint(loops):
                     summed |= origins
         self._spread(summed)
-        names = {inner.name for inner in children(body(op))}
+        steps = [meaning(inner) for inner in children(body(op))]
         traces = [self._trace(operand) for operand in operands]
-        fresh = _merge_fresh(traces[:inputs], keeps_signs=names <= _ODD_OPS, multiplies="arith.mulf" in names)
-        is_plain = names <= _COPYING and all(trace.is_plain for trace in traces[:inputs])
-        extents = loop_extents(op, maps, self._shape_of)
+        keeps_signs, multiplies = all(s.keeps_signs for s in steps), any(s.multiplies for s in steps)
+        fresh = _merge_fresh(traces[:inputs], keeps_signs, multiplies)
+        is_plain = all(step.copies for step in steps) and all(trace.is_plain for trace in traces[:inputs])
+        extents = loop_extents(op, self._shape_of)
         terms = math.prod(size for loop, size in enumerate(extents) if loop not in kept)
-        if terms > 1 and names & _ADDITIONS:
+        if terms > 1 and any(step.adds for step in steps):
             self._note_sum(op, traces, inputs, terms, fresh, summed)
             fresh = {}
         for position, (operand, axes) in enumerate(zip(operands[inputs:], mentions[inputs:], strict=True)):
@@ -213,9 +214,9 @@ class _Tracer:
         fresh: dict[int, bool],
         summed: frozenset[tuple[int, int]],
     ) -> None:
-        steps = [inner for inner in children(body(op)) if inner.name in _ADDITIONS | {"arith.mulf"}]
+        steps = [inner for inner in children(body(op)) if meaning(inner).adds or meaning(inner).multiplies]
         bits = min(float_bits(step.results[0]) or 53 for step in steps)
-        factors = min(inputs, 2) if any(step.name == "arith.mulf" for step in steps) else 1
+        factors = min(inputs, 2) if any(meaning(step).multiplies for step in steps) else 1
         weights: dict[int, bool] = {}
         lone: dict[int, bool] = {}
         if factors == 2 and traces[0].is_plain != traces[1].is_plain:

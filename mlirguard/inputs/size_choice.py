@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+import mlirguard.inputs.dialects  # noqa: F401 (enters the rules)
+from mlirguard import ops
 from mlirguard.inputs.options import InputOptions
-from mlirguard.inputs.sizes.demands import Conditions, Shape
+from mlirguard.inputs.sizes.demands import Demands, Shape
 from mlirguard.inputs.sizes.solver import System, Term
 from mlirguard.ir.bindings import Type, Value, ir
 from mlirguard.ir.formats import is_discrete, show_shape
+from mlirguard.ir.structure import body, uses_of
 from mlirguard.ir.types import dtype_of, element_type, shape_of
 from mlirguard.model.scope import Scope, is_shaped
 from mlirguard.results import GapKind
@@ -61,7 +64,7 @@ def allowed_integers(type_: Type, given: tuple[float, float] | None) -> tuple[in
 class Sizes:
     def __init__(self, scope: Scope, options: InputOptions) -> None:
         self._system = System()
-        self._conditions = Conditions(scope, self._system)
+        self._demands = Demands(scope, self._system)
         self._shapes: list[Shape] = []
         # For each unknown: its argument, and whether it is that argument's value or one of its sizes.
         self._unknowns: dict[Term, tuple[int, bool]] = {}
@@ -71,12 +74,12 @@ class Sizes:
                 [self._unknown(position, 1, _LARGEST_SIZE) if s is None else s for s in declared]
             )
             if is_shaped(argument):
-                self._conditions.shapes[argument] = self._shapes[-1]
+                self._demands.shapes[argument] = self._shapes[-1]
             elif is_discrete(dtype_of(argument.type)):
                 low, high = allowed_integers(argument.type, options.ranges.get(position))
-                self._conditions.numbers[argument] = self._unknown(position, low, min(high, _GREATEST), True)
+                self._demands.numbers[argument] = self._unknown(position, low, min(high, _GREATEST), True)
         if self._unknowns or options.shapes:
-            self._conditions.gather()
+            self._demands.run(body(scope.function))
 
     @property
     def are_dynamic(self) -> bool:
@@ -106,7 +109,7 @@ class Sizes:
         return Choice(shapes, chosen, solution)
 
     def shapes_under(self, choice: Choice) -> Shapes:
-        return Shapes(self._conditions.shapes, self._system.evaluate(choice.solution))
+        return Shapes(self._demands.shapes, self._system.evaluate(choice.solution))
 
     def _unknown(self, position: int, low: int, high: int, is_scalar: bool = False) -> Term:
         term = self._system.unknown(low, high, is_scalar)
@@ -155,8 +158,7 @@ def _declared_shape(argument: Value, position: int, given: tuple[int, ...] | Non
 
 
 def _shape_of_cast(unranked: Value) -> tuple[int | None, ...]:
-    for use in unranked.uses:
-        op = use.owner.operation
-        if op.name in ("tensor.cast", "memref.cast") and op.results[0].type.has_rank:
+    for op, _ in uses_of(unranked):
+        if ops.facts(op.name).view is ops.View.WHOLE and op.results[0].type.has_rank:
             return shape_of(op.results[0].type)
     return (None,) * _DEFAULT_RANK

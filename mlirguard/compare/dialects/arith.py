@@ -1,0 +1,10 @@
+"""The dialects of numbers: arith, math and complex."""
+
+from mlirguard.compare.dialects.table import Rounding, enter
+
+enter("arith", "negf extf bitcast", Rounding.EXACT)
+enter("arith", "maximumf minimumf maxnumf minnumf", Rounding.CHOOSES)
+enter("arith", "mulf divf truncf sitofp uitofp", Rounding.BASIC)
+enter("arith", "addf subf", Rounding.ADDS)
+enter("math", "absf copysign", Rounding.EXACT)
+enter("complex", "create re im neg conj", Rounding.EXACT)
