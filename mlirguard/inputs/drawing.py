@@ -9,6 +9,7 @@ import numpy as np
 
 from mlirguard.inputs.argument_needs import TAMEST, Argument, Caution
 from mlirguard.inputs.dialects import meaning
+from mlirguard.inputs.filling import as_memory_holds
 from mlirguard.inputs.floats import FloatDraw
 from mlirguard.inputs.integers import draw_integers
 from mlirguard.inputs.options import InputOptions
@@ -116,7 +117,7 @@ class Drawer:
             )
         else:
             array = FloatDraw(argument, style, recipe.caution, self._seed, random).array(drawn)
-        return array if drawn == shape else np.broadcast_to(array, shape)
+        return as_memory_holds(array, argument.type) if drawn == shape else np.broadcast_to(array, shape)
 
     def _index_limit(self, argument: Argument, choice: Choice) -> int | None:
         if not argument.usage.indexes:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirguard.ir.types import Array
+from mlirguard.ir.bindings import Type, ir
+from mlirguard.ir.formats import may_overlap
+from mlirguard.ir.types import DYNAMIC, Array
 
 _POOL = 1 << 18
 # A prime, so that runs fall in step with no row.
@@ -36,6 +39,23 @@ def fill(shape: tuple[int, ...], sample: Sampler, random: np.random.Generator) -
         length = min(run, len(target) - start)
         target[start : start + length] = source[origin : origin + length]
     return flat.reshape(shape)
+
+
+def as_memory_holds(array: Array, type_: Type) -> Array:
+    """Where the strides that a memref's type fixes lead to one address, the elements are made equal."""
+    fixed: dict[int, int] = {}
+    if isinstance(type_, ir.MemRefType):
+        # Not every layout has strides.
+        with contextlib.suppress(RuntimeError):
+            fixed = {axis: n for axis, n in enumerate(type_.get_strides_and_offset()[0]) if n != DYNAMIC}
+    sizes, strides = [array.shape[axis] for axis in fixed], list(fixed.values())
+    if not may_overlap(sizes, strides):
+        return array
+    addresses = np.tensordot(strides, np.indices(sizes), 1)
+    _, firsts, owners = np.unique(addresses.ravel(), return_index=True, return_inverse=True)
+    moved = np.moveaxis(array, list(fixed), range(len(fixed)))
+    shared = moved[np.unravel_index(firsts[owners].reshape(sizes), sizes)]
+    return np.ascontiguousarray(np.moveaxis(shared, range(len(fixed)), list(fixed)))
 
 
 class Lanes(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -76,6 +76,16 @@ def sample_of(array: Array, count: int = 4096) -> Array:
     places = (np.arange(count) * 0.6180339887498949 % 1 * array.size).astype(np.intp)
     picked: Array = array[np.unravel_index(places, array.shape)]
     return picked
+
+
+def may_overlap(sizes: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether two indices may lead to one element."""
+    reach = 0
+    for stride, size in sorted((abs(s), n) for s, n in zip(strides, sizes, strict=True) if n != 1):
+        if stride <= reach:
+            return 0 not in sizes
+        reach += stride * (size - 1)
+    return False
 
 
 def show_shape(shape: tuple[int | None, ...]) -> str:

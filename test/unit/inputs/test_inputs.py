@@ -281,3 +281,27 @@ def test_sizes_that_meet_where_the_solver_cannot_follow_are_made_equal():
       return %r : tensor<?xf32>
     }""")
     assert kinds(trials) == KINDS and len({len(trial.arguments[0]) for trial in trials}) > 1
+
+
+def view_of(shape, layout):
+    type_ = f"memref<{shape}xf32, {layout}>"
+    text = f"func.func @f(%m: {type_}) {{\n%copy = bufferization.clone %m : {type_} to {type_}\nreturn }}"
+    return generate_arguments(parse(text), "f")[0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout", "addresses"),
+    [
+        ("4x3", "strided<[3, 1]>", (3, 1)),
+        ("4x3", "strided<[0, 1]>", (0, 1)),
+        ("4x3", "strided<[1, 1]>", (1, 1)),
+        ("4x3", "strided<[2, -1]>", (2, -1)),
+        ("4x3", "affine_map<(i, j) -> (i + j)>", (1, 1)),
+        ("4x3", "affine_map<(i, j) -> (i floordiv 2, i mod 2, j)>", (3, 1)),
+        ("?x?x?", "strided<[1, ?, 1]>", (1, 100, 1)),
+    ],
+)
+def test_elements_of_a_view_are_equal_just_where_they_share_an_address(shape, layout, addresses):
+    array = view_of(shape, layout)
+    places = np.tensordot(addresses, np.indices(array.shape), 1).ravel()
+    assert np.array_equal(np.equal.outer(places, places), np.equal.outer(array.ravel(), array.ravel()))
