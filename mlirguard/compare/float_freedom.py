@@ -43,13 +43,16 @@ def _rounding(scope: Scope, op: Op) -> Rounding | None:
     """None for an op that only moves values, or leaves the computing to its regions."""
     if op.name in ROUNDINGS:
         return ROUNDINGS[op.name]
-    computes = ops.role(op) in (Role.SCALAR, Role.COMPUTE, Role.ATOMIC, Role.UNKNOWN) and not len(op.regions)
-    # A function with no body, such as `expf`, computes where we cannot see.
-    return Rounding.FREE if computes or (is_direct_call(op) and scope.callee(op) is None) else None
+    computes = ops.role(op) in (Role.SCALAR, Role.COMPUTE, Role.ATOMIC) and not len(op.regions)
+    # An unknown op, or a function with no body such as `expf`, computes where we cannot see.
+    is_hidden = ops.role(op) is Role.UNKNOWN or (is_direct_call(op) and scope.callee(op) is None)
+    return Rounding.FREE if computes or is_hidden else None
 
 
 def _gives_floats(op: Op) -> bool:
-    written = (op.operands[position].type for position in ops.facts(op.name).writes(op))
+    facts = ops.facts(op.name)
+    positions = range(len(op.operands)) if facts.role is Role.UNKNOWN else facts.writes(op)
+    written = (op.operands[position].type for position in positions)
     return any(map(_is_inexact, [*op.results.types, *filter(is_memref, written)]))
 
 

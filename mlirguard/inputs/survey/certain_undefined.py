@@ -39,7 +39,7 @@ def _selects_buffer(op: Op) -> bool:
 
 
 def _reaches_outside(op: Op) -> bool:
-    return _touches_buffer(op) or ops.role(op) is Role.CALL or ops.symbol_of(op) is not None
+    return _touches_buffer(op) or ops.role(op) in (Role.CALL, Role.UNKNOWN) or ops.symbol_of(op) is not None
 
 
 class _Proof:
@@ -76,7 +76,7 @@ class _Proof:
             return all(map(self._is_fixed, bounds))
         if facts.role is Role.CHOICE:
             return all(map(self._is_fixed, op.operands))
-        return facts.role is not Role.LOOP and all(map(self._is_fixed_frame, op.operands))
+        return facts.role not in (Role.LOOP, Role.UNKNOWN) and all(map(self._is_fixed_frame, op.operands))
 
     def _is_fixed_frame(self, value: Value) -> bool:
         """For an operand of which only the size matters, or an index or a mask."""
