@@ -21,6 +21,8 @@ from mlirguard.results import Note, Rule
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError
 
+_USUAL_ANCHOR = "func.func"
+
 
 class _Phase(enum.Enum):
     PARSING = enum.auto()
@@ -92,12 +94,13 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
 
 
 def _run_native(element: Element, manager: PassManager, module: Module) -> PassFault | None:
+    manager.enable_verifier(element.is_strict)
     try:
         manager.run(module.operation)
     except ir.MLIRError as error:
         notes = diagnostics_of(error)
         if notes and "unable to schedule pass" in notes[0].message and not element.anchors:
-            nested = replace(element, anchors=("func.func",))
+            nested = replace(element, anchors=(_USUAL_ANCHOR,))
             return _run_native(nested, _manager(nested), module)
         # The manager verifies after each pass that succeeds. A pass that gives up may leave invalid IR
         # too, but then the verifier has not spoken.
@@ -105,7 +108,7 @@ def _run_native(element: Element, manager: PassManager, module: Module) -> PassF
         if invalid and any(note in notes for note in invalid.diagnostics):
             return invalid
         return PassFault(element, Rule.PASS_FAILED, "reported failure", notes)
-    return None
+    return None if element.is_strict else _verify(element, module)
 
 
 def _verify(element: Element, module: Module) -> PassFault | None:

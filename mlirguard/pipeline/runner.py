@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from mlirguard.model.modules import drop_schedules
@@ -31,6 +32,14 @@ class Step(NamedTuple):
 
 def steps_of(elements: Sequence[Element], tool: Tool | None = None) -> list[Step]:
     return [Step(element, None if find_pass(element.name) else tool) for element in elements]
+
+
+def own_steps(elements: Sequence[Element]) -> list[Step]:
+    """Passes that are not on trial, so that only their result has to be valid.
+
+    Stock deallocation puts a constant into each `vector.mask` on a buffer, and its next pass takes it out.
+    """
+    return [Step(replace(element, is_strict=False)) for element in elements]
 
 
 def run(start: Snapshot, steps: Sequence[Step], timeout: float) -> Snapshot | PassFault:

@@ -13,6 +13,7 @@ _NAME = re.compile(r"\s*([\w.][\w.-]*)\s*")
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?:(?<![^\s,(){}])(?:#(?![\w.]+<)|//))[^\n]*""")
 _OPTION = re.compile(r"""([^\s=]+)(?:=("[^"]*"|'[^']*'|\{.*?\}(?=\s|$)|\S*))?""")
 _DEEPEST_NESTING = 32
+_TOP = "builtin.module"
 # Flags of mlir-opt that name no pass, and change nothing that is checked. The patterns are narrow,
 # since a pass that was taken for one would go unchecked.
 _DRIVER_SWITCH = re.compile(
@@ -42,6 +43,8 @@ class Element:
     from_flag: bool = False
     # For a transform interpreter: the files that hold its schedule.
     libraries: tuple[str, ...] = ()
+    # Whether the IR must verify between the passes of a composite, as in mlir-opt, or only at its end.
+    is_strict: bool = True
 
     @property
     def text(self) -> str:
@@ -57,7 +60,7 @@ class Element:
 
 
 def as_text(elements: Sequence[Element]) -> str:
-    return f"builtin.module({','.join(map(_with_libraries, elements))})"
+    return f"{_TOP}({','.join(map(_with_libraries, elements))})"
 
 
 def as_flags(elements: Sequence[Element]) -> list[str]:
@@ -129,7 +132,7 @@ def _parse_textual(text: str) -> list[Element]:
                 continue
             options, position = _options(text, found.end())
             # Nested modules are checked one by one, so each is a top module.
-            nesting = tuple(anchor for anchor in anchors if anchor != "builtin.module")
+            nesting = tuple(anchor for anchor in anchors if anchor != _TOP)
             elements.append(Element(found[1], options, nesting[1:] if anchors[:1] == ["any"] else nesting))
         following = _skip(text, position)
         on_new_line = "\n" in text[len(text[:following].rstrip()) : following]

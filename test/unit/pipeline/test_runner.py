@@ -43,6 +43,13 @@ module attributes {transform.with_named_sequence} {
 }
 """
 
+MASKED = """\
+func.func @f(%from: memref<?xf32>, %i: index, %mask: vector<4xi1>, %pad: f32) -> vector<4xf32> {
+  %v = vector.mask %mask { vector.transfer_read %from[%i], %pad : memref<?xf32>, vector<4xf32> } : vector<4xi1> -> vector<4xf32>
+  return %v : vector<4xf32>
+}
+"""
+
 VECTORIZE = """\
 module attributes {transform.with_named_sequence} {
   func.func @f(%part: tensor<SIZExf32>) -> tensor<1x?xf32> {
@@ -97,6 +104,14 @@ def test_ir_that_is_invalid_only_inside_a_composite_is_a_fault_of_the_inner_pass
     fault = runner.run(start, steps, 20)
     assert (fault.rule, fault.element.name) == (Rule.INVALID_IR, "buffer-deallocation-pipeline")
     assert runner.failing_part(start, steps[1], 20).name == "canonicalize"
+
+
+@ON_EACH_MLIR
+def test_invalid_ir_that_a_composite_mends_is_a_fault_unless_the_step_is_our_own(program):
+    start, (step,) = prepared(MASKED, "buffer-deallocation-pipeline", program)
+    assert runner.run(start, [step], 20).rule == Rule.INVALID_IR
+    assert runner.failing_part(start, step, 20).name == "ownership-based-buffer-deallocation"
+    assert runner.run(start, runner.own_steps([step.element]), 20).contents.ops["vector.mask"] == 1
 
 
 def test_a_pass_that_gives_up_and_leaves_invalid_ir_has_failed():
