@@ -10,11 +10,15 @@ from mlirguard.driver import sources
 from mlirguard.driver.job import Job
 from mlirguard.driver.judging import check_source
 from mlirguard.driver.options import Options
-from mlirguard.driver.sources import Piece
-from mlirguard.driver.supervision import READING, Watch, for_each
+from mlirguard.driver.sources import Piece, Source
+from mlirguard.driver.supervision import READING, Watch, for_each, rejected
 from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.pipeline import loading
-from mlirguard.results import Result, Verdict
+from mlirguard.results import Result
+
+
+class _LacksTheEntry(Result):
+    """Of a module that `--entry` does not mean. One that could not be read may well be meant."""
 
 
 def check_job(watch: Watch, job: Job) -> list[Result]:
@@ -40,14 +44,9 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
         pieces = [piece for piece in pieces if mention.search(str(piece.content))] or pieces[:1]
     work = functools.partial(_check_piece, options=options)
     results = for_each(watch, pieces, work, lambda blank, piece: replace(blank, chunk_line=piece.first_line))
-    if options.entry is None:
-        return results
-    return [result for result in results if not _lacks_the_entry(result)] or results[:1]
-
-
-def _lacks_the_entry(result: Result) -> bool:
-    """False for a module that could not be parsed or lowered, which may well define it."""
-    return result.entry is None and result.verdict == Verdict.ERROR and not result.diagnostics
+    return [result for result in results if not isinstance(result, _LacksTheEntry)] or [
+        Result(**vars(results[0]))
+    ]
 
 
 def _check_piece(watch: Watch, piece: Piece, options: Options) -> list[Result]:
@@ -57,4 +56,11 @@ def _check_piece(watch: Watch, piece: Piece, options: Options) -> list[Result]:
         except ParseError as error:
             watch.result.diagnostics = list(error.diagnostics)
             raise
-    return for_each(watch, found, functools.partial(check_source, options=options), lambda blank, _: blank)
+    return for_each(watch, found, functools.partial(_check_source, options=options), lambda blank, _: blank)
+
+
+def _check_source(watch: Watch, source: Source, options: Options) -> list[Result]:
+    try:
+        return check_source(watch, source, options)
+    except sources.NoSuchEntry as error:
+        return [_LacksTheEntry(**vars(rejected(watch.result, str(error))))]

@@ -5,19 +5,22 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mlirguard import ops
+from mlirguard.driver import finishing
 from mlirguard.driver.options import Options
-from mlirguard.driver.sources import Source, front_end_steps, read_one_source, tool_of
+from mlirguard.driver.sources import Source, read_one_source, tool_of
 from mlirguard.ir.bindings import children
 from mlirguard.model import modules
+from mlirguard.ops import Role, Storage
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.runner import Step
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import Finding, GapKind, Rule
 from mlirguard.support.errors import Unsupported
 
-# Ops that show that functions, branches or buffers have begun to leave for the LLVM dialect.
-_LLVM_CONTROL = ("llvm.return", "llvm.br", "llvm.cond_br", "llvm.switch")
-_LLVM_BUFFERS = ("llvm.insertvalue", "llvm.extractvalue", "llvm.getelementptr", "llvm.call")
+# In the LLVM dialect, these show that functions and branches, or buffers, have begun to be lowered.
+_CONTROL = (Role.RETURN, Role.JUMP, Role.TWO_WAY_BRANCH, Role.SWITCH)
+_BUFFERS = (Role.REPACK, Role.LOAD, Role.STORE, Role.ATOMIC, Role.CALL)
 
 
 class Form(NamedTuple):
@@ -36,10 +39,15 @@ class Compilation:
     form: Form | None = None
     fault: PassFault | None = None
     notes: list[str] = field(default_factory=list)
+    # The output of `steps`, if it needed finishing. Then `form` is what `finishing` made of it, or the
+    # output itself if `finishing` declined. Those passes are not on trial.
+    unfinished: Snapshot | None = None
+    finishing: list[Step] = field(default_factory=list)
+    declined: PassFault | None = None
 
 
-class CannotFinish(Unsupported):
-    """Passes that the user did not ask for declined the module, which is no fault of anyone's."""
+class DefaultDeclined(Unsupported):
+    """The `default` that stands in for a pipeline declined the module, which is no fault of anyone's."""
 
 
 def chosen_pipeline(source: Source, options: Options) -> str | None:
@@ -49,11 +57,7 @@ def chosen_pipeline(source: Source, options: Options) -> str | None:
         recorded := loading.reproducer_pipeline(text)
     ):
         return recorded
-    return "default" if needs_buffers(source.linalg, options) else "none"
-
-
-def needs_buffers(snapshot: Snapshot, options: Options) -> bool:
-    return snapshot.contents.has_tensors and not snapshot.contents.frees(options.free_op)
+    return "default" if finishing.needs_buffers(source.linalg) else "none"
 
 
 def compile_source(source: Source, pipeline: str | None, options: Options, timeout: float) -> Compilation:
@@ -66,31 +70,28 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
         assert pipeline is not None
         steps = runner.steps_of(loading.load(pipeline).elements, tool_of(options))
         done = Compilation(starting_point(source, steps), steps)
-        if (
-            done.start.contents.ops["transform.named_sequence"]
-            < source.as_written.contents.ops["transform.named_sequence"]
-        ):
+        if _has_schedules(source.as_written) and not _has_schedules(done.start):
             done.notes.append(
                 "the embedded schedule was not applied; `--pipeline transform-interpreter` applies it"
             )
     output = runner.run(done.start, done.steps, timeout)
     if isinstance(output, PassFault):
-        if options.pipeline is None and pipeline == "default":
-            _require_blameworthy(output)
+        if options.pipeline is None and pipeline == "default" and output.rule == Rule.PASS_FAILED:
+            raise DefaultDeclined(
+                f"the `default` pipeline cannot compile this module: {output}", GapKind.OWN_STEP
+            )
         done.fault = output
     elif is_lowering_to_llvm(output, done.start):
-        done.form = Form(_last_with_memrefs(done, options, timeout), output)
+        done.form = Form(_last_with_memrefs(done, timeout), output)
     else:
-        _finish(done, without_schedules(output), options, timeout)
+        _finish(done, without_schedules(output), timeout)
     return done
 
 
 def finding_of(fault: PassFault, options: Options) -> Finding:
     """Raises Unsupported for a pass that ran out of time, or whose fault is ignored."""
     if fault.rule is None:
-        raise Unsupported(
-            f"{fault} ({options.timeout:g} s); raise the limit with --timeout", GapKind.RESOURCES
-        )
+        raise _out_of_time(fault, options.timeout)
     if fault.rule in options.ignore:
         raise Unsupported(str(fault), GapKind.IGNORED_FAULT)
     return fault.finding()
@@ -104,8 +105,12 @@ def starting_point(source: Source, steps: list[Step]) -> Snapshot:
     return start if interprets else without_schedules(start)
 
 
+def _has_schedules(snapshot: Snapshot) -> bool:
+    return any(map(modules.is_schedule, children(snapshot.module.body)))
+
+
 def without_schedules(snapshot: Snapshot) -> Snapshot:
-    if not any(map(modules.is_schedule, children(snapshot.module.body))):
+    if not _has_schedules(snapshot):
         return snapshot
     module = snapshot.copy()
     modules.drop_schedules(module)
@@ -113,54 +118,52 @@ def without_schedules(snapshot: Snapshot) -> Snapshot:
 
 
 def is_lowering_to_llvm(snapshot: Snapshot, start: Snapshot) -> bool:
-    now, before = snapshot.contents.ops, start.contents.ops
-    return not snapshot.contents.has_tensors and any(
-        now[op] > before[op] for op in (*_LLVM_CONTROL, *_LLVM_BUFFERS)
+    return not snapshot.contents.has_tensors and _gained_llvm(snapshot, start, *_CONTROL, *_BUFFERS)
+
+
+def _gained_llvm(snapshot: Snapshot, start: Snapshot, *roles: Role) -> bool:
+    """Whether it has more ops of the LLVM dialect than `start`, with one of `roles` if any is given."""
+    return any(
+        ops.dialect_of(name) == "llvm" and (not roles or ops.facts(name).role in roles)
+        for name in snapshot.contents.ops - start.contents.ops
     )
 
 
-def finishing_steps(snapshot: Snapshot, options: Options) -> list[Step]:
-    steps = front_end_steps(snapshot)
-    if steps or needs_buffers(snapshot, options):
-        steps += runner.steps_of(loading.load("default").elements)
-    return steps
+def _finish(done: Compilation, output: Snapshot, timeout: float) -> None:
+    done.form = Form(output)
+    if finishing.needs_finishing(output):
+        done.unfinished, done.finishing = output, finishing.DEFAULT.steps(output)
+        finished = runner.run(output, done.finishing, timeout)
+        if not isinstance(finished, PassFault):
+            done.form = Form(finished)
+        elif finished.rule is None:
+            raise _out_of_time(finished, timeout)
+        else:
+            done.declined = finished
 
 
-def _finish(done: Compilation, output: Snapshot, options: Options, timeout: float) -> None:
-    steps = finishing_steps(output, options)
-    if steps:
-        done.notes.append("the output held tensors and no frees, so `default` finished it")
-        done.steps += steps
-    finished = runner.run(output, steps, timeout)
-    if isinstance(finished, PassFault):
-        _require_blameworthy(finished)
-        done.fault = finished
-    else:
-        done.form = Form(finished)
+def _out_of_time(fault: PassFault, timeout: float) -> Unsupported:
+    return Unsupported(f"{fault} ({timeout:.3g} s); raise the limit with --timeout", GapKind.RESOURCES)
 
 
-def _require_blameworthy(fault: PassFault) -> None:
-    if fault.rule == Rule.PASS_FAILED:
-        raise CannotFinish(f"the `default` pipeline cannot compile this module: {fault}", GapKind.OWN_STEP)
-
-
-def _last_with_memrefs(done: Compilation, options: Options, timeout: float) -> Snapshot:
+def _last_with_memrefs(done: Compilation, timeout: float) -> Snapshot:
     """The IR just before its allocations, or the functions and branches around them, were lowered."""
 
-    def memory_ops(snapshot: Snapshot) -> tuple[int, int]:
-        return snapshot.contents.ops["memref.alloc"], snapshot.contents.frees(options.free_op)
+    allocations = ops.names(Role.ALLOCATION, where=lambda facts: facts.allocates is Storage.HEAP)
 
-    start = done.start.contents.ops
+    def memory_ops(snapshot: Snapshot) -> tuple[int, int]:
+        return sum(snapshot.contents.ops[name] for name in allocations), snapshot.contents.frees()
+
     kept = current = done.start
     for step in (inner for outer in done.steps for inner in outer.inner()):
         following = runner.run(current, [step], timeout)
         if isinstance(following, PassFault):
             raise Unsupported(f"run alone, {following}")
-        is_begun = any(op.startswith("llvm.") for op in following.contents.ops - start)
+        is_begun = _gained_llvm(following, done.start)
         has_lost_buffers = is_lowering_to_llvm(following, done.start) and sum(memory_ops(following)) < sum(
             memory_ops(current)
         )
-        if has_lost_buffers or any(following.contents.ops[op] > start[op] for op in _LLVM_CONTROL):
+        if has_lost_buffers or _gained_llvm(following, done.start, *_CONTROL):
             break
         # Ops of the LLVM dialect tell the checker less, so a form with them is taken only if it has
         # allocations or frees that the earlier one lacks.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mlirguard.driver.job import Job
 from mlirguard.driver.supervision import Product, Watch
 from mlirguard.flow.timeline import Panel
-from mlirguard.results import Result, Verdict
+from mlirguard.results import GapKind, Result, Verdict
 from mlirguard.support.errors import Unsupported
 
 _REPAIR = "mlirguard-lifo"
@@ -20,7 +20,7 @@ class Explanation(Product):
 
 def explain(watch: Watch, job: Job) -> list[Result]:
     # Here, so that the process that only prints the answer loads no MLIR.
-    from mlirguard.driver import compiling, sources
+    from mlirguard.driver import compiling, finishing, sources
     from mlirguard.flow.layout_in_time import timeline
     from mlirguard.ir.symbols import functions
     from mlirguard.pipeline import runner, syntax
@@ -33,13 +33,16 @@ def explain(watch: Watch, job: Job) -> list[Result]:
         entry = product.entry = sources.only_entry_of(source.linalg.module, job.file, options)
         product.pipeline = compiling.chosen_pipeline(source, options)
         compiled = compiling.compile_source(source, product.pipeline, options, watch.remaining())
-        names = [step.element.name for step in compiled.steps]
+        if compiled.declined:
+            raise Unsupported(f"`default` cannot finish the output: {compiled.declined}", GapKind.OWN_STEP)
+        steps = [*compiled.steps, *compiled.finishing]
+        names = [step.element.name for step in steps]
         output = compiled.fault if compiled.form is None else compiled.form.buffers
         assert output is not None
         before = after = output
         if not isinstance(output, PassFault):
             if _REPAIR in names:
-                before = runner.run(compiled.start, compiled.steps[: names.index(_REPAIR)], watch.remaining())
+                before = runner.run(compiled.start, steps[: names.index(_REPAIR)], watch.remaining())
             else:
                 after = runner.run(output, runner.steps_of(syntax.parse(_REPAIR)), watch.remaining())
     suffix = "" if _REPAIR in names else f" (if {_REPAIR} were added)"
@@ -52,5 +55,6 @@ def explain(watch: Watch, job: Job) -> list[Result]:
             raise Unsupported(f"the pipeline's output has no func.func @{entry} whose buffers could be shown")
         product.panels.append(Panel(title, timeline(snapshot.module, entry)))
         product.notes = [*source.notes, *compiled.notes, *snapshot.notes]
+    product.notes += [finishing.DEFAULT.note] * bool(compiled.finishing)
     product.verdict = Verdict.PASS
     return [product]

@@ -10,7 +10,8 @@ from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
-from mlirguard.driver.stages.plan import planned_stages, run_stages
+from mlirguard.driver.stages.own_steps import judge
+from mlirguard.driver.stages.plan import planned_stages
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import BLAMING, Watch, for_each
 from mlirguard.driver.verdict import fold
@@ -34,7 +35,7 @@ def check_source(watch: Watch, source: Source, options: Options) -> list[Result]
         result.pipeline = compiling.chosen_pipeline(source, options)
     try:
         compilation = _compile(watch, source, options)
-    except compiling.CannotFinish:
+    except compiling.DefaultDeclined:
         if len(entries) == 1:
             raise
         # One function that cannot be bufferized must not keep the others unchecked.
@@ -64,8 +65,9 @@ def _compile(watch: Watch, source: Source, options: Options) -> Compilation:
         compilation = compiling.compile_source(source, watch.result.pipeline, options, watch.remaining())
     watch.result.notes += compilation.notes
     if compilation.form:
-        watch.result.notes += compilation.form.buffers.notes
-        watch.result.metrics.update(compilation.form.buffers.metrics)
+        output = compilation.unfinished or compilation.form.buffers
+        watch.result.notes += output.notes
+        watch.result.metrics.update(output.metrics)
         for name, seconds in (compilation.form.lowered or compilation.form.buffers).timings.items():
             watch.itemize("pipeline", name, seconds)
     return compilation
@@ -79,11 +81,11 @@ def _report_fault(watch: Watch, source: Source, compilation: Compilation, option
     finding = replace(finding, location=finding.location or locate(function))
     result = watch.result = fold(watch.result, [StageReport(Stage.PIPELINE, [finding])])
     if options.full_blame:
-        from mlirguard.driver.blame.passes import failing_inner_pass
+        from mlirguard.driver.blame.passes import with_failing_part
 
         watch.restart_clock()
         with watch.step(BLAMING):
-            result.findings[-1] = replace(finding, inner_pass=failing_inner_pass(compilation, options))
+            result.findings[-1] = with_failing_part(finding, compilation, options)
     return result
 
 
@@ -99,14 +101,14 @@ def _check_entry(
             raise Unsupported(f"the pipeline's output has no func.func '{entry}'")
         form = compiling.Form(form.buffers, form.buffers)
     subject = Subject.of(source.linalg, entry, form, options, watch)
-    subject = replace(subject, is_source=not (compilation.steps or options.against))
-    reports = run_stages(subject)
+    is_source = not (compilation.steps or compilation.finishing or options.against)
+    subject, reports = judge(replace(subject, is_source=is_source), compilation)
     result = fold(watch.result, reports, planned_stages(options))
     watch.result, watch.reports = result, []
     if options.artifacts:
         from mlirguard.driver.artifacts import keep_artifacts
 
-        keep_artifacts(options.artifacts, result, source.linalg, form, reports)
+        keep_artifacts(options.artifacts, result, source.linalg, subject.form, reports)
     if result.verdict == Verdict.FAIL and compilation.steps:
         from mlirguard.driver.blame.passes import blame_findings
 

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from mlirguard.pipeline.external import Tool
 
 
+class NoSuchEntry(InputError):
+    """The module was read, and does not define the function that `--entry` names."""
+
+
 class Piece(NamedTuple):
     """A whole file, or the part of one between `// -----` lines."""
 
@@ -128,7 +132,7 @@ def entries_of(module: Module, name: str, options: Options) -> list[str]:
     if options.entry is not None:
         if options.entry not in defined:
             known = ", ".join(defined[:10]) or "none"
-            raise InputError(f"{name}: defines no function '{options.entry}'; it defines: {known}")
+            raise NoSuchEntry(f"{name}: defines no function '{options.entry}'; it defines: {known}")
         return [options.entry]
     if entries := modules.default_entries(module):
         return entries

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
 
 from mlirguard.driver import compiling
 from mlirguard.driver.blame.diffs import short_diff
+from mlirguard.driver.blame.search import Suspects, suspects
 from mlirguard.driver.compiling import Compilation, Form
 from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.options import Options
@@ -15,87 +15,80 @@ from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.pipeline import runner
-from mlirguard.pipeline.runner import Step
-from mlirguard.pipeline.snapshot import Snapshot
-from mlirguard.results import Finding, Note, Result, Rule, Stage
+from mlirguard.pipeline.snapshot import Part, Snapshot
+from mlirguard.results import Finding, Gap, GapKind, Note, Result, Rule, Stage
 from mlirguard.support.errors import Unsupported
-
-Probe = Callable[[Snapshot], Answer]
+from mlirguard.support.wording import listed
 
 
 def blame_findings(
     result: Result, reports: list[StageReport], compilation: Compilation, subject: Subject
 ) -> None:
     """In place, so that what is done is kept if time runs out."""
-    history = _History(compilation, subject)
+    history = _History(compilation, subject, result.blame_gaps)
     witnesses = dict(faults_of(reports))
     for position, finding in enumerate(result.findings):
         if finding.stage == Stage.STATIC or (witnesses.get(finding) and not is_in_source(finding)):
             result.findings[position] = history.blamed(Fault(finding, witnesses.get(finding)))
 
 
-def failing_inner_pass(compilation: Compilation, options: Options) -> str | None:
-    """Inside a composite that failed or crashed, the pass that did."""
+def with_failing_part(finding: Finding, compilation: Compilation, options: Options) -> Finding:
+    """Inside a composite or a schedule that failed or crashed, name the part that did."""
     snapshots, fault = runner.trace(compilation.start, compilation.steps, options.timeout)
-    if fault is None or len(inner := compilation.steps[len(snapshots) - 1].inner()) < 2:
-        return None
-    _, inner_fault = runner.trace(snapshots[-1], inner, options.timeout)
-    return inner_fault.element.name if inner_fault else None
-
-
-def _guilty(snapshots: list[Snapshot], probe: Probe) -> int | None:
-    """The step after the last IR that is free of the fault. The final IR is known to have it.
-
-    A fault can come, go and come again, so this walks back from the end and does not bisect.
-    """
-    first_faulty = len(snapshots) - 1
-    for position in reversed(range(first_faulty)):
-        unchanged = snapshots[position].bytecode == snapshots[first_faulty].bytecode
-        shows = unchanged or probe(snapshots[position])
-        if shows is False:
-            return first_faulty - 1
-        if shows is True:
-            first_faulty = position
-    return first_faulty - 1 if first_faulty else None
+    if fault is None:
+        return finding
+    part = runner.failing_part(snapshots[-1], compilation.steps[len(snapshots) - 1], options.timeout)
+    return _naming(finding, part) if part else finding
 
 
 class _History:
-    def __init__(self, compilation: Compilation, subject: Subject) -> None:
+    def __init__(self, compilation: Compilation, subject: Subject, gaps: list[Gap]) -> None:
         self._compilation, self._form, self._options = compilation, subject.form, subject.options
-        self._prober = Prober(subject)
+        self._prober, self._gaps = Prober(subject), gaps
         self._snapshots, fault = runner.trace(compilation.start, compilation.steps, self._options.timeout)
         if fault is not None:
-            raise Unsupported(f"run alone, {fault}")
-        self._inside: dict[int, tuple[list[Step], list[Snapshot]]] = {}
+            raise Unsupported(f"run alone, {fault}", GapKind.UNSUPPORTED if fault.rule else GapKind.RESOURCES)
+        self._inside = functools.cache(
+            lambda step: runner.inside(self._snapshots[step], compilation.steps[step], self._options.timeout)
+        )
 
     def blamed(self, fault: Fault) -> Finding:
-        finding, probe = fault.finding, functools.partial(self._shows, fault)
-        position = _guilty(self._snapshots, probe)
-        if position is None:
-            where = self._options.against or "the source"
-            return replace(
-                finding, notes=(*finding.notes, Note(f"no pass brought this in: it is already in {where}"))
-            )
-        finding = replace(finding, pass_name=self._compilation.steps[position].element.name)
-        if not self._options.full_blame:
-            return finding
-        before, after = self._snapshots[position : position + 2]
-        inner_name = None
-        steps, snapshots = self._inside_step(position)
-        if len(steps) > 1 and (inner := _guilty(snapshots, probe)) is not None:
-            inner_name = steps[inner].element.name
-            before, after = snapshots[inner : inner + 2]
-        diff = short_diff(before.module, after.module, finding)
-        return replace(finding, inner_pass=inner_name, diff=diff)
+        finding, names = fault.finding, [step.element.name for step in self._compilation.steps]
+        found = suspects(self._snapshots, functools.partial(self._shows, fault))
+        if found.guilty is None:
+            return self._with_range(finding, found, names, self._options.against or "the source")
+        finding = replace(finding, pass_name=names[found.guilty])
+        return self._narrowed(fault, finding, found.guilty) if self._options.full_blame else finding
 
-    def _inside_step(self, position: int) -> tuple[list[Step], list[Snapshot]]:
-        if position not in self._inside:
-            steps = self._compilation.steps[position].inner()
-            snapshots, fault = runner.trace(
-                self._snapshots[position], steps if len(steps) > 1 else [], self._options.timeout
+    def _narrowed(self, fault: Fault, finding: Finding, step: int) -> Finding:
+        """With the guilty part of a composite or a schedule, and what it changed."""
+        before, after = self._snapshots[step : step + 2]
+        inside = self._inside(step)
+        history = [before, *(outcome for _, outcome in inside)]
+        if inside and isinstance(history[-1], Snapshot):
+            found = suspects(history, functools.partial(self._shows, fault))
+            if found.guilty is not None:
+                finding = _naming(finding, inside[found.guilty][0])
+            elif found.steps:
+                finding = self._with_range(finding, found, [part.name for part, _ in inside], "its input")
+            if found.steps:
+                first, last = history[found.steps[0]], history[found.steps[-1] + 1]
+                if isinstance(first, Snapshot) and isinstance(last, Snapshot):
+                    before, after = first, last
+        before, after = compiling.without_schedules(before), compiling.without_schedules(after)
+        return replace(finding, diff=short_diff(before.module, after.module, finding))
+
+    def _with_range(self, finding: Finding, found: Suspects, names: list[str], start: str) -> Finding:
+        if found.gap is None:
+            message = f"no pass brought this in: it is already in {start}"
+        else:
+            self._gaps.append(found.gap)
+            already = f"already in {start}, or " if found.include_start else ""
+            message = (
+                f"this was {already}brought in by {listed([names[step] for step in found.steps], 'or')}; "
+                f"the IR before {names[found.steps[-1]]} cannot be judged: {found.gap.message}"
             )
-            self._inside[position] = ([], []) if fault else (steps, snapshots)
-        return self._inside[position]
+        return replace(finding, notes=(*finding.notes, Note(message)))
 
     def _form_of(self, snapshot: Snapshot) -> Form:
         snapshot = compiling.without_schedules(snapshot)
@@ -107,8 +100,7 @@ class _History:
 
     def _awaits_deallocation(self, snapshot: Snapshot) -> bool:
         """Bufferized IR with no frees yet leaks everything, which is not the leak that is left at the end."""
-        own = self._options.free_op
-        return not snapshot.contents.frees(own) and bool(self._form.buffers.contents.frees(own))
+        return not snapshot.contents.frees() and bool(self._form.buffers.contents.frees())
 
     def _shows(self, fault: Fault, snapshot: Snapshot) -> Answer:
         form = self._form_of(snapshot)
@@ -116,3 +108,8 @@ class _History:
             return False
         is_source = snapshot.bytecode == self._compilation.start.bytecode and not self._options.against
         return self._prober.shows(fault, form, is_source)
+
+
+def _naming(finding: Finding, part: Part) -> Finding:
+    step = (Note("this step of the schedule brought it in", part.location),) if part.location else ()
+    return replace(finding, inner_pass=part.name, notes=finding.notes + step)

@@ -28,7 +28,7 @@ class Engine(Protocol):
 
 
 def engine_for(subject: Subject) -> Engine:
-    return Interpreter(subject) if subject.is_interpreted else Jit(subject)
+    return Interpreter(subject, Arithmetic(subject.interpreted)) if subject.interpreted else Jit(subject)
 
 
 class Jit:
@@ -53,7 +53,8 @@ class Jit:
 class Interpreter:
     kind_of_run = "interpreted run"
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, arithmetic: Arithmetic) -> None:
+        self._arithmetic = arithmetic
         module, entry, self._watch = subject.form.buffers.module, subject.entry, subject.watch
         if signature(functions(module)[entry]) != subject.oracle().signature:
             raise Unsupported(f"@{entry} cannot be interpreted, since the pipeline changed its signature")
@@ -64,7 +65,7 @@ class Interpreter:
     def run(self, attempt: Attempt) -> Run:
         try:
             with self._watch.step("run"):
-                outputs = self._reference(attempt.arguments, Arithmetic("written")).outputs
+                outputs = self._reference(attempt.arguments, self._arithmetic).outputs
         except UndefinedBehaviour as undefined:
             rule = Rule.OUT_OF_BOUNDS if undefined.kind == Rule.OUT_OF_BOUNDS else Rule.CRASH
             message = f"the pipeline's output is undefined: {undefined}"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from mlirguard.driver import compiling
+from mlirguard.driver import finishing
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.static import static
@@ -32,6 +33,12 @@ class Fault(NamedTuple):
     witness: Attempt | None
 
     @property
+    def is_of_values(self) -> bool:
+        """A plain run showed it in what was computed, so the reference would see it too."""
+        is_plain = self.witness is not None and self.witness.variation is None
+        return is_plain and self.finding.rule in (Rule.MISMATCH, Rule.OUT_OF_BOUNDS, Rule.UNINITIALIZED_READ)
+
+    @property
     def depends_on_order(self) -> bool:
         """It shows only when parallel iterations run in another order, which the reference never tries."""
         variation = self.witness.variation if self.witness else None
@@ -46,41 +53,68 @@ class Prober:
     def __init__(self, subject: Subject) -> None:
         self._subject = replace(subject, options=replace(subject.options, timeline=False, artifacts=None))
         self._proofs: dict[bytes, StageReport] = {}
+        self._runs: dict[Hashable, Answer] = {}
 
     def shows(self, fault: Fault, form: Form, is_source: bool = False) -> Answer:
         if self._subject.entry not in functions(form.buffers.module):
             return Gap(GapKind.UNSUPPORTED, f"it has no function @{self._subject.entry}")
+        has_tensors = form.lowered is None and form.buffers.contents.has_tensors
         if fault.finding.stage == Stage.STATIC:
-            return self.statically(fault, form)
-        if form.lowered is not None or not form.buffers.contents.has_tensors:
-            return self.compiled(fault, form)
-        if not fault.depends_on_order and fault.witness and fault.witness.trial:
-            if is_source and not self._subject.options.reference:
-                return False
-            # Bufferizing this IR to run it would bring in any fault that bufferization has.
-            if isinstance(answer := self.interpreted(fault, form), bool):
+            answer = self._statically(fault, form)
+            # The proof follows no index into a tensor.
+            if answer is True or not has_tensors or fault.finding.rule != Rule.OUT_OF_BOUNDS:
                 return answer
-        return self.finished(fault, form)
+            if self._subject.options.static_only:
+                return Gap(
+                    GapKind.UNDECIDED, "only a run can tell whether an index into a tensor is in bounds"
+                )
+            return self.interpreted(fault, form)
+        if has_tensors:
+            # Bufferizing this IR to run it would bring in any fault that bufferization has.
+            if not fault.depends_on_order and isinstance(
+                answer := self._by_meaning(fault, form, is_source), bool
+            ):
+                return answer
+            return self.finished(fault, form)
+        answer = self._in_a_run(fault, form)
+        if isinstance(answer, Gap) and fault.is_of_values and form.lowered is None:
+            return self._by_meaning(fault, form, is_source)
+        return answer
 
-    def statically(self, fault: Fault, form: Form) -> Answer:
+    def interpreted(self, fault: Fault, form: Form, order: Literal["fast", "written"] = "written") -> Answer:
+        return self._in_a_run(fault, form, order)
+
+    def finished(self, fault: Fault, form: Form) -> Answer:
+        """After `default`, where the form needs that."""
+        if finishing.needs_finishing(form.buffers):
+            steps = finishing.DEFAULT.steps(form.buffers)
+            output = runner.run(form.buffers, steps, self._subject.options.timeout)
+            if isinstance(output, PassFault):
+                kind = GapKind.OWN_STEP if output.rule else GapKind.RESOURCES
+                return Gap(kind, f"it cannot be bufferized: {output}")
+            form = Form(output)
+        is_static = fault.finding.stage == Stage.STATIC
+        return self._statically(fault, form) if is_static else self._in_a_run(fault, form)
+
+    def _by_meaning(self, fault: Fault, form: Form, is_source: bool) -> Answer:
+        if fault.witness is None or fault.witness.trial is None:
+            return Gap(GapKind.UNSUPPORTED, "the reference has no answer for these inputs")
+        # The reference has run the source on these very inputs.
+        return False if is_source and not self._subject.options.reference else self.interpreted(fault, form)
+
+    def _statically(self, fault: Fault, form: Form) -> Answer:
         if form.buffers.bytecode not in self._proofs:
             self._proofs[form.buffers.bytecode] = static(self._aside(form))
         proof = self._proofs[form.buffers.bytecode]
         found = any(_same_fault(fault.finding, other) for other in proof.findings)
         return found or next(iter(proof.gaps), False)
 
-    def interpreted(self, fault: Fault, form: Form) -> Answer:
-        return self._in_a_run(fault, replace(self._aside(form), is_interpreted=True))
-
-    def compiled(self, fault: Fault, form: Form) -> Answer:
-        return self._in_a_run(fault, self._aside(form))
-
-    def finished(self, fault: Fault, form: Form) -> Answer:
-        options = self._subject.options
-        output = runner.run(form.buffers, compiling.finishing_steps(form.buffers, options), options.timeout)
-        if isinstance(output, PassFault):
-            return Gap(GapKind.OWN_STEP, f"it cannot be bufferized: {output}")
-        return self.compiled(fault, Form(output))
+    def _in_a_run(self, fault: Fault, form: Form, order: Literal["fast", "written"] | None = None) -> Answer:
+        key = ((form.lowered or form.buffers).bytecode, id(fault.witness), fault.finding.rule, order)
+        if key not in self._runs:
+            subject = replace(self._aside(form), witness=fault.witness, interpreted=order)
+            self._runs[key] = _shows_in_a_run(fault.finding.rule, subject)
+        return self._runs[key]
 
     def _aside(self, form: Form) -> Subject:
         """With a watch of its own, so that nothing of a probe reaches the result."""
@@ -89,29 +123,29 @@ class Prober:
             self._subject, form=form, watch=Watch(Result(watch.result.file), watch.timeout, aside=True)
         )
 
-    def _in_a_run(self, fault: Fault, subject: Subject) -> Answer:
-        from mlirguard.driver.stages.dynamic import run_and_compare
 
-        rule, options = fault.finding.rule, subject.options
-        options = replace(
-            options,
-            pool=options.pool if rule == Rule.LIFO_ORDER else Pool.NONE,
-            ignore=(options.ignore | _HARMLESS) - {rule, Rule.MISMATCH},
-        )
+def _shows_in_a_run(rule: Rule, subject: Subject) -> Answer:
+    from mlirguard.driver.stages.dynamic import run_and_compare
 
-        def answer() -> Answer:
-            reports = run_and_compare(replace(subject, options=options, witness=fault.witness))
-            found = [f for r in reports for f in r.findings if rule not in _HARMLESS or f.rule == rule]
-            return bool(found) or next((gap for report in reports for gap in report.gaps), False)
+    options = replace(
+        subject.options,
+        pool=subject.options.pool if rule == Rule.LIFO_ORDER else Pool.NONE,
+        ignore=(subject.options.ignore | _HARMLESS) - {rule, Rule.MISMATCH},
+    )
 
-        try:
-            return worker.run(answer, options.timeout)
-        except worker.Stopped as stopped:
-            return gap_of_stop(stopped, f"its run {stopped}")
-        except worker.InternalError as error:
-            return Gap(GapKind.INTERNAL_ERROR, f"internal error: {error}")
-        except (Unsupported, InputError) as error:
-            return Gap(GapKind.UNSUPPORTED, str(error))
+    def answer() -> Answer:
+        reports = run_and_compare(replace(subject, options=options))
+        found = [f for r in reports for f in r.findings if rule not in _HARMLESS or f.rule == rule]
+        return bool(found) or next((gap for report in reports for gap in report.gaps), False)
+
+    try:
+        return worker.run(answer, options.timeout)
+    except worker.Stopped as stopped:
+        return gap_of_stop(stopped, f"its run {stopped}")
+    except worker.InternalError as error:
+        return Gap(GapKind.INTERNAL_ERROR, f"internal error: {error}")
+    except (Unsupported, InputError) as error:
+        return Gap(GapKind.UNSUPPORTED, str(error))
 
 
 def _same_fault(finding: Finding, other: Finding) -> bool:

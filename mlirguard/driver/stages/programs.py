@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from mlirguard import ops
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.options import Options
-from mlirguard.ir.bindings import Module, clone, context, ir, run_passes, walk
+from mlirguard.frontends.tm_tensor import lower_tm_tensor
+from mlirguard.ir.bindings import Module, Op, clone, context, ir, run_passes, walk
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, signature
 from mlirguard.jit import GuardedProgram, JitOptions
 from mlirguard.lifetimes import heap_allocations
 from mlirguard.model import modules
-from mlirguard.pipeline.tm_tensor import lower_tm_tensor
-from mlirguard.results import Rule
+from mlirguard.results import GapKind, Rule
 from mlirguard.support.errors import Unsupported
 
 _BUFFERIZE = "bufferize-function-boundaries allow-return-allocs-from-loops"
-_ALLOCATIONS = ("memref.alloc", "bufferization.clone")
 
 
 def build_program(form: Form, entry: str, source: Module, options: Options) -> GuardedProgram:
@@ -27,7 +27,7 @@ def build_program(form: Form, entry: str, source: Module, options: Options) -> G
             module = _bufferized_to_run(module)
             # Nothing frees the buffers made just now. The static stage has judged the user's own.
             ignored |= {Rule.LEAK}
-        for op in heap_allocations(module, [entry], options.alloc_op):
+        for op in heap_allocations(module, [entry]):
             op.attributes[HEAP_MARK] = ir.UnitAttr.get(context())
     jit_options = JitOptions(
         pool=options.pool,
@@ -50,7 +50,7 @@ def _bufferized_to_run(module: Module) -> Module:
     """Bufferize the tensors left beside the user's frees, keeping the new buffers off the pool."""
     own, unit = "mlirguard.own_allocation", ir.UnitAttr.get(context())
     for op in walk(module.operation):
-        if op.name in _ALLOCATIONS:
+        if _allocates(op):
             op.attributes[own] = unit
     lower_tm_tensor(module)
     complaint = ""
@@ -65,7 +65,13 @@ def _bufferized_to_run(module: Module) -> Module:
         for op in walk(attempt.operation):
             if own in op.attributes:
                 del op.attributes[own]
-            elif op.name in _ALLOCATIONS:
+            elif _allocates(op):
                 op.attributes[HEAP_MARK] = unit
         return attempt
-    raise Unsupported(f"the tensors left in the module cannot be bufferized to run it: {complaint}")
+    raise Unsupported(
+        f"the tensors left in the module cannot be bufferized to run it: {complaint}", GapKind.OWN_STEP
+    )
+
+
+def _allocates(op: Op) -> bool:
+    return ops.facts(op.name).allocates is ops.Storage.HEAP

@@ -52,7 +52,7 @@ def _count(bench: Bench, attempt: Attempt, done: Run) -> None:
     runs = evidence.metrics["runs"] = evidence.metrics.get("runs", 0) + 1
     evidence.summary = counted(runs, bench.engine.kind_of_run)
     evidence.summary += f", also with {'; '.join(bench.variations)}" if bench.variations else ""
-    if not bench.subject.is_interpreted:
+    if not bench.subject.interpreted:
         peak = max(evidence.metrics.get("pool_peak_bytes", 0), done.pool_peak_bytes)
         evidence.metrics["pool_peak_bytes"] = peak
         evidence.summary += f"; pool peak {counted(peak, 'byte')}"

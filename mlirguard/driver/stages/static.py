@@ -28,16 +28,7 @@ def static(subject: Subject) -> StageReport:
         report.gaps.append(Gap(GapKind.UNSUPPORTED, message))
         return report
     with subject.watch.step("static"):
-        proof = analyze(
-            module,
-            subject.entry,
-            StaticOptions(
-                pool=options.pool,
-                alloc_ops=options.alloc_op,
-                free_ops=options.free_op,
-                ignored=options.ignore,
-            ),
-        )
+        proof = analyze(module, subject.entry, StaticOptions(options.pool, ignored=options.ignore))
         report.findings += [finding for finding in proof.findings if finding.rule not in options.ignore]
         if options.timeline:
             _attach_timeline(report.findings, subject)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt, StageReport
@@ -36,8 +36,10 @@ class Subject:
     known: tuple[Finding, ...] = ()
     # Make this one run, and seek no cause for what it shows.
     witness: Attempt | None = None
-    # Run the form with the reference, not with the JIT.
-    is_interpreted: bool = False
+    # Run the form with the reference, in this order of sums, and not with the JIT.
+    interpreted: Literal["fast", "written"] | None = None
+    # What the stages find may be the fault of our own finishing, so none of it counts yet.
+    is_provisional: bool = False
 
     @classmethod
     def of(cls, source: Snapshot, entry: str, form: Form, options: Options, watch: Watch) -> Subject:
@@ -52,5 +54,7 @@ class Subject:
 
     def new_report(self, stage: Stage) -> StageReport:
         """What goes into it outlives a crash or a hang in the middle of the stage."""
-        self.watch.reports.append(StageReport(stage))
-        return self.watch.reports[-1]
+        report = StageReport(stage)
+        if not self.is_provisional:
+            self.watch.reports.append(report)
+        return report
