@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mlirguard.compare.closeness import Agreement
 from mlirguard.results import Gap, GapKind
+from mlirguard.support.wording import counted
 
 # An output that could have been wrong by this share of its size, unseen, was not checked.
 _BLUNT = 0.5
@@ -84,8 +85,7 @@ class Tally:
         return Conclusion(gaps, list(self.assumptions), self._summary(resolution), metrics)
 
     def _summary(self, resolution: float) -> str:
-        values = f"{self._compared:,} value{'s' * (self._compared != 1)}"
-        parts = [f"{values} compared in {self._runs} run{'s' * (self._runs != 1)}"]
+        parts = [f"{counted(self._compared, 'value')} compared in {counted(self._runs, 'run')}"]
         parts.append(f"largest error {self._largest_error:.3g}")
         if not resolution:
             parts.append("any difference would show")

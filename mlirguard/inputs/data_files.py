@@ -18,10 +18,11 @@ from numpy.lib import format as npy
 
 from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_beyond
 from mlirguard.ir.bindings import Type, Value, ir
-from mlirguard.ir.formats import bits_of, is_discrete, show_shape, widen
+from mlirguard.ir.formats import bits_of, fits, integer_range, is_discrete, show_shape, widen
 from mlirguard.ir.locations import name_of
-from mlirguard.ir.types import Array, DType, dtype_of, element_type, shape_of
+from mlirguard.ir.types import Array, DType, dtype_of, element_type
 from mlirguard.support.errors import InputError
+from mlirguard.support.wording import counted
 
 _PYTHON_DATA = (bool, int, float, complex, list, tuple)
 # The types in which NumPy saves them. Whoever wrote such a file may never have chosen a type.
@@ -56,7 +57,7 @@ def load_arrays(
         with contextlib.ExitStack() as stack:
             members = _members(stack.enter_context(open(path, "rb")), stack)
             if len(members) != len(types):
-                raise InputError(f"holds {_count(len(members), 'array')}, for {_count(len(types), what)}")
+                raise InputError(f"holds {counted(len(members), 'array')}, for {counted(len(types), what)}")
             return [
                 _read(members[key], type_, f"{what} {position}", max_bytes)
                 for position, (key, type_) in enumerate(
@@ -74,7 +75,7 @@ def load_arrays(
 def conform_arrays(arrays: Sequence[Any], types: Sequence[Type], what: str) -> list[Array]:
     """As `load_arrays`, for arrays in memory, which keep their strides. A scalar may be a Python number."""
     if len(arrays) != len(types):
-        raise InputError(f"{_count(len(arrays), 'array')} given, for {_count(len(types), what)}")
+        raise InputError(f"{counted(len(arrays), 'array')} given, for {counted(len(types), what)}")
     conformed = []
     for position, (given, type_) in enumerate(zip(arrays, types, strict=True)):
         name = f"{what} {position}"
@@ -203,7 +204,7 @@ def _require_header(shape: tuple[int, ...], stored: DType, type_: Type, name: st
     if not _can_view(stored, wanted):
         hint = f"{wanted.name}, saved as {wanted.itemsize}-byte void" if _is_foreign(wanted) else wanted.name
         raise InputError(f"{name} has the type {stored.name}, but {type_} needs {hint}")
-    if not _fits(shape, type_):
+    if not fits(shape, type_):
         raise InputError(f"{name} has the shape {show_shape(shape)}, which does not fit {type_}")
 
 
@@ -226,25 +227,12 @@ def _can_view(stored: DType, wanted: DType) -> bool:
     return stored.kind == wanted.kind or {stored.kind, wanted.kind} == {"i", "u"}
 
 
-def _fits(shape: tuple[int, ...], type_: Type) -> bool:
-    if isinstance(type_, ir.ShapedType) and not type_.has_rank:
-        return True
-    wanted = shape_of(type_)
-    return len(shape) == len(wanted) and all(w in (None, s) for s, w in zip(shape, wanted, strict=True))
-
-
-def _require_width(array: Array, element: Any, name: str) -> None:
-    if not isinstance(element, ir.IntegerType) or element.width in (1, 8 * array.itemsize) or not array.size:
-        return
-    low = 0 if element.is_unsigned else -(1 << (element.width - 1))
-    high = low + (1 << element.width) - 1
-    if array.min() < low or array.max() > high:
-        raise InputError(f"{name} holds values outside {low} to {high}, the range of {element}")
+def _require_width(array: Array, element: Type, name: str) -> None:
+    if isinstance(element, ir.IntegerType) and element.width not in (1, 8 * array.itemsize) and array.size:
+        low, high = integer_range(element)
+        if array.min() < low or array.max() > high:
+            raise InputError(f"{name} holds values outside {low} to {high}, the range of {element}")
 
 
 def _is_foreign(dtype: DType) -> bool:
     return dtype.type.__module__ != "numpy"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -9,9 +9,10 @@ import numpy as np
 from mlirguard.inputs.argument_needs import TAMEST, Argument, Caution
 from mlirguard.inputs.dialects import Domain
 from mlirguard.inputs.filling import fill
-from mlirguard.inputs.size_choice import allowed_integers, integer_range
+from mlirguard.inputs.size_choice import allowed_integers
 from mlirguard.inputs.value_styles import Base, Placing, Style
 from mlirguard.ir.bindings import ir
+from mlirguard.ir.formats import integer_range
 from mlirguard.ir.types import Array, element_type
 
 _COUNT_LIMIT = 6

@@ -15,7 +15,7 @@ from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.sizes.demands import Demands, Shape
 from mlirguard.inputs.sizes.solver import System, Term
 from mlirguard.ir.bindings import Type, Value, ir
-from mlirguard.ir.formats import is_discrete, show_shape
+from mlirguard.ir.formats import fits, integer_range, is_discrete, show_shape
 from mlirguard.ir.structure import body, uses_of
 from mlirguard.ir.types import dtype_of, element_type, shape_of
 from mlirguard.model.scope import Scope, is_shaped
@@ -41,15 +41,6 @@ class Choice(NamedTuple):
     scalars: dict[int, int]
     # The value of every unknown, in the solver's order.
     solution: list[int]
-
-
-def integer_range(type_: Type) -> tuple[int, int]:
-    """The least and the greatest value of an integer element type, as we hold it."""
-    element = element_type(type_)
-    width = element.width if isinstance(element, ir.IntegerType) else 64
-    if width == 1 or dtype_of(type_).kind == "u":
-        return 0, (1 << width) - 1
-    return -(1 << (width - 1)), (1 << (width - 1)) - 1
 
 
 def allowed_integers(type_: Type, given: tuple[float, float] | None) -> tuple[int, int]:
@@ -146,13 +137,9 @@ def _declared_shape(argument: Value, position: int, given: tuple[int, ...] | Non
         raise Unsupported(
             f"no input can be made for argument {position}, the scalable {type_}", GapKind.NO_VALID_INPUTS
         )
-    if is_shaped(argument) and not type_.has_rank:
-        return given if given is not None else _shape_of_cast(argument)
-    declared = shape_of(type_)
     if given is None:
-        return declared
-    fits = len(given) == len(declared) and all(d in (None, g) for d, g in zip(declared, given, strict=True))
-    if not fits or min(given, default=0) < 0:
+        return _shape_of_cast(argument) if is_shaped(argument) and not type_.has_rank else shape_of(type_)
+    if not fits(given, type_) or min(given, default=0) < 0:
         raise InputError(f"--shape {show_shape(given)} does not fit argument {position}, a {type_}")
     return given
 

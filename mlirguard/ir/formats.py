@@ -1,4 +1,4 @@
-"""Facts about number formats, and walking large arrays in pieces."""
+"""Facts about number formats and shapes, and walking large arrays in pieces."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from mlirguard.ir.types import Array, DType
+from mlirguard.ir.bindings import Type, ir
+from mlirguard.ir.types import Array, DType, dtype_of, element_type, shape_of
 
 SLAB_ELEMENTS = 1 << 18
 # Formats with no more significant bits than f16 lose whole terms of a long sum.
@@ -42,6 +43,15 @@ def format_of(dtype: DType) -> Format:
 
 def is_discrete(dtype: DType) -> bool:
     return dtype.kind in "biu"
+
+
+def integer_range(type_: Type) -> tuple[int, int]:
+    """The least and the greatest value of an integer element type, as we hold it."""
+    element = element_type(type_)
+    width = element.width if isinstance(element, ir.IntegerType) else 64
+    if width == 1 or dtype_of(type_).kind == "u":
+        return 0, (1 << width) - 1
+    return -(1 << (width - 1)), (1 << (width - 1)) - 1
 
 
 def widen(array: Array) -> Array:
@@ -86,6 +96,13 @@ def may_overlap(sizes: Sequence[int], strides: Sequence[int]) -> bool:
             return 0 not in sizes
         reach += stride * (size - 1)
     return False
+
+
+def fits(shape: tuple[int, ...], type_: Type) -> bool:
+    if isinstance(type_, ir.ShapedType) and not type_.has_rank:
+        return True
+    wanted = shape_of(type_)
+    return len(shape) == len(wanted) and all(w in (None, s) for s, w in zip(shape, wanted, strict=True))
 
 
 def show_shape(shape: tuple[int | None, ...]) -> str:

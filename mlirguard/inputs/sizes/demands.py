@@ -16,15 +16,15 @@ from mlirguard.model.scope import Scope, is_shaped
 from mlirguard.ops.folding import unwrapped
 
 Shape = list[Expression]
-Rule = Callable[["Demands", Op], None]
-RULES: dict[str, Rule] = {}
+DemandRule = Callable[["Demands", Op], None]
+RULES: dict[str, DemandRule] = {}
 _MOST_CALLS = 200
 
 
-def rule(*names: str) -> Callable[[Rule], Rule]:
+def rule(*names: str) -> Callable[[DemandRule], DemandRule]:
     """Make a function the rule for these ops, in place of any earlier one."""
 
-    def register(function: Rule) -> Rule:
+    def register(function: DemandRule) -> DemandRule:
         RULES.update(dict.fromkeys(names, function))
         return function
 

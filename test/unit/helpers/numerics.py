@@ -23,7 +23,7 @@ def column(trials, position):
 
 
 @dataclass
-class Outcome:
+class Judgement:
     findings: list
     conclusion: Conclusion
 
@@ -45,7 +45,7 @@ def judge(source, compiled, inputs=None, tolerance=None, **options):
         findings = comparator.compare(trial, stand_in(trial.arguments, Arithmetic(order="written")).outputs)
         if findings:
             break
-    return Outcome(findings, comparator.conclusion())
+    return Judgement(findings, comparator.conclusion())
 
 
 def elementwise(body, element="f32", size="8x16", result=None):
