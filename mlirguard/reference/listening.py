@@ -39,7 +39,10 @@ class Effect(Enum):
 
 
 class Access(NamedTuple):
-    """Accesses that one op makes to one buffer. A fast path tells those of many iterations at once."""
+    """Accesses that one op makes to one buffer.
+
+    A fast path tells those of many iterations at once, and may tell only once what one of them repeats.
+    """
 
     op: Node
     effect: Effect

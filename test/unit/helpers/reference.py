@@ -69,7 +69,7 @@ def assert_fast_paths_change_nothing(text, *arguments):
     """Neither the outputs, to the bit, nor the accesses that a listener hears."""
     arguments = arguments or random_arguments(text)
     (wanted, plain), (heard, fast) = (hear(text, *arguments, fast=fast) for fast in (False, True))
-    assert sorted(fast) == sorted(plain)
+    assert set(fast) == set(plain)
     for outputs in (heard, evaluate(text, *arguments, order="written").outputs):
         for one, other in zip(wanted, outputs, strict=True):
             assert np.array_equal(one.undefined, other.undefined)

@@ -17,6 +17,10 @@ func.func @f(%a: memref<4x4xf32>, %b: memref<4x4xf32>, %v: vector<4xf32>, %tiles
   linalg.pack %b inner_dims_pos = [0, 1] inner_tiles = [2, 2] into %tiles : memref<4x4xf32> -> memref<2x2x2x2xf32>
   linalg.unpack %tiles inner_dims_pos = [1, 0] inner_tiles = [2, 2] into %copy : memref<2x2x2x2xf32> -> memref<4x4xf32>
   linalg.softmax dimension(1) ins(%copy : memref<4x4xf32>) outs(%b : memref<4x4xf32>)
+  %sizes = memref.alloca() : memref<1xindex>
+  %c16 = arith.constant 16 : index
+  memref.store %c16, %sizes[%c0] : memref<1xindex>
+  %flat = memref.reshape %b(%sizes) : (memref<4x4xf32>, memref<1xindex>) -> memref<16xf32>
   %t = bufferization.to_tensor %copy restrict : memref<4x4xf32> to tensor<4x4xf32>
   %again = bufferization.to_buffer %t read_only : tensor<4x4xf32> to memref<4x4xf32>
   memref.copy %again, %b : memref<4x4xf32> to memref<4x4xf32>

@@ -97,7 +97,9 @@ def test_a_structured_op_is_parallel_where_it_says_so(kind, inside):
       }}
       return }}"""
     assert_fast_paths_change_nothing(text)
-    writes = [access for access in without_buffers(hear(text, [1, 2], 0)[1]) if access[0] == "WRITE"]
+    writes = [
+        access for access in without_buffers(hear(text, [1, 2], 0, fast=False)[1]) if access[0] == "WRITE"
+    ]
     assert writes == [("WRITE", 0, each) for each in inside]
 
 
@@ -107,7 +109,7 @@ def test_a_named_op_is_parallel_along_its_output_and_is_told_at_once():
       return }"""
     heard = []
     evaluate(text, np.ones((2, 3)), np.ones(3), np.ones(2), listener=Listener(on_access=heard.append))
-    rows = [[0, 0, 0], [1, 1, 1]]
+    rows = [[0], [1]]
     assert [(access.effect, access.elements.tolist()) for access in heard] == [
         (Effect.READ, [[0, 1, 2], [3, 4, 5]]),
         (Effect.READ, [[0, 1, 2], [0, 1, 2]]),

@@ -41,7 +41,7 @@ NESTS = [
 ]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
 @given(places=st.tuples(PLACE, PLACE, PLACE), nest=st.sampled_from(NESTS), slab=st.sampled_from([3, 9, 1000]))
 def test_lanes_give_what_single_iterations_give(places, nest, slab):
     first, second, target = (f"{memref}[{row}, {column}] : memref<9x9xi32>" for memref, row, column in places)

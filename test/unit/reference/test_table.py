@@ -4,11 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from helpers.reference import evaluate, random_arguments
+from helpers.reference import random_arguments
 
 from mlirguard import ops
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.ops import Role, Storage
-from mlirguard.reference import covered_ops
+from mlirguard.reference import Reference, covered_ops
 from mlirguard.reference.listening import Effect, Listener
 from mlirguard.reference.memory import MemRef
 
@@ -37,10 +38,12 @@ def executions():
     def on_access(access):
         pending[access.op].add((access.effect, access.buffer))
 
-    for text in map(Path.read_text, PROGRAMS):
-        evaluate(text, *random_arguments(text), fast=False, listener=Listener(on_op, on_access))
+    # Handles to ops die with their module.
+    modules = {text: parse(text) for text in map(Path.read_text, PROGRAMS)}
+    for text, module in modules.items():
+        Reference(module, "f", fast=False)(random_arguments(text), listener=Listener(on_op, on_access))
     assert not pending
-    return found
+    yield found
 
 
 def declared(executed):
