@@ -168,3 +168,11 @@ def test_exact_means_the_bits_of_the_written_order():
     exact = Tolerance(exact=True)
     assert judge(matmul("f32"), matmul("f32"), tolerance=exact).verdict == "pass"
     assert judge(matmul("f32"), matmul("f32", parts=HALVES), tolerance=exact).verdict == "fail"
+
+
+def test_a_fixed_tolerance_is_an_assumption_and_a_measured_one_is_not():
+    source = elementwise("%r = arith.mulf %x, %y : $T")
+    assert judge(source, source).conclusion.assumptions == []
+    assert judge(source, source, tolerance=Tolerance(exact=True)).conclusion.assumptions == []
+    (assumption,) = judge(source, source, tolerance=Tolerance(rtol=0.25)).conclusion.assumptions
+    assert "rtol 0.25, atol 0 " in assumption
