@@ -14,7 +14,7 @@ from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, children, ir, walk
 from mlirguard.ir.layouts import contiguous
 from mlirguard.ir.structure import body
-from mlirguard.ir.symbols import functions, has_body, is_public, symbol_name, symbols
+from mlirguard.ir.symbols import functions, has_body, is_public, signature, symbol_name, symbols
 from mlirguard.ir.types import DYNAMIC, is_tensor
 from mlirguard.ops import Role
 from mlirguard.plugins import PassRun, python_pass
@@ -81,14 +81,10 @@ def _add(module: Module, entry: Op, text: str) -> None:
             for inner in walk(op):
                 inner.location = entry.location
             op.move_before(entry)
-        elif ops.role(op) is Role.FUNCTION and not _same_type(existing, op):
+        elif ops.role(op) is Role.FUNCTION and (
+            existing.name != op.name or signature(existing) != signature(op)
+        ):
             raise InputError(f"{_PASS}: needs @{symbol_name(op)}, but the module already has another")
-
-
-def _same_type(one: Op, other: Op) -> bool:
-    return bool(
-        one.name == other.name and one.attributes["function_type"] == other.attributes["function_type"]
-    )
 
 
 def _checker(name: str, demand: str, type_: Type, dynamic: Type) -> str:
@@ -148,7 +144,7 @@ def _conditions(type_: Type) -> Iterator[str]:
 
 
 def _is_contiguous(type_: Type) -> bool:
-    return bool(contiguous(type_) == type_)
+    return contiguous(type_) == type_
 
 
 def _shown(number: int) -> str:

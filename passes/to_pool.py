@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mlirguard.flow.buffer_flow import (
-    DirectCalls,
-    ProgramFlow,
-)
-from mlirguard.flow.buffer_ops import (
-    is_copying_site,
-    is_realloc,
-)
+from mlirguard.flow.buffer_flow import DirectCalls, ProgramFlow
+from mlirguard.flow.buffer_ops import is_copying_site, is_realloc
 from mlirguard.flow.footprint import byte_size
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, Value, children, ir, run_passes, walk
@@ -24,7 +18,7 @@ from mlirguard.plugins import PassRun, python_pass
 from mlirguard.support.errors import InputError
 
 from .dialects import bufferization
-from .lifo.frees import as_alloc
+from .dialects.memref import as_alloc
 from .lifo.survey import sources_of_frees
 from .options import read_options
 

@@ -29,12 +29,12 @@ def _element_size(type_: Type) -> int | None:
     if isinstance(type_, ir.IntegerType | ir.FloatType):
         return _next_power_of_two(math.ceil(type_.width / 8))
     if isinstance(type_, ir.MemRefType):
-        return 8 * (3 + 2 * int(type_.rank))
+        return 8 * (3 + 2 * type_.rank)
     if not isinstance(type_, ir.ComplexType | ir.VectorType):
         return None
     *outer, lanes = [2] if isinstance(type_, ir.ComplexType) else type_.shape or [1]
     part = _element_size(type_.element_type)
-    return None if part is None else int(math.prod(outer)) * _next_power_of_two(lanes * part)
+    return None if part is None else math.prod(outer) * _next_power_of_two(lanes * part)
 
 
 def _next_power_of_two(number: int) -> int:

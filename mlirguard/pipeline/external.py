@@ -108,7 +108,7 @@ class Tool:
             return start.tool_text
         module = start.copy()
         lower_tm_tensor(module)
-        return str(module.operation.get_asm(enable_debug_info=True))
+        return module.operation.get_asm(enable_debug_info=True)
 
     def _accepted(self, text: str, start: Snapshot) -> str:
         """A spelling of the input that the tool reads: a module that it cannot read is no pass's fault."""
@@ -119,7 +119,7 @@ class Tool:
         generic = start.module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
         for spelling in (printed, downgrade(printed), generic):
             if self._call([], spelling).status == 0:
-                return str(spelling)
+                return spelling
         raise InputError(f"{self.program} cannot read the module: {last_words(reply.stderr)}")
 
     def _checked(self, element: Element) -> Element:

@@ -16,7 +16,16 @@ from . import memref, scf
 CONDITIONAL_FREE, _CLONE = "bufferization.dealloc", "bufferization.clone"
 
 
-def narrow(release: Op, kept: list[bool], may_alias: Callable[[Value, Value], bool]) -> list[Value]:
+def remove_free(release: Op, kept: list[bool], may_alias: Callable[[Value, Value], bool]) -> list[Value]:
+    """Stop `release` from freeing the buffers that are not `kept`. Returns values that may now be unused."""
+    suspects = list(release.operands)
+    if release.name == CONDITIONAL_FREE:
+        suspects += _narrow(release, kept, may_alias)
+    release.erase()
+    return suspects
+
+
+def _narrow(release: Op, kept: list[bool], may_alias: Callable[[Value, Value], bool]) -> list[Value]:
     """Give the results of a conditional free their values without it, and free only the `kept`."""
     buffers, conditions, retained = operand_groups(release)
     entries = list(zip(buffers, conditions, kept, strict=True))
@@ -55,6 +64,15 @@ def clone_unless_owned(value: Value) -> Op | None:
         if clone.parent == branch and len(list(cloned.uses)) == 1 and _only_frees_besides(clone):
             return clone
     return None
+
+
+def always_clone(value: Value) -> None:
+    """Make what `clone_unless_owned` finds a clone on both sides, which then needs no ownership flag."""
+    clone, branch = clone_unless_owned(value), producer(value)
+    assert clone is not None and branch is not None
+    terminator(clone.block).operands[ir.OpResult(value).result_number] = clone.operands[0]
+    clone.move_after(branch)
+    value.replace_all_uses_with(clone.result)
 
 
 def _only_frees_besides(clone: Op) -> bool:

@@ -10,10 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import (
-    forwarded_to,
-    incoming_uses,
-)
+from mlirguard.flow.buffer_flow import forwarded_to, incoming_uses
 from mlirguard.flow.helper import calls_helper, helper_scratch
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Block, Op, Value, children, ir, walk

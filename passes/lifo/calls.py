@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from mlirguard import ops
-from mlirguard.flow.buffer_ops import (
-    direct_callee,
-)
+from mlirguard.flow.buffer_ops import direct_callee
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir, walk
 from mlirguard.ir.editing import attributes_of, rebuild_without

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import (
-    home,
-)
+from mlirguard.flow.buffer_flow import home
 from mlirguard.ir.bindings import Block, Op, Value
 from mlirguard.ir.structure import producer
 from mlirguard.ops import Role
@@ -20,7 +18,7 @@ def is_available(value: Value, at: Op) -> bool:
         if ops.role(at) is Role.FUNCTION:
             return False
     if at.block == block:
-        return definition is None or bool(definition.is_before_in_block(at))
+        return definition is None or definition.is_before_in_block(at)
     return _dominates(block, at.block)
 
 

@@ -12,17 +12,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import (
-    FunctionFlow,
-    ancestor_in,
-    home,
-    incoming_uses,
-)
-from mlirguard.flow.buffer_ops import (
-    is_copying_site,
-    is_view,
-    viewed_by,
-)
+from mlirguard.flow.buffer_flow import FunctionFlow, ancestor_in, home, incoming_uses
+from mlirguard.flow.buffer_ops import is_copying_site, is_view, viewed_by
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
 from mlirguard.ir.editing import attributes_of

@@ -8,16 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import (
-    FunctionFlow,
-    ancestor_in,
-    forwarded_to,
-)
-from mlirguard.flow.buffer_ops import (
-    is_bare_site,
-    is_copying_site,
-    is_view,
-)
+from mlirguard.flow.buffer_flow import FunctionFlow, ancestor_in, forwarded_to
+from mlirguard.flow.buffer_ops import is_bare_site, is_copying_site, is_view
 from mlirguard.flow.footprint import byte_size
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Block, Op, Value, children

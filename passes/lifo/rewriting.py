@@ -10,23 +10,15 @@ import itertools
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from mlirguard.flow.buffer_flow import (
-    DirectCalls,
-    FunctionFlow,
-)
-from mlirguard.flow.buffer_ops import (
-    direct_callee,
-    is_copying_site,
-    is_realloc,
-    released_by,
-)
+from mlirguard.flow.buffer_flow import DirectCalls, FunctionFlow
+from mlirguard.flow.buffer_ops import direct_callee, is_copying_site, is_realloc, released_by
 from mlirguard.flow.helper import is_helper
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
 from mlirguard.ir.structure import uses_of
 from mlirguard.ir.symbols import functions, is_public, symbols
 
-from ..dialects import memref
-from . import calls, frees, hoisting
+from ..dialects import bufferization, memref
+from . import calls, hoisting
 from .bookkeeping import prune
 from .placement import place
 from .sizes import Limits
@@ -114,18 +106,22 @@ class _Attempt:
             for release in flow.releases
         }
         cloned = {
-            flow: [v for v in frees.conditional_clones(flow) if not survey.keeps(flow, v, self._pinned)]
+            flow: [
+                value
+                for value in dict.fromkeys(value for op in flow.returns for value in op.operands)
+                if bufferization.clone_unless_owned(value) and not survey.keeps(flow, value, self._pinned)
+            ]
             for flow in flows
         }
         for flow in flows:
             suspects = list(cloned[flow])
             for value in cloned[flow]:
-                frees.always_clone(value)
+                bufferization.always_clone(value)
             suspects += self._remove_releases(flow, kept)
             prune(flow.function, suspects)
             for op in walk(flow.function):
                 if is_copying_site(op) and op not in self._pinned and _own_free(op) is None:
-                    frees.as_alloc(op)
+                    memref.as_alloc(op)
 
     def _remove_releases(self, flow: FunctionFlow, kept: Mapping[Op, list[bool]]) -> list[Value]:
         def may_alias(one: Value, other: Value) -> bool:
@@ -138,7 +134,7 @@ class _Attempt:
             if not all(kept[release]):
                 self._frees_moved += kept[release].count(False)
                 if not is_realloc(release):
-                    suspects += frees.remove_free(release, kept[release], may_alias)
+                    suspects += bufferization.remove_free(release, kept[release], may_alias)
         return suspects
 
     def give_scopes(self) -> dict[int, str]:
@@ -182,7 +178,7 @@ class _Attempt:
                 elif sites and not any(site in self._pinned for site in sites):
                     copies.append((end, value))
         for end, value in copies:
-            frees.return_copy(end, value)
+            memref.return_copy(end, value)
         return bool(copies)
 
     def finish(self) -> Rewritten:

@@ -7,15 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import (
-    FunctionFlow,
-    incoming_uses,
-)
-from mlirguard.flow.buffer_ops import (
-    direct_callee,
-    is_copying_site,
-    is_realloc,
-)
+from mlirguard.flow.buffer_flow import FunctionFlow, incoming_uses
+from mlirguard.flow.buffer_ops import direct_callee, is_copying_site, is_realloc
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
 from mlirguard.ir.editing import attributes_of

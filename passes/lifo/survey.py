@@ -6,13 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import (
-    FunctionFlow,
-    ProgramFlow,
-    ancestor_in,
-    forwarded_to,
-    incoming_uses,
-)
+from mlirguard.flow.buffer_flow import FunctionFlow, ProgramFlow, ancestor_in, forwarded_to, incoming_uses
 from mlirguard.flow.buffer_ops import (
     direct_callee,
     is_realloc,
