@@ -11,6 +11,7 @@ import numpy as np
 
 from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
+from mlirguard.ir import structure
 from mlirguard.ir.bindings import Module, Op, context, ir
 from mlirguard.ir.evaluation import Output
 from mlirguard.ir.locations import locate, name_of
@@ -69,7 +70,7 @@ class GuardedProgram:
         source_module: Module | None = None,
     ) -> None:
         runtime.library()
-        lowered = None if lowered is None else prelowered.finish(lowered)
+        lowered = None if lowered is None else prelowered.finish(lowered, entry)
         self._module, self._lowered, self._entry, self._options = module, lowered, entry, options
         self._convention = find_convention(source, module, lowered, entry, source_module)
         self._function = functions(module).get(entry) if module is not None else None
@@ -109,9 +110,9 @@ class GuardedProgram:
         started, sites = time.process_time(), Sites()
         if self._lowered is None:
             assert self._module is not None
-            lowered = to_llvm.lower(self._module, self._entry, self._options, sites, eager)
+            lowered = to_llvm.lower(self._module, self._entry, sites, eager)
         else:
-            lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
+            lowered = prelowered.prepare(self._lowered, self._module, sites, eager)
         linking_started = time.process_time()
         executable = linking.link(lowered, self._entry, self._libraries)
         self.llvm_seconds += lowered.pass_seconds + time.process_time() - linking_started
@@ -148,14 +149,14 @@ class GuardedProgram:
         return symbols(self._lowered)[self._entry]
 
     def _return_op(self) -> Op:
-        ends = [b.terminator(block) for block in self._definition().regions[0].blocks]
+        ends = [structure.terminator(block) for block in self._definition().regions[0].blocks]
         return next((end for end in ends if ops.role(end) is Role.RETURN), ends[-1])
 
     def _parameter(self, position: int, sites: Sites) -> Parameter:
         function, label = self._function, self._argument_label(position)
-        if function is None or position >= len(b.body_of(function).arguments):
+        if function is None or position >= len(structure.body(function).arguments):
             return Parameter(sites.add(Site("argument", self._definition().location, label)))
-        argument = b.body_of(function).arguments[position]
+        argument = structure.body(function).arguments[position]
         marks = function.attributes["arg_attrs"][position] if "arg_attrs" in function.attributes else {}
         read_only = "bufferization.writable" in marks and not marks["bufferization.writable"].value
         return Parameter(
@@ -166,7 +167,11 @@ class GuardedProgram:
         if position >= len(self._convention.source.arguments):
             result = self._convention.results.index(("argument", position))
             return f"the out-parameter for result {result}"
-        name = name_of(b.body_of(self._function).arguments[position]) if self._function is not None else None
+        name = (
+            name_of(structure.body(self._function).arguments[position])
+            if self._function is not None
+            else None
+        )
         return f"argument {name or position}"
 
     def _check_given_strides(self) -> list[Finding]:
@@ -187,7 +192,9 @@ class GuardedProgram:
             f"the caller passes {self._argument_label(position)} with strides {list(strides)}, "
             f"but the compiled signature assumes [{assumed}]: {self._convention.compiled.arguments[position]}"
         )
-        place = locate(b.body_of(self._function).arguments[position]) if self._function is not None else None
+        place = (
+            locate(structure.body(self._function).arguments[position]) if self._function is not None else None
+        )
         return Finding(Rule.LAYOUT, Stage.EXECUTE, message, place or locate(self._definition()))
 
     # ---- Answers ----

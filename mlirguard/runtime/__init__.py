@@ -36,6 +36,7 @@ class FaultKind(IntEnum):
     STACK_OVERFLOW = 13
     OUT_OF_MEMORY = 14
     TOO_MUCH_OUTPUT = 15
+    UNKNOWN_MEMORY = 16
 
 
 class BufferKind(IntEnum):

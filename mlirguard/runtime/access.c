@@ -84,6 +84,32 @@ void mlirguard_check_element(int64_t site, ...) {
   for (int64_t i = 0; i < view.rank; ++i) check_index(&view, i, indices[i], element, access);
 }
 
+void mlirguard_check_address(int64_t site, ...) {
+  va_list dynamic;
+  va_start(dynamic, site);
+  struct facts facts = facts_of(site, &dynamic);
+  enum access access = (enum access)next_fact(&facts);
+  struct view view = {.buffer = as_buffer((void *)next_fact(&facts)), .element = 1};
+  view.base = (uintptr_t)next_fact(&facts);
+  uint64_t bytes = (uint64_t)next_fact(&facts);
+  va_end(dynamic);
+  if (!bytes) return;
+  if (!view.buffer) {
+    view.buffer = buffer_holding((void *)view.base);
+    /* A library may have memory of its own, even where a freed buffer was. */
+    bool may_be_foreign = state.settings.foreign && (!view.buffer || !view.buffer->live);
+    if (may_be_foreign || as_buffer((void *)view.base)) stop_with((struct fault){.kind = UNKNOWN_MEMORY});
+  }
+  if (!view.buffer)
+    raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .values = {0, clamp(bytes), access == WRITE}}, NULL);
+  check_span(&view, 0, (position)bytes - 1, access);
+}
+
+void mlirguard_require_record(int64_t site, void *allocated) {
+  state.site = site;
+  if (!as_buffer(allocated)) stop_with((struct fault){.kind = UNKNOWN_MEMORY});
+}
+
 static bool is_empty(const struct view *view) {
   for (int64_t i = 0; i < view->rank; ++i)
     if (view->sizes[i] <= 0) return true;

@@ -84,8 +84,8 @@ static bool holds(const struct buffer *buffer, const void *address) {
 }
 
 static struct buffer *search(bool (*matches)(const struct buffer *, const void *), const void *address) {
-  const struct list *lists[] = {&thread.pooled, &unordered, &dead};
-  for (int i = 0; i < 3; ++i)
+  const struct list *lists[] = {&thread.pooled, &thread.frames, &unordered, &dead};
+  for (int i = 0; i < 4; ++i)
     for (struct buffer *buffer = lists[i]->newest; buffer; buffer = buffer->older)
       if (matches(buffer, address)) return buffer;
   return NULL;
@@ -93,8 +93,10 @@ static struct buffer *search(bool (*matches)(const struct buffer *, const void *
 
 struct buffer *buffer_near(const void *address) { return search(is_near, address); }
 
+struct buffer *buffer_holding(const void *address) { return search(holds, address); }
+
 struct buffer *mlirguard_find(void *allocated) {
-  return state.settings.fenced ? search(holds, allocated) : as_buffer(allocated);
+  return state.settings.fenced ? buffer_holding(allocated) : as_buffer(allocated);
 }
 
 /* ---- Allocating ---- */
@@ -234,6 +236,24 @@ struct buffer *mlirguard_global(int64_t site, char *data) {
   int64_t *words = (int64_t *)state.settings.sites + site;
   if (!words[2]) words[2] = (int64_t)mlirguard_borrow(site, data, words[0], words[1]);
   return (struct buffer *)words[2];
+}
+
+struct buffer *mlirguard_adopt(int64_t site, ...) {
+  va_list dynamic;
+  va_start(dynamic, site);
+  struct facts facts = facts_of(site, &dynamic);
+  char *data = (char *)next_fact(&facts);
+  int64_t bytes = next_fact(&facts), read_only = next_fact(&facts);
+  va_end(dynamic);
+  if (!data) return NULL;
+  /* A loop or a repeated call gets the same memory again. The newest record is the one that is found. */
+  for (struct buffer *buffer = unordered.newest; buffer; buffer = buffer->older)
+    if (buffer->data == data && buffer->site == site && buffer->bytes == bytes) {
+      detach(&unordered, buffer);
+      append(&unordered, buffer);
+      return buffer;
+    }
+  return mlirguard_borrow(site, data, bytes, read_only);
 }
 
 /* ---- Freeing ---- */

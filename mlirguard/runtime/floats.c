@@ -1,4 +1,4 @@
-/* Conversions of floats narrower than f32. All round to nearest, ties to even. */
+/* Conversions of floats that the processor cannot do, or not in every rounding mode. */
 #include <math.h>
 #include <string.h>
 
@@ -18,18 +18,29 @@ double mlirguard_decode_float(int64_t bits, int64_t exponent_bits, int64_t manti
   return bits & sign ? -value : value;
 }
 
-static int64_t encode_power_of_two(double value, int64_t nan, int64_t bias) {
+static bool rounds_inward(double value, int64_t rounding) {
+  return rounding == TOWARD_ZERO || rounding == (signbit(value) ? UPWARD : DOWNWARD);
+}
+
+/* `units` is the magnitude of `value`, in steps of the target type. */
+static int64_t whole_units(double units, double value, int64_t rounding) {
+  if (rounding == TIES_TO_EVEN) return (int64_t)nearbyint(units);
+  if (rounding == TIES_AWAY) return (int64_t)round(units);
+  return (int64_t)(rounds_inward(value, rounding) ? floor(units) : ceil(units));
+}
+
+static int64_t encode_power_of_two(double value, int64_t nan, int64_t bias, int64_t rounding) {
   if (!(value > 0) || isinf(value)) return nan;
   int exponent;
-  bool up = frexp(value, &exponent) >= 0.75;
-  int64_t code = exponent - 1 + up + bias;
-  return code < 0 ? 0 : code > nan ? nan : code;
+  double units = 2 * frexp(value, &exponent);
+  int64_t code = exponent - 2 + whole_units(units, value, rounding) + bias;
+  return code < 0 ? 0 : code < nan ? code : nan - rounds_inward(value, rounding);
 }
 
 int64_t mlirguard_encode_float(double value, int64_t exponent_bits, int64_t mantissa_bits, int64_t bias,
-                               int64_t specials) {
+                               int64_t specials, int64_t rounding) {
   int64_t sign_bit = INT64_C(1) << (exponent_bits + mantissa_bits), one = INT64_C(1) << mantissa_bits;
-  if (specials == POWERS_OF_TWO) return encode_power_of_two(value, sign_bit - 1, bias);
+  if (specials == POWERS_OF_TWO) return encode_power_of_two(value, sign_bit - 1, bias, rounding);
   int64_t sign = signbit(value) ? sign_bit : 0;
   /* The first code past the finite ones: infinity if there is one, else NaN. */
   int64_t overflow = specials == IEEE ? sign_bit - one : specials == NAN_ONLY ? sign_bit - 1 : sign_bit;
@@ -37,10 +48,10 @@ int64_t mlirguard_encode_float(double value, int64_t exponent_bits, int64_t mant
   if (isinf(value)) return sign | overflow;
   int64_t exponent = value == 0 ? 1 - bias : ilogb(value);
   if (exponent < 1 - bias) exponent = 1 - bias;
-  int64_t code =
-      (exponent + bias - 1) * one + (int64_t)nearbyint(ldexp(fabs(value), (int)(mantissa_bits - exponent)));
+  double units = ldexp(fabs(value), (int)(mantissa_bits - exponent));
+  int64_t code = (exponent + bias - 1) * one + whole_units(units, value, rounding);
   if (code == 0 && specials == NAN_FOR_NEGATIVE_ZERO) return 0;
-  return sign | (code < overflow ? code : overflow);
+  return sign | (code < overflow ? code : overflow - rounds_inward(value, rounding));
 }
 
 /* LLVM calls the rest where the processor lacks an instruction. A half travels in the low bits of a float
@@ -60,10 +71,10 @@ static int64_t from_register(float carrier) {
 }
 
 EXPORT float mlirguard_truncdfbf2(double value) {
-  return in_register(mlirguard_encode_float(value, 8, 7, 127, IEEE));
+  return in_register(mlirguard_encode_float(value, 8, 7, 127, IEEE, TIES_TO_EVEN));
 }
 EXPORT float mlirguard_truncdfhf2(double value) {
-  return in_register(mlirguard_encode_float(value, 5, 10, 15, IEEE));
+  return in_register(mlirguard_encode_float(value, 5, 10, 15, IEEE, TIES_TO_EVEN));
 }
 EXPORT float mlirguard_truncsfhf2(float value) { return mlirguard_truncdfhf2(value); }
 EXPORT float mlirguard_extendhfsf2(float half) {

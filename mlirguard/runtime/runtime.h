@@ -35,6 +35,7 @@ enum fault_kind {
   STACK_OVERFLOW,
   OUT_OF_MEMORY, /* values: bytes */
   TOO_MUCH_OUTPUT,
+  UNKNOWN_MEMORY, /* it has no record, and may be a library's */
 };
 
 struct fault {
@@ -129,6 +130,8 @@ struct buffer {
 struct buffer *as_buffer(const void *allocated);
 /* The buffer whose pages or canaries hold `address`. */
 struct buffer *buffer_near(const void *address);
+/* The buffer that holds `address`; a live one before a dead one. */
+struct buffer *buffer_holding(const void *address);
 void hand_over_pooled_buffers(void);
 void forget_buffers(void);
 
@@ -142,6 +145,8 @@ EXPORT void mlirguard_free_unless_retained(int64_t site, ...);
 EXPORT struct buffer *mlirguard_global(int64_t site, char *data);
 /* An argument. With `data` NULL, zeroed storage between canaries is made for it. */
 EXPORT struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, bool read_only);
+/* Memory that only a raw pointer leads to. Facts: address, bytes, is read-only. */
+EXPORT struct buffer *mlirguard_adopt(int64_t site, ...);
 EXPORT int64_t mlirguard_enter_frame(void);
 EXPORT void mlirguard_leave_frame(int64_t site, int64_t mark);
 EXPORT void mlirguard_enter_iteration(void);
@@ -191,6 +196,9 @@ static inline char *address_of(const struct view *view, position element) {
 
 /* Facts: access, view, indices. */
 EXPORT void mlirguard_check_element(int64_t site, ...);
+/* Facts: access, the record that the address was computed from (or NULL), address, bytes. */
+EXPORT void mlirguard_check_address(int64_t site, ...);
+EXPORT void mlirguard_require_record(int64_t site, void *allocated);
 /* Facts: access, view. */
 EXPORT void mlirguard_check_view(int64_t site, ...);
 /* The same facts. Reports nothing: 1 if every element of the view may be accessed. */
@@ -235,11 +243,13 @@ void contract(const struct nest *nest, const struct walk *a, const struct walk *
 /* ---- Small floats (floats.c) ---- */
 
 enum specials { IEEE, NAN_ONLY, NAN_FOR_NEGATIVE_ZERO, POWERS_OF_TWO };
+/* In the order of MLIR's rounding modes. */
+enum rounding { TIES_TO_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, TIES_AWAY };
 
 EXPORT double mlirguard_decode_float(int64_t bits, int64_t exponent_bits, int64_t mantissa_bits, int64_t bias,
                                      int64_t specials);
 EXPORT int64_t mlirguard_encode_float(double value, int64_t exponent_bits, int64_t mantissa_bits,
-                                      int64_t bias, int64_t specials);
+                                      int64_t bias, int64_t specials, int64_t rounding);
 
 /* ---- Printing (print.c) ---- */
 

@@ -205,13 +205,13 @@ static void test_small_floats(void) {
     const int64_t *f = formats[i];
     for (int64_t bits = 0; bits < 1 << (f[0] + f[1] + (f[3] != POWERS_OF_TWO)); ++bits) {
       double value = mlirguard_decode_float(bits, f[0], f[1], f[2], f[3]);
-      int64_t again = mlirguard_encode_float(value, f[0], f[1], f[2], f[3]);
+      int64_t again = mlirguard_encode_float(value, f[0], f[1], f[2], f[3], bits % (TIES_AWAY + 1));
       CHECK(isnan(value) ? isnan(mlirguard_decode_float(again, f[0], f[1], f[2], f[3])) : again == bits);
     }
   }
-  CHECK(mlirguard_encode_float(65519.99, 5, 10, 15, IEEE) == 0x7BFF);
-  CHECK(mlirguard_encode_float(65520, 5, 10, 15, IEEE) == 0x7C00);
-  CHECK(mlirguard_encode_float(-1e300, 5, 10, 15, IEEE) == 0xFC00);
+  CHECK(mlirguard_encode_float(65519.99, 5, 10, 15, IEEE, TIES_TO_EVEN) == 0x7BFF);
+  CHECK(mlirguard_encode_float(65520, 5, 10, 15, IEEE, TIES_TO_EVEN) == 0x7C00);
+  CHECK(mlirguard_encode_float(-1e300, 5, 10, 15, IEEE, TIES_TO_EVEN) == 0xFC00);
 }
 
 int main(void) {

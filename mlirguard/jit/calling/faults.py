@@ -45,6 +45,8 @@ def _verb(writes: int) -> str:
 
 def _out_of_bounds(case: _Case) -> Words:
     first, count, writes = case.values[:3]
+    if case.origin is None and count:
+        return f"{case.site.op_name} {_verb(writes)} {_bytes(count)} outside every buffer", []
     excess = (
         f"{_bytes(-first)} before the start"
         if first < 0
@@ -172,6 +174,10 @@ def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
     if kind is FaultKind.TOO_MUCH_OUTPUT:
         message = f"the compiled code printed more than {_bytes(options.max_printed_bytes)}{where}"
         run.gaps.append(Gap(GapKind.LIMIT, message, location=site.place))
+        return
+    if kind is FaultKind.UNKNOWN_MEMORY:
+        message = f"{site.op_name}{where} uses memory that is in no known buffer, so it cannot be guarded"
+        run.gaps.append(Gap(GapKind.UNSUPPORTED, message, site.op_name, site.place))
         return
     origin, related = (sites.records[number] if number else None for number in (fault.origin, fault.related))
     rule, word = _FINDINGS[kind]

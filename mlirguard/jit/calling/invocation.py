@@ -188,7 +188,9 @@ class Invocation:
             target = values.view_at(passed.base, layout, dtype)
             target[...] = array
             if layout.overlaps and target.tobytes() != array.tobytes():
-                raise Unsupported(f"the strides {list(layout.strides)} of argument {position} overlap")
+                raise Unsupported(
+                    f"argument {position} has unequal values where its strides {list(layout.strides)} overlap"
+                )
         return passed
 
     def _layout(self, position: int, type_: Type, sizes: tuple[int, ...]) -> Layout:
@@ -255,6 +257,8 @@ class Invocation:
         for position, wanted in enumerate(convention.source.arguments):
             if is_memref(wanted) and position in self._passed and compiled.parameters[position].is_used:
                 passed = self._passed[position]
+                if passed.record.written and passed.layout.overlaps:
+                    raise Unsupported(f"argument {position} is written, and its strides overlap")
                 if passed.record.written or compiled.opaque:
                     answer.changed[position] = passed.contents().view(dtype_of(wanted))
         answer.finished = True

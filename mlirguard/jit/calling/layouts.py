@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from mlirguard.ir.formats import may_overlap
 from mlirguard.jit.memrefs import Shape, dense_strides
 from mlirguard.results import Rule
 
@@ -45,15 +46,7 @@ class Layout(NamedTuple):
 
     @property
     def overlaps(self) -> bool:
-        """Whether two indices may lead to one element."""
-        reach = 0
-        for stride, size in sorted(
-            (abs(s), n) for s, n in zip(self.strides, self.sizes, strict=True) if n != 1
-        ):
-            if stride <= reach:
-                return 0 not in self.sizes
-            reach += stride * (size - 1)
-        return False
+        return may_overlap(self.sizes, self.strides)
 
 
 def layout_variations(shapes: Sequence[Shape]) -> list[Variation]:
@@ -102,10 +95,20 @@ def choose_layout(shape: Shape, sizes: tuple[int, ...], wish: Wish, given: Seque
         # Strides meant for other sizes than ours still say in which order the dimensions lie.
         order = sorted(inner_first, key=lambda i: abs(exact[i]))
         choices = [exact, _stack(shape, sizes, order, False), *choices]
-    strides = next((choice for choice in choices if not Layout(sizes, choice).overlaps), choices[0])
+    strides = next((choice for choice in choices if not Layout(sizes, choice).overlaps), _apart(shape, sizes))
     if shape.offset is not None:
         return Layout(sizes, strides, shape.offset)
     return Layout(sizes, strides, _OFFSET * (wish in ("sliced", "offset")) - Layout(sizes, strides).ends[0])
+
+
+def _apart(shape: Shape, sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """The strides that the type fixes overlap. The others then step over all that those reach."""
+    strides = [known or 0 for known in shape.strides]
+    for i in reversed(range(shape.rank)):
+        if shape.strides[i] is None:
+            low, high = Layout(sizes, tuple(strides)).ends
+            strides[i] = high - low
+    return tuple(strides)
 
 
 def _stack(shape: Shape, sizes: tuple[int, ...], order: Sequence[int], gaps: bool) -> tuple[int, ...]:

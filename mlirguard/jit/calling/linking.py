@@ -97,6 +97,8 @@ def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str,
     for name, type_ in externals.items():
         if name in _STAND_INS:
             continue
+        if name.startswith("llvm."):
+            raise Unsupported(f"the intrinsic @{name} cannot be compiled", GapKind.UNKNOWN_OP, name)
         address = runtime.address_of(name) if _is_ours(name) else None
         if address is None:
             address = next(filter(None, (runtime.address_of(name, lib) for lib in libraries.shared)), None)
@@ -118,11 +120,7 @@ def _externals(module: Module, entry: str) -> dict[str, str]:
             op.attributes["sym_visibility"] = ir.StringAttr.get("private", module.context)
     run_passes(module, "symbol-dce")
     declared = (op for op in children(module.body) if ops.role(op) is Role.FUNCTION and not has_body(op))
-    return {
-        symbol_name(op): str(op.attributes["function_type"])
-        for op in declared
-        if not symbol_name(op).startswith("llvm.")
-    }
+    return {symbol_name(op): str(op.attributes["function_type"]) for op in declared}
 
 
 def _is_ours(name: str) -> bool:

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
+from mlirguard.ir import structure
 from mlirguard.ir.bindings import Module, Op, Type, Value, ir
-from mlirguard.ir.structure import producer
 from mlirguard.ir.symbols import Signature, functions, has_body, signature, symbols
 from mlirguard.ir.types import dtype_of, element_type, is_memref, is_tensor
 from mlirguard.ops import Role
@@ -62,7 +62,7 @@ def _usual_signatures(source: Signature) -> list[Signature]:
 
 
 def _match_lowered(function: Op, candidates: list[Signature]) -> tuple[Signature, bool]:
-    actual = [str(argument.type) for argument in b.body_of(function).arguments]
+    actual = [str(argument.type) for argument in structure.body(function).arguments]
     returned = [str(value.type) for value in _returned(function)]
     for candidate, bare in itertools.product(candidates, (False, True)):
         wanted = [part for type_ in candidate.arguments for part in _parameters(type_, bare)]
@@ -162,19 +162,19 @@ def _readings(
 
 
 def _returned(function: Op) -> list[Value]:
-    ends = (b.terminator(block) for block in function.regions[0].blocks)
+    ends = (structure.terminator(block) for block in function.regions[0].blocks)
     return next((list(end.operands) for end in ends if ops.role(end) is Role.RETURN), [])
 
 
 def _destination(module: Module, value: Value, depth: int = 0) -> int | None:
     """The argument of its function that `value` is an update of, following each op's destination."""
-    while (op := producer(value)) is not None:
+    while (op := structure.producer(value)) is not None:
         facts, number = ops.facts(op.name), list(op.results).index(value)
         if facts.role is Role.CALL and (callee := ops.symbol_of(op)) in functions(module):
             returned = _returned(functions(module)[callee]) if depth < 16 else []
             position = _destination(module, returned[number], depth + 1) if returned else None
         elif facts.role is Role.CHOICE:
-            value = b.terminator(b.body_of(op)).operands[number]
+            value = structure.terminator(structure.body(op)).operands[number]
             continue
         elif number < len(written := facts.writes(op)):
             position = written[number]

@@ -26,6 +26,7 @@ _SIGNATURES = {
     "free": "void (i64, ptr)",
     "free_unless_retained": "void (i64, ...)",
     "global": "ptr (i64, ptr)",
+    "adopt": "ptr (i64, ...)",
     "enter_frame": "i64 ()",
     "leave_frame": "void (i64, i64)",
     "enter_iteration": "void ()",
@@ -33,6 +34,8 @@ _SIGNATURES = {
     "reversed": "i64 ()",
     "trap": "void (i64)",
     "check_element": "void (i64, ...)",
+    "check_address": "void (i64, ...)",
+    "require_record": "void (i64, ptr)",
     "check_view": "void (i64, ...)",
     "view_is_sound": "i64 (i64, ...)",
     "check_layout": "void (i64, ...)",
@@ -43,7 +46,7 @@ _SIGNATURES = {
     "malloc": "ptr (i64, i64)",
     "free_address": "void (i64, ptr)",
     "decode_float": "f64 (i64, i64, i64, i64, i64)",
-    "encode_float": "i64 (f64, i64, i64, i64, i64)",
+    "encode_float": "i64 (f64, i64, i64, i64, i64, i64)",
 }
 
 
@@ -59,6 +62,8 @@ class Calls:
         self, name: str, site: Site, facts: Sequence[Fact] = (), fixed: Sequence[Value] = ()
     ) -> Value:
         """Call `mlirguard_NAME(site, *fixed, *the dynamic facts)`."""
+        # The lowest integer is the table's mark for a dynamic fact, so it must be passed as one.
+        facts = [word(fact) if isinstance(fact, int) and fact == DYNAMIC else fact for fact in facts]
         number = self.sites.add(site, (fact if isinstance(fact, int) else DYNAMIC for fact in facts))
         dynamic = [as_word(fact) for fact in facts if not isinstance(fact, int)]
         return self.plain(name, [word(number), *fixed, *dynamic])

@@ -7,11 +7,10 @@ import re
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
+from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.ir.structure import producer
-from mlirguard.ir.symbols import has_body
 from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
-from mlirguard.jit.guards import calls
+from mlirguard.jit.guards import calls, pointers
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
 from mlirguard.runtime import Access, Slot
@@ -40,7 +39,7 @@ def _filled(like: Value, number: int) -> Value:
 def _division(guarding: Guarding, op: Op) -> None:
     """Only some processors trap, and an optimiser assumes that none has to."""
     dividend, divisor = op.operands
-    source = producer(divisor)
+    source = structure.producer(divisor)
     if source is not None and source.name == "arith.constant":
         known = source.attributes["value"]
         if isinstance(known, ir.IntegerAttr) and known.value > 0:
@@ -61,20 +60,13 @@ def _division(guarding: Guarding, op: Op) -> None:
 
 def _call(guarding: Guarding, op: Op) -> None:
     callee = ops.symbol_of(op)
-    if (
-        callee is not None
-        and re.match("printMemref(?!Shape)", callee)
-        and not has_body(guarding.symbols[callee])
-    ):
+    if callee in guarding.externals and re.match("printMemref(?!Shape)", callee):
         for memref in op.operands:
             if is_memref(memref.type):
                 site = guarding.site(op, op_name=f"@{callee}")
                 guarding.calls.checked("check_view", site, [Access.READ, *calls.view_facts(memref)])
     guarding.calls.mark(guarding.site(op, op_name=f"the call of @{callee}" if callee else op.name))
-
-
-def _unguarded(guarding: Guarding, op: Op) -> None:
-    guarding.calls.mark(guarding.site(op))
+    pointers.adopt(guarding, op)
 
 
 def _print(guarding: Guarding, op: Op) -> None:
@@ -92,8 +84,8 @@ def _print(guarding: Guarding, op: Op) -> None:
 
 
 def _parallel(guarding: Guarding, op: Op) -> None:
-    body = b.body_of(op)
-    first, last = ir.InsertionPoint.at_block_begin(body), ir.InsertionPoint(b.terminator(body))
+    body = structure.body(op)
+    first, last = ir.InsertionPoint.at_block_begin(body), ir.InsertionPoint(structure.terminator(body))
     if op not in guarding.around_prints:
         _make_reversible(guarding, op, first)
     if op in guarding.around_frees or op in guarding.around_allocations:
@@ -106,16 +98,16 @@ def _parallel(guarding: Guarding, op: Op) -> None:
 
 def _frame_each_iteration(guarding: Guarding, op: Op) -> None:
     if op in guarding.around_allocas and not any(is_memref(result.type) for result in op.results):
-        with ir.InsertionPoint.at_block_begin(b.body_of(op)):
+        with ir.InsertionPoint.at_block_begin(structure.body(op)):
             mark = guarding.calls.plain("enter_frame")
-        with ir.InsertionPoint(b.terminator(b.body_of(op))):
+        with ir.InsertionPoint(structure.terminator(structure.body(op))):
             guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
 
 
 def _make_reversible(guarding: Guarding, op: Op, first: ir.InsertionPoint) -> None:
     guarding.has_reversible_loops = True
     backward = b.value("arith.trunci", [guarding.calls.plain("reversed")], b.type_("i1"))
-    counters = list(b.body_of(op).arguments)
+    counters = list(structure.body(op).arguments)
     for position, counter in enumerate(counters):
         lower, upper, step = (op.operands[part * len(counters) + position] for part in range(3))
         span = b.binary("arith.subi", b.binary("arith.subi", upper, lower), 1)
@@ -134,9 +126,7 @@ GUARDS: dict[str, Guard] = {
     "cf.assert": _assert,
     "func.call": _call,
     "func.call_indirect": _call,
-    "llvm.call": _unguarded,
-    "llvm.load": _unguarded,
-    "llvm.store": _unguarded,
+    "llvm.call": _call,
     "vector.print": _print,
     "scf.for": _frame_each_iteration,
     "scf.parallel": _parallel,

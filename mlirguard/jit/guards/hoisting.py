@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
+from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.ir.structure import producer
 from mlirguard.ir.types import DYNAMIC
 from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
@@ -51,7 +51,7 @@ def _is_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -> Valu
     loop = _outermost_loop(guarding, op, memref)
     if loop is not None:
         return _ask(guarding, op, memref, access, loop)
-    maker = producer(memref)
+    maker = structure.producer(memref)
     if guarding.is_hot and maker is not None and maker.name == "memref.subview":
         whole = _is_sound(guarding, op, maker.operands[0], access)
         if whole is not None:
@@ -104,7 +104,7 @@ def _is_still_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -
     user = op
     while user.block != born and ops.role(user.parent) is not Role.FUNCTION:
         user = user.parent
-    sound = _ask(guarding, op, memref, access, user if user.block == born else b.terminator(born))
+    sound = _ask(guarding, op, memref, access, user if user.block == born else structure.terminator(born))
     flag = b.binary(
         "arith.addi", calls.address_in(calls.record_of(memref)), calls.word(runtime.Buffer.live.offset)
     )

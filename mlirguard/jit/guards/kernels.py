@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir, walk
+from mlirguard.ir.editing import copy_op
 from mlirguard.ir.structure import producer
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Structured, write_loops
@@ -79,7 +80,7 @@ def _kernel(
     with ir.InsertionPoint(block):
         outside = dict(zip(arguments, block.arguments, strict=True))
         for constant in constants:
-            b.copy_op(constant, outside)
+            copy_op(constant, outside)
         write_loops(structured, order, outside)
         b.create("func.return")
     # The layers of a model repeat, and so do their kernels.

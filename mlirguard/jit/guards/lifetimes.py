@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
+from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Type, Value, ir
+from mlirguard.ir.editing import inline_body
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.ir.types import is_memref
 from mlirguard.jit.gaps import refusal
@@ -28,10 +30,12 @@ def _allocate(
     shape, element = shape_of_memref(type_), type_.element_type
     given: Iterator[Value] = iter(symbols)
     offset = next(given, 0) if shape.offset is None else shape.offset
-    strides = [next(given, None) if stride is None else stride for stride in shape.strides]
+    stated = [next(given, None) if stride is None else stride for stride in shape.strides]
+    strides: list[b.Index] = []
     for i in reversed(range(shape.rank)):
-        if strides[i] is None:
-            strides[i] = 1 if i == shape.rank - 1 else b.times(strides[i + 1], sizes[i + 1])
+        if (stride := stated[i]) is None:
+            stride = b.times(strides[0], sizes[i + 1]) if strides else 1
+        strides.insert(0, stride)
     kind = BufferKind.HEAP if HEAP_MARK in op.attributes else BufferKind.POOLED
     alignment = op.attributes["alignment"].value if "alignment" in op.attributes else 1
     facts = [BufferKind.STACK if op.name == "memref.alloca" else kind, max(alignment, alignment_of(element))]
@@ -112,7 +116,7 @@ def user_guard(op: Op) -> Guard | None:
 def _function(guarding: Guarding, op: Op) -> None:
     if op not in guarding.around_allocas:
         return
-    with ir.InsertionPoint.at_block_begin(b.body_of(op)):
+    with ir.InsertionPoint.at_block_begin(structure.body(op)):
         mark = guarding.calls.plain("enter_frame")
     for last in map(b.terminator, op.regions[0].blocks):
         if ops.role(last) is Role.RETURN:
@@ -122,7 +126,7 @@ def _function(guarding: Guarding, op: Op) -> None:
 
 def _alloca_scope(guarding: Guarding, op: Op) -> None:
     mark = guarding.calls.plain("enter_frame")
-    results = b.inline_body(op)
+    results = inline_body(op)
     guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
     guarding.replace(op, results)
 
@@ -135,5 +139,6 @@ GUARDS: dict[str, Guard] = {
     "memref.dealloc": _dealloc,
     "bufferization.dealloc": _conditional_dealloc,
     "func.func": _function,
+    "llvm.func": _function,
     "memref.alloca_scope": _alloca_scope,
 }

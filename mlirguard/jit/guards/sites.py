@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from mlirguard.ir.bindings import Op, Type, ir
 from mlirguard.ir.locations import from_mlir, name_of
@@ -29,7 +29,8 @@ class Site:
 
     @property
     def buffer_name(self) -> str:
-        name = self.buffer or (name_of(self) if self.location is not None else None)
+        # An op's name is found from its location alone.
+        name = self.buffer or (name_of(cast(Op, self)) if self.location is not None else None)
         return name or f"the buffer of {self.op_name}"
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Op, Value
-from mlirguard.ir.builder import Replacements
-from mlirguard.ir.symbols import symbol_name, symbols
+from mlirguard.ir.editing import Replacements
+from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.ir.types import Array
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Site
@@ -34,7 +34,9 @@ class Guarding:
         self.hot: set[str] = set()
         self.kernels: dict[str, str] = {}
         self.globals: dict[str, Global] = {}
+        self.externals = {name for name, op in self.symbols.items() if len(op.regions) and not has_body(op)}
         self.has_reversible_loops = False
+        self.assumptions: set[str] = set()
         # Of the function in hand:
         self.is_hot = False
         self.has_branches = False
@@ -43,6 +45,7 @@ class Guarding:
         self.around_allocas: set[Op] = set()
         self.around_prints: set[Op] = set()
         self.sound_views: dict[tuple[Value, Op, int], Value] = {}
+        self.adopted: dict[Op, Value] = {}
 
     def begin(self, function: Op, inside: list[Op]) -> None:
         entries = [ops.facts(op.name) for op in inside]
@@ -58,7 +61,7 @@ class Guarding:
         self.around_allocations = around(lambda facts: facts.allocates is ops.Storage.HEAP)
         self.around_allocas = around(lambda facts: facts.allocates is ops.Storage.STACK)
         self.around_prints = around(lambda facts: self._prints and facts.role in (Role.PRINT, Role.CALL))
-        self.sound_views = {}
+        self.sound_views, self.adopted = {}, {}
         self.has_branches = len(function.regions[0].blocks) > 1
         repeats = self.has_branches or any(facts.role is Role.LOOP for facts in entries)
         self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)

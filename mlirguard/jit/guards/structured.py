@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlirguard.ir import builder as b
+from mlirguard.ir import structure
 from mlirguard.ir.affine import from_bindings
 from mlirguard.ir.bindings import Op, Value, children, indexing_maps, ir
+from mlirguard.ir.editing import copy_op
 from mlirguard.jit.gaps import refusal
 from mlirguard.runtime import MAX_LOOPS
 
@@ -43,11 +45,11 @@ class Structured:
 
     @property
     def body(self) -> list[Op]:
-        return list(children(b.body_of(self.op)))[:-1]
+        return list(children(structure.body(self.op)))[:-1]
 
     @property
     def yielded(self) -> list[Value]:
-        return list(b.terminator(b.body_of(self.op)).operands)
+        return list(structure.terminator(structure.body(self.op)).operands)
 
     @property
     def static_sizes(self) -> list[int | None]:
@@ -69,8 +71,8 @@ def read_structured(op: Op) -> Structured:
     if maps is None or len(op.results):
         raise refusal(op)
     loops = maps[0].n_dims
-    block = b.body_of(op)
-    inputs = len(maps) - len(b.terminator(block).operands)
+    block = structure.body(op)
+    inputs = len(maps) - len(structure.terminator(block).operands)
     operands = []
     bounds: dict[int, tuple[int, int]] = {}
     for position, (operand, argument, map_) in enumerate(
@@ -130,4 +132,4 @@ def _write_body(structured: Structured, loops: Sequence[b.Index], mapping: dict[
         if op.name == "linalg.index":
             mapping[op.result] = b.index(loops[op.attributes["dim"].value])
         else:
-            b.copy_op(op, mapping)
+            copy_op(op, mapping)

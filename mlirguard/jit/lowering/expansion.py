@@ -6,24 +6,24 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.affine import indexing_maps
 from mlirguard.ir.bindings import Module, Op, walk
+from mlirguard.ir.editing import Replacements
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.guards.structured import read_structured, write_loops
 from mlirguard.jit.lowering import passes
-from mlirguard.jit.lowering.dialects import EXPANSIONS
-from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type
+from mlirguard.jit.lowering.dialects import EXPANSIONS, affine
 from mlirguard.jit.summary import Summary
 from mlirguard.ops import Role
 
 
 def expand(module: Module, summary: Summary, sites: Sites) -> None:
-    if summary.has_type(lambda type_: plain_type(type_) != type_):
-        make_types_plain(module)
     if summary.has("affine"):
         for op in walk(module.operation):
             if ops.role(op) in (Role.LOAD, Role.STORE):
                 sites.remember(op)
+            if ops.dialect_of(op.name) == "affine":
+                affine.round_up_remainders(op)
     passes.lower_loops(module, summary)
-    replace = b.Replacements()
+    replace = Replacements()
     # Inner ops first, since expanding an outer one copies them.
     for op in reversed(walk(module.operation)):
         if op.name in EXPANSIONS:

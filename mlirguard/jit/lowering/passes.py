@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Callable, Iterable
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
@@ -15,10 +16,10 @@ from mlirguard.ir.bindings import (
     children,
     context,
     ir,
-    run_passes,
     walk,
 )
 from mlirguard.ir.symbols import functions
+from mlirguard.jit.lowering.barriers import add_barriers, remove_barriers
 from mlirguard.jit.summary import Summary, op_names
 
 _OPS_A_BLOCK = 256
@@ -30,35 +31,27 @@ _FROM_LIBM = [f"math.{name}" for name in ("erf", "erfc", "cbrt", "log1p", "acosh
 _LOOPS = {
     "lower-affine": ["affine"],
     "scf-forall-to-parallel": ["scf.forall"],
-    "convert-complex-to-standard": ["complex"],
 }
-_REDUCTIONS = {
-    "func.func(lower-vector-mask)": ["vector.mask"],
+_COMPUTATIONS = {
+    "convert-complex-to-standard": ["complex"],
     "func.func(lower-vector-multi-reduction)": ["vector.multi_reduction"],
 }
 _TO_LLVM = {
     "memref-expand": ["memref.reshape", "memref.atomic_rmw"],
     "expand-strided-metadata": _VIEWS,
     "lower-affine": ["affine", *_VIEWS],
-    "arith-expand": [
-        "arith.ceildivsi",
-        "arith.ceildivui",
-        "arith.floordivsi",
-        "arith.scaling_extf",
-        "arith.scaling_truncf",
-    ],
     "convert-math-to-funcs": ["math.ipowi"],
     "math-expand-ops{ops=clampf}": ["math.clampf"],
     "convert-scf-to-cf": ["scf", "math.ipowi"],
     "convert-math-to-llvm{approximate-log1p=false}": ["math"],
     "convert-math-to-libm": _FROM_LIBM,
     "convert-vector-to-llvm{force-32bit-vector-indices=false}": ["vector"],
-    "convert-to-llvm,reconcile-unrealized-casts,canonicalize{region-simplify=disabled}": ["builtin"],
+    "convert-to-llvm": ["builtin"],
 }
 _VECTOR_SCHEDULE = """
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%module: !transform.any_op) {
-    %functions = transform.structured.match ops{["func.func"]} in %module
+    %functions = transform.structured.match ops{["func.func", "llvm.func"]} in %module
         : (!transform.any_op) -> !transform.any_op
     transform.apply_patterns to %functions {
       transform.apply_patterns.vector.lower_scan
@@ -70,13 +63,22 @@ module attributes {transform.with_named_sequence} {
 }"""
 
 
-def _run_needed(module: Module, passes: dict[str, list[str]], summary: Summary) -> None:
-    if needed := [name for name, reasons in passes.items() if summary.has(*reasons)]:
-        run_passes(module, ",".join(needed))
+def run_unverified(module: Module, passes: Iterable[str]) -> None:
+    """The verifier would reject a barrier in the body of a named op."""
+    manager = PassManager.parse(f"builtin.module({','.join(passes)})")
+    manager.enable_verifier(False)
+    manager.run(module.operation)
+
+
+def _needed(passes: dict[str, list[str]], has: Callable[..., bool]) -> list[str]:
+    return [name for name, reasons in passes.items() if has(*reasons)]
 
 
 def lower_loops(module: Module, summary: Summary) -> None:
-    _run_needed(module, _LOOPS, summary)
+    if needed := _needed(_LOOPS, summary.has):
+        add_barriers(module)
+        run_unverified(module, needed)
+        remove_barriers(module)
 
 
 @functools.cache
@@ -84,8 +86,9 @@ def _vector_schedule() -> Module:
     return ir.Module.parse(_VECTOR_SCHEDULE, context())
 
 
-def lower_reductions(module: Module, summary: Summary) -> None:
-    _run_needed(module, _REDUCTIONS, summary)
+def lower_computations(module: Module, summary: Summary) -> None:
+    if needed := _needed(_COMPUTATIONS, summary.has):
+        run_unverified(module, needed)
     if summary.has("vector.scan", "vector.contract", "vector.outerproduct"):
         apply_schedule(module, _vector_schedule())
         _split_fused_products(module)
@@ -108,10 +111,9 @@ def lower_to_llvm(module: Module) -> None:
         for block in list(function.regions[0].blocks):
             _cut_long_block(block)
     present = op_names(module)
-    needed = [name for name, reasons in _TO_LLVM.items() if not present.isdisjoint(reasons)]
-    manager = PassManager.parse(f"builtin.module({','.join(needed)})")
-    manager.enable_verifier(False)
-    manager.run(module.operation)
+    run_unverified(module, _needed(_TO_LLVM, lambda *names: not present.isdisjoint(names)))
+    remove_barriers(module)
+    run_unverified(module, ["reconcile-unrealized-casts", "canonicalize{region-simplify=disabled}"])
     module.operation.verify()
 
 

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from mlirguard.ir.bindings import Module, Type, ir, walk
 from mlirguard.jit.memrefs import has_strides
-from mlirguard.jit.summary import defined_values
+from mlirguard.jit.summary import Summary, defined_values
 
 
 def is_scalable(type_: Type) -> bool:
     return isinstance(type_, ir.VectorType) and type_.scalable
+
+
+def scalable_assumptions(summary: Summary) -> list[str]:
+    is_used = summary.has_type(is_scalable) or summary.has("vector.vscale", "llvm.intr.vscale")
+    return ["vscale is 1"] * is_used
 
 
 def plain_type(type_: Type) -> Type:

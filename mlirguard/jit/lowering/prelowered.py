@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, ir, run_passes, walk
+from mlirguard.ir.editing import Replacements
 from mlirguard.ir.structure import producer, uses_of
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
 from mlirguard.jit.gaps import own_step
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
-from mlirguard.jit.lowering.passes import lower_to_llvm
+from mlirguard.jit.lowering import passes
+from mlirguard.jit.lowering.barriers import add_barriers
+from mlirguard.jit.lowering.expansion import expand
+from mlirguard.jit.lowering.plain_types import scalable_assumptions
+from mlirguard.jit.lowering.roundings import pin_roundings
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
+    refuse_foreign_ops,
     refuse_leftovers,
     shield_cold_functions,
 )
 from mlirguard.jit.memrefs import fresh_bytes
+from mlirguard.jit.summary import Summary
+from mlirguard.results import GapKind
 from mlirguard.runtime import BufferKind
+from mlirguard.support.errors import Unsupported
 
 _PREFIX = "_mlir_memref_to_llvm_"
-_FINISHING = (
-    "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,lower-affine,"
-    "convert-complex-to-standard,func.func(lower-vector-mask,lower-vector-multi-reduction),convert-vector-to-scf"
-)
+_FINISHING = "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,convert-vector-to-scf"
 _UNGUARDED = "the code in the LLVM dialect has no bad access that fences around its buffers would miss"
 _MALLOC_ALIGNMENT = 16
 _MAY_FAULT = tuple(
@@ -31,23 +38,31 @@ _MAY_FAULT = tuple(
 )
 
 
-def finish(lowered: Module) -> Module:
-    """Stock passes lower whatever the user's pipeline left."""
-    if all(op.name.startswith(("llvm.", "omp.")) for op in walk(lowered.operation)[1:]):
-        return lowered
+def finish(lowered: Module, entry: str) -> Module:
+    """A copy, in which whatever the user's pipeline left is lowered too."""
     module = clone(lowered)
-    with own_step(), context():
-        run_passes(module, _FINISHING)
-        lower_to_llvm(module)
+    with own_step(), context(), ir.Location.unknown():
+        _keep_only(module, entry)
+        refuse_foreign_ops(module)
+        summary = Summary(module)
+        if scalable_assumptions(summary) or "llvm.module_asm" in module.operation.attributes:
+            raise Unsupported("the lowered module has scalable vectors or assembly, for another machine")
+        if any(ops.dialect_of(op.name) not in ("llvm", "omp") for op in walk(module.operation)[1:]):
+            expand(module, summary, Sites())
+            add_barriers(module)
+            passes.run_unverified(module, [_FINISHING])
+            passes.lower_computations(module, summary)
+            pin_roundings(Calls(module, Sites()), small_floats=False)
+            passes.lower_to_llvm(module)
+    # No stock pass can lower these, so the user's own compiler would not get further either.
+    refuse_leftovers(module, GapKind.UNSUPPORTED)
     return module
 
 
-def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Sites, eager: bool) -> Lowered:
+def prepare(lowered: Module, memref_form: Module | None, sites: Sites, eager: bool) -> Lowered:
     module = clone(lowered)
     with context(), ir.Location.unknown():
-        _keep_only(module, entry)
-        refuse_leftovers(module)
-        calls, replace = Calls(module, sites), b.Replacements()
+        calls, replace = Calls(module, sites), Replacements()
         allocations = _allocations_by_place(memref_form)
         external = {
             symbol_name(op) for op in children(module.body) if op.name == "llvm.func" and not has_body(op)

@@ -1,4 +1,4 @@
-"""Spells out arithmetic on bf16 and smaller floats, so that no optimiser can drop a rounding."""
+"""Spells out the roundings that LLVM might drop or do in its own way: to small floats, and in other modes."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from typing import Any
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, children, context, ir, walk
+from mlirguard.ir.editing import Replacements
 from mlirguard.ir.types import DYNAMIC, element_type
 from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.calls import Calls
-from mlirguard.jit.summary import Summary
 from mlirguard.runtime import Specials
 
 # Exponent bits, mantissa bits, bias.
 _FORMATS = {
+    "f32": (8, 23, 127, Specials.IEEE),
+    "f16": (5, 10, 15, Specials.IEEE),
     "bf16": (8, 7, 127, Specials.IEEE),
     "f8E3M4": (3, 4, 3, Specials.IEEE),
     "f8E4M3": (4, 3, 7, Specials.IEEE),
@@ -28,6 +30,7 @@ _FORMATS = {
     "f8E5M2FNUZ": (5, 2, 16, Specials.NAN_FOR_NEGATIVE_ZERO),
     "f8E8M0FNU": (8, 0, 127, Specials.POWERS_OF_TWO),
 }
+_MODE = "roundingmode"
 _ONLY_MOVE_BITS = frozenset({"arith.constant", "arith.bitcast", "arith.select"})
 _FROM_INTEGERS = frozenset({"arith.sitofp", "arith.uitofp"})
 _RESIZING = frozenset({"arith.extf", "arith.truncf", "arith.convertf"})
@@ -60,23 +63,26 @@ func.func @{name}(%wide: {f32}) -> {i16} attributes {{llvm.linkage = #llvm.linka
 }}"""
 
 
-def pin_roundings(runtime: Calls, summary: Summary) -> set[str]:
+def pin_roundings(runtime: Calls, small_floats: bool) -> set[str]:
     """Returns the names of the helper functions that it added."""
-    rewriter, has_small_floats = _Rewriter(runtime), summary.has_type(_format)
+    rewriter = _Rewriter(runtime)
     for op in walk(runtime.module.operation):
-        name = op.name
-        if ops.dialect_of(name) not in ("arith", "math", "vector"):
+        if ops.dialect_of(op.name) not in ("arith", "math", "vector"):
             continue
-        # With these flags, the result would depend on how hard LLVM tries.
-        if "fastmath" in op.attributes:
-            op.attributes["fastmath"] = b.attribute("#arith.fastmath<none>")
-        if has_small_floats or name in _INEXACTLY_LOWERED:
+        if _MODE in op.attributes and not _rounding(op):
+            del op.attributes[_MODE]
+        if small_floats or op.name in _INEXACTLY_LOWERED or _rounding(op):
             rewriter.visit(op)
     rewriter.replace.finish()
     return rewriter.helpers
 
 
-def _format(type_: Type) -> str | None:
+def _rounding(op: Op) -> int:
+    """MLIR's number for the op's rounding mode. The usual one is 0."""
+    return int(op.attributes[_MODE].value) if _MODE in op.attributes else 0
+
+
+def small_format(type_: Type) -> str | None:
     element = element_type(type_)
     if not isinstance(element, ir.FloatType) or element.width > 16:
         return None
@@ -113,12 +119,12 @@ class _Rewriter:
     def __init__(self, runtime: Calls) -> None:
         self._runtime = runtime
         self.helpers: set[str] = set()
-        self.replace = b.Replacements()
+        self.replace = Replacements()
 
     def visit(self, op: Op) -> None:
         name = op.name
-        small = any(_format(value.type) for value in [*op.operands, *op.results])
-        if name in _ONLY_MOVE_BITS or not (small or name in _INEXACTLY_LOWERED):
+        small = any(small_format(value.type) for value in [*op.operands, *op.results])
+        if name in _ONLY_MOVE_BITS or not (small or name in _INEXACTLY_LOWERED or _rounding(op)):
             return
         if name.startswith("vector.") and (name != "vector.reduction" or op.parent.name == "vector.mask"):
             return
@@ -126,22 +132,24 @@ class _Rewriter:
             if name == "vector.reduction":
                 self.replace(op, [self._reduce(op)])
                 return
-            operands = [self._widen(op, value) if _format(value.type) else value for value in op.operands]
+            operands = [
+                self._widen(op, value) if small_format(value.type) else value for value in op.operands
+            ]
             wide = self._compute(op, operands)
             pairs = zip(wide, op.results, strict=True)
             self.replace(op, [self._convert(op, value, result.type) for value, result in pairs])
 
     def _compute(self, op: Op, operands: list[Value]) -> list[Value]:
         if op.name in _RESIZING:
-            if "roundingmode" in op.attributes and op.attributes["roundingmode"].value != 0:
-                raise refusal(op, "has a rounding mode that cannot be compiled")
             return operands
+        if _rounding(op):
+            raise refusal(op, "has a rounding mode that cannot be compiled")
         if op.name in _INEXACTLY_LOWERED:
             return [_INEXACTLY_LOWERED[op.name](self, *operands)]
         wide = b.type_("f32")
         if op.name in _FROM_INTEGERS and element_type(operands[0].type).width > 16:
             wide = b.type_("f64")
-        results = [b.with_element(r.type, wide) if _format(r.type) else r.type for r in op.results]
+        results = [b.with_element(r.type, wide) if small_format(r.type) else r.type for r in op.results]
         attributes: dict[str, Any] = {key: op.attributes[key] for key in op.attributes}
         return list(b.create(op.name, operands, results, **attributes).results)
 
@@ -165,14 +173,15 @@ class _Rewriter:
         return self._convert(op, total, op.result.type)
 
     def _convert(self, op: Op, value: Value, target: Type) -> Value:
-        name = _format(target)
+        mode = _rounding(op)
+        name = str(element_type(target)) if mode else small_format(target)
         if name is None:
             return value if value.type == target else _resized(value, element_type(target))
         width = element_type(target).width
-        if name == "bf16" and element_type(value.type).width <= 32:
+        if name == "bf16" and not mode and element_type(value.type).width <= 32:
             bits = self._call_helper("narrow_bf16", _NARROW_BF16, _resized(value, b.type_("f32")), "i16")
         else:
-            encoding = self._encoding(op, name)
+            encoding = [*self._encoding(op, name), calls.word(mode)]
             words = _each_lane(
                 [_resized(value, b.type_("f64"))],
                 b.type_("i64"),

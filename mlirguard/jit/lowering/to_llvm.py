@@ -15,32 +15,18 @@ from mlirguard.jit.gaps import own_step, refusal
 from mlirguard.jit.guards import Guarding, guard_function
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
+from mlirguard.jit.lowering.barriers import add_barriers
 from mlirguard.jit.lowering.expansion import expand
-from mlirguard.jit.lowering.passes import lower_reductions, lower_to_llvm
-from mlirguard.jit.lowering.roundings import pin_roundings
-from mlirguard.jit.records import JitOptions
+from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
+from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, scalable_assumptions
+from mlirguard.jit.lowering.roundings import pin_roundings, small_format
 from mlirguard.jit.summary import Summary
+from mlirguard.model.calls import CallGraph
 from mlirguard.model.modules import only_entry
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
 
-_DIALECTS = {
-    "affine",
-    "arith",
-    "bufferization",
-    "builtin",
-    "cf",
-    "complex",
-    "func",
-    "index",
-    "linalg",
-    "llvm",
-    "math",
-    "memref",
-    "scf",
-    "ub",
-    "vector",
-}
+_DIALECTS = "affine arith bufferization builtin cf complex func index linalg llvm math memref scf ub vector"
 _PRINTERS = ("print", "put", "rtclock")
 
 
@@ -59,39 +45,38 @@ class Lowered:
     assumptions: Sequence[str] = ()
 
 
-def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: bool) -> Lowered:
+def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
     module = only_entry(module, entry)
     _strip(module)
     summary = Summary(module)
     prints = summary.has(*ops.names(Role.PRINT)) or any(
         name.startswith(_PRINTERS) for name in symbols(module)
     )
-    with (
-        ops.own_allocators(options.alloc_ops, options.free_ops),
-        own_step(),
-        context(),
-        ir.Location.unknown(),
-    ):
-        _refuse_foreign_ops(module)
+    with own_step(), context(), ir.Location.unknown():
+        refuse_foreign_ops(module, _DIALECTS.split())
+        if summary.has_type(lambda type_: plain_type(type_) != type_):
+            make_types_plain(module)
         expand(module, summary, sites)
         calls = Calls(module, sites)
         guarding = Guarding(calls, entry, eager, prints)
         for name, function in functions(module).items():
             if has_body(function):
                 _keep_inside(function, name == entry)
-                guard_function(guarding, function)
+        for function in CallGraph(guarding.symbols).functions.values():
+            guard_function(guarding, function)
         held = {
             name: found.contents for name, found in guarding.globals.items() if found.contents is not None
         }
         mutable = any("constant" not in guarding.symbols[name].attributes for name in guarding.globals)
         for name in held:
             guarding.symbols[name].erase()
-        lower_reductions(module, summary)
-        hot = guarding.hot | pin_roundings(calls, summary)
+        add_barriers(module)
+        lower_computations(module, summary)
+        hot = guarding.hot | pin_roundings(calls, summary.has_type(small_format))
         started = time.process_time()
         lower_to_llvm(module)
         seconds = time.process_time() - started
-        refuse_leftovers(module)
+        refuse_leftovers(module, GapKind.OWN_STEP)
         shield_cold_functions(module, hot if guarding.hot else set())
     return Lowered(
         module,
@@ -101,6 +86,7 @@ def lower(module: Module, entry: str, options: JitOptions, sites: Sites, eager: 
         tuple(held.values()),
         seconds,
         mutable,
+        [*scalable_assumptions(summary), *sorted(guarding.assumptions)],
     )
 
 
@@ -121,17 +107,20 @@ def _strip(module: Module) -> None:
             op.erase()
 
 
-def _refuse_foreign_ops(module: Module) -> None:
+def refuse_foreign_ops(module: Module, dialects: Sequence[str] | None = None) -> None:
+    """An op with no entry in the table, such as inline assembly, may do anything, or suit another machine."""
     for op in walk(module.operation):
-        if ops.dialect_of(op.name) not in _DIALECTS and not ops.facts(op.name).is_users:
+        facts = ops.facts(op.name)
+        is_compiled = dialects is None or ops.dialect_of(op.name) in dialects or facts.is_users
+        if facts.role is Role.UNKNOWN or not is_compiled:
             raise refusal(op, kind=GapKind.UNKNOWN_OP)
 
 
-def refuse_leftovers(module: Module) -> None:
+def refuse_leftovers(module: Module, kind: GapKind) -> None:
     left = [op for op in walk(module.operation)[1:] if ops.dialect_of(op.name) not in ("llvm", "omp")]
     if left:
         culprit = next((op for op in left if ops.role(op) is not Role.REPACK), left[0])
-        raise refusal(culprit, kind=GapKind.OWN_STEP)
+        raise refusal(culprit, kind=kind)
 
 
 def shield_cold_functions(module: Module, hot: set[str]) -> None:

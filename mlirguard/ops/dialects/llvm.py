@@ -9,6 +9,8 @@ enter("llvm", "unreachable intr.trap", Facts(Role.UNREACHABLE))
 enter("llvm", "mlir.global", Facts(Role.VARIABLE))
 enter("llvm", "mlir.addressof", Facts(Role.GLOBAL, symbol="global_name"))
 
+enter("llvm", "comdat comdat_selector module_flags", Facts(Role.HINT))
+
 enter("llvm", "mlir.constant", Facts(Role.CONSTANT))
 enter("llvm", "select", Facts(Role.SELECT))
 enter(
@@ -38,6 +40,9 @@ enter(
     "add and fadd fmax fmaximum fmin fminimum fmul mul or smax smin umax umin xor",
     Facts(Role.COMPUTE),
 )
+enter(
+    "llvm.intr.vp.reduce", "add and fadd fmax fmin fmul mul or smax smin umax umin xor", Facts(Role.COMPUTE)
+)
 enter("llvm.intr", "get.active.lane.mask stepvector vscale", Facts(Role.POSITION))
 
 enter("llvm", "alloca", Facts(Role.ALLOCATION, allocates=Storage.STACK))
@@ -57,7 +62,7 @@ enter(
     Facts(Role.STORE, writes=at(1), is_masked=True),
 )
 enter("llvm.intr", "memset", Facts(Role.STORE, writes=at(0)))
-enter("llvm.intr", "memcpy memmove", Facts(Role.COPY, reads=at(1), writes=at(0)))
+enter("llvm.intr", "memcpy memcpy.inline memmove", Facts(Role.COPY, reads=at(1), writes=at(0)))
 enter(
     "llvm.intr",
     "assume prefetch dbg.declare dbg.label dbg.value lifetime.start lifetime.end stacksave stackrestore",

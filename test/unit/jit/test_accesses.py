@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers.jit import finding, floats, program, run, values
+from helpers.jit import TO_LLVM, finding, floats, program, run, values
 
 from mlirguard.results import Rule
 
@@ -167,12 +167,12 @@ def test_divisions(type_):
     assert "overflows" in finding(divide("divsi", -(1 << 31), -1), "crash").message
 
 
-def test_a_wild_pointer_is_a_crash_with_a_location():
+def test_a_wild_pointer_in_unguarded_code_is_a_crash_with_a_location():
     text = """func.func @f(%address: i64) -> i32 {
       %p = llvm.inttoptr %address : i64 to !llvm.ptr
       %v = llvm.load %p : !llvm.ptr -> i32
       return %v : i32 }"""
-    found = finding(run(text, 64), "crash")
+    found = finding(run(text, 64, lowering=TO_LLVM), "crash")
     assert "SIGSEGV at address 0x40" in found.message and found.location.line == 3
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers.jit import c_library, finding, floats, program, run, values
 
+from mlirguard.ops import own_allocators
 from mlirguard.results import Pool, Rule
 from mlirguard.support.errors import InputError
 
@@ -126,9 +127,9 @@ def test_realloc_moves_the_contents_and_ends_the_old_buffer():
 def test_the_users_own_ops():
     made = [f'%{name} = "mine.get"() : () -> {M}' for name in "ab"]
     freed = [f'"mine.put"(%{name}) : ({M}) -> ()' for name in "ab"]
-    ops = {"alloc_ops": ("mine.get",), "free_ops": ("mine.put",)}
-    assert values(go(*made, store("a"), *freed[::-1], **ops))
-    finding(go(*made, *freed, **ops), "lifo-order")
+    with own_allocators(["mine.get"], ["mine.put"]):
+        assert values(go(*made, store("a"), *freed[::-1]))
+        finding(go(*made, *freed), "lifo-order")
 
 
 @pytest.mark.parametrize("type_", ["f32", "i32", "i1"])

@@ -41,6 +41,25 @@ def _classify(op: Op) -> list[Value]:
     return [b.binary("arith.andi", finite, holds("oge", float(limits.smallest_normal)))]
 
 
+def _scale(op: Op) -> list[Value]:
+    """Only the scale's exponent counts, in the range of f8E8M0FNU. In f64, the product is exact."""
+    wide = b.with_element(op.result.type, b.type_("f64"))
+    words = b.with_element(wide, b.type_("i64"))
+
+    def number(constant: float) -> Value:
+        return b.filled(wide, ir.FloatAttr.get(b.type_("f64"), constant))
+
+    operand, scale = (x if x.type == wide else b.value("arith.extf", [x], wide) for x in op.operands)
+    exponent_bits = b.filled(words, b.attribute(f"{0x7FF << 52} : i64"))
+    exponent = b.binary("arith.andi", b.value("arith.bitcast", [scale], words), exponent_bits)
+    power = b.binary("arith.maximumf", b.value("arith.bitcast", [exponent], wide), number(2.0**-127))
+    is_held = b.compare("sle", exponent, b.value("arith.bitcast", [number(2.0**127)], words))
+    name = "arith.mulf" if op.name == "arith.scaling_extf" else "arith.divf"
+    scaled = b.binary(name, operand, b.select(is_held, power, number(math.nan)))
+    mode = {key: op.attributes[key] for key in op.attributes if key == "roundingmode"}
+    return [scaled if op.result.type == wide else b.value("arith.truncf", [scaled], op.result.type, **mode)]
+
+
 def _complex_bitcast(op: Op) -> list[Value]:
     """The real part is in the low bits."""
     source, target = op.operands[0], op.result.type
@@ -66,11 +85,13 @@ def _complex_bitcast(op: Op) -> list[Value]:
 
 EXPANSIONS: dict[str, Callable[[Op], list[Value] | None]] = {
     "arith.flush_denormals": _classify,
+    "arith.scaling_extf": _scale,
+    "arith.scaling_truncf": _scale,
     "math.isinf": _classify,
     "math.isfinite": _classify,
     "math.isnormal": _classify,
     "complex.bitcast": _complex_bitcast,
-    # MLIR's lowering of these two can trap on a quotient that it does not use.
+    # MLIR's lowering of these two can trap on a quotient that it does not use, and negates the dividend.
     "index.ceildivs": lambda op: [b.binary("arith.ceildivsi", *op.operands)],
     "index.floordivs": lambda op: [b.binary("arith.floordivsi", *op.operands)],
 }

@@ -5,8 +5,9 @@ from __future__ import annotations
 from mlirguard.ir.bindings import Op, Value
 
 
-def _dropped(op: Op) -> list[Value]:
-    return list(op.operands)[: len(op.results)]
+def _dropped(op: Op) -> list[Value] | None:
+    operands = list(op.operands)[: len(op.results)]
+    return operands if [value.type for value in operands] == [value.type for value in op.results] else None
 
 
 EXPANSIONS = {

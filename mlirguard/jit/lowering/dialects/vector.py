@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
+
 from mlirguard.ir import builder as b
-from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.ir.types import DYNAMIC, element_type
+from mlirguard.ir import structure
+from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
+from mlirguard.ir.types import DYNAMIC, dtype_of, element_type
+from mlirguard.jit.memrefs import bit_width
 
 
-def _masked_access(op: Op) -> list[Value] | None:
-    """Fold a vector.mask into the transfer or gather that it holds."""
-    inner = b.body_of(op).operations[0].operation
+def _neutral(kind: str, element: Type) -> Attribute:
+    """What changes no reduction of this kind. MLIR's own choice for a maximum or minimum of floats does."""
+    if not isinstance(element, ir.FloatType):
+        lowest = -(1 << bit_width(element) - 1)
+        number = {"mul": 1, "and": -1, "minui": -1, "maxsi": lowest, "minsi": ~lowest}.get(kind, 0)
+        return b.attribute(f"{number} : {element}")
+    dtype = dtype_of(element)
+    largest = math.inf if math.isinf(dtype.type(math.inf)) else float(ml_dtypes.finfo(dtype).max)
+    numbers = {"add": -0.0, "mul": 1.0, "maximumf": -largest, "minimumf": largest}
+    return ir.FloatAttr.get(element, numbers.get(kind, math.nan))
+
+
+def _unmask(op: Op) -> list[Value] | None:
+    """Move the mask of a vector.mask into the operands of the op that it holds."""
+    inner = structure.body(op).operations[0].operation
     mask, operands = op.operands[0], list(inner.operands)
     attributes: dict[str, Any] = {name: inner.attributes[name] for name in inner.attributes}
     if inner.name in ("vector.transfer_read", "vector.transfer_write"):
@@ -24,22 +41,40 @@ def _masked_access(op: Op) -> list[Value] | None:
         attributes["operandSegmentSizes"] = b.segments(*counts[:-1], 1)
     elif inner.name == "vector.gather":
         operands[-2] = b.binary("arith.andi", mask, operands[-2])
-    else:
+    elif inner.name in ("vector.reduction", "vector.multi_reduction"):
+        kind, lanes = str(attributes["kind"]).partition("<")[2][:-1], operands[0].type
+        operands[0] = b.select(mask, operands[0], b.filled(lanes, _neutral(kind, lanes.element_type)))
+    elif inner.name != "vector.yield":
         return None
-    with inner.location:
-        results = list(b.create(inner.name, operands, [r.type for r in inner.results], **attributes).results)
+    results = operands
+    if inner.name != "vector.yield":
+        with inner.location:
+            results = list(
+                b.create(inner.name, operands, [r.type for r in inner.results], **attributes).results
+            )
     return [b.select(mask, results[0], op.operands[1])] if len(op.operands) > 1 else results
 
 
-def _widen_factors(op: Op) -> None:
+def _converted(vector: Value, wanted: Type) -> Value:
+    own, target = vector.type.element_type, b.with_element(vector.type, wanted)
+    if own == wanted:
+        return vector
+    if isinstance(own, ir.FloatType) != isinstance(wanted, ir.FloatType):
+        name = "fptosi" if isinstance(own, ir.FloatType) else "sitofp"
+    elif isinstance(own, ir.FloatType):
+        name = "extf" if own.width < wanted.width else "truncf" if own.width > wanted.width else "convertf"
+    elif isinstance(own, ir.IndexType) or isinstance(wanted, ir.IndexType):
+        name = "index_cast"
+    else:
+        name = "extsi" if own.width < wanted.width else "trunci"
+    return b.value(f"arith.{name}", [vector], target)
+
+
+def _convert_factors(op: Op) -> None:
     """A contraction's factors are promoted to its accumulator's type, which MLIR's lowering cannot do."""
-    wanted = element_type(op.result.type)
-    for position in (0, 1):
-        factor = op.operands[position]
-        if factor.type.element_type != wanted:
-            name = "arith.extf" if isinstance(wanted, ir.FloatType) else "arith.extsi"
-            with ir.InsertionPoint(op.parent if op.parent.name == "vector.mask" else op):
-                op.operands[position] = b.value(name, [factor], b.with_element(factor.type, wanted))
+    with ir.InsertionPoint(op.parent if op.parent.name == "vector.mask" else op):
+        for position in (0, 1):
+            op.operands[position] = _converted(op.operands[position], element_type(op.result.type))
 
 
 def _dynamic_row(op: Op) -> list[Value] | None:
@@ -75,11 +110,12 @@ def _scalable_part(op: Op) -> list[Value]:
 EXPANSIONS: dict[str, Callable[[Op], list[Value] | None]] = {
     # Any vector.fma that is left later comes from a contraction, and is not to be fused.
     "vector.fma": lambda op: [b.value("math.fma", list(op.operands), op.result.type)],
-    "vector.contract": _widen_factors,
+    "vector.contract": _convert_factors,
     "vector.extract": _dynamic_row,
     "vector.insert": _dynamic_row,
-    "vector.mask": _masked_access,
+    "vector.mask": _unmask,
     "vector.scalable.extract": _scalable_part,
     "vector.scalable.insert": _scalable_part,
+    "llvm.intr.vscale": lambda op: [b.constant(1, str(op.result.type))],
     "vector.vscale": lambda op: [b.constant(1)],
 }
