@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mlirguard import ops
 from mlirguard.driver import finishing
 from mlirguard.driver.options import Options
-from mlirguard.driver.sources import Source, read_one_source, tool_of
+from mlirguard.driver.sources import Source, own_gap_kind, read_one_source, tool_of
 from mlirguard.ir.bindings import children
 from mlirguard.model import modules
 from mlirguard.ops import Role, Storage
@@ -91,7 +91,7 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
 def finding_of(fault: PassFault, options: Options) -> Finding:
     """Raises Unsupported for a pass that ran out of time, or whose fault is ignored."""
     if fault.rule is None:
-        raise _out_of_time(fault, options.timeout)
+        raise out_of_time(fault, options.timeout)
     if fault.rule in options.ignore:
         raise Unsupported(str(fault), GapKind.IGNORED_FAULT)
     return fault.finding()
@@ -137,12 +137,12 @@ def _finish(done: Compilation, output: Snapshot, timeout: float) -> None:
         if not isinstance(finished, PassFault):
             done.form = Form(finished)
         elif finished.rule is None:
-            raise _out_of_time(finished, timeout)
+            raise out_of_time(finished, timeout)
         else:
             done.declined = finished
 
 
-def _out_of_time(fault: PassFault, timeout: float) -> Unsupported:
+def out_of_time(fault: PassFault, timeout: float) -> Unsupported:
     return Unsupported(f"{fault} ({timeout:.3g} s); raise the limit with --timeout", GapKind.RESOURCES)
 
 
@@ -158,7 +158,7 @@ def _last_with_memrefs(done: Compilation, timeout: float) -> Snapshot:
     for step in (inner for outer in done.steps for inner in outer.inner()):
         following = runner.run(current, [step], timeout)
         if isinstance(following, PassFault):
-            raise Unsupported(f"run alone, {following}")
+            raise Unsupported(f"run alone, {following}", own_gap_kind(following))
         is_begun = _gained_llvm(following, done.start)
         has_lost_buffers = is_lowering_to_llvm(following, done.start) and sum(memory_ops(following)) < sum(
             memory_ops(current)

@@ -10,12 +10,12 @@ from mlirguard import plugins
 from mlirguard.driver.judging import check_source
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
-from mlirguard.driver.stages.source_faults import SOURCE_DIFFERS
+from mlirguard.driver.stages.source_faults import SOURCE_DIFFERS, is_in_source
 from mlirguard.driver.supervision import Watch
 from mlirguard.frontends.pytorch import export
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline.snapshot import Snapshot
-from mlirguard.results import Finding, Note, Result, Rule
+from mlirguard.results import Finding, Note, Result, Stage
 from mlirguard.support.errors import InputError
 
 _FRONT_END = Note(
@@ -56,7 +56,7 @@ def check_model(
 
 def _told_apart(finding: Finding) -> Finding:
     """Eager ran on these very inputs, so an export that is undefined on them is wrong too."""
-    if finding.rule != Rule.UNDEFINED_SOURCE and SOURCE_DIFFERS not in finding.notes:
+    if not is_in_source(finding) or finding.stage != Stage.COMPARE:
         return finding
     notes = (*(note for note in finding.notes if note != SOURCE_DIFFERS), _FRONT_END)
     return replace(finding, notes=notes, details={**finding.details, "front_end": True})

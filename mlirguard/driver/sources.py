@@ -17,6 +17,7 @@ from mlirguard.ir.symbols import functions, has_body
 from mlirguard.model import modules
 from mlirguard.pipeline import runner, syntax
 from mlirguard.pipeline.snapshot import TOOL_INPUT, PassFault, Snapshot
+from mlirguard.results import GapKind
 from mlirguard.support import files
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -57,9 +58,16 @@ class Source:
         dialects = " and ".join(self.front_ends)
         lowered = runner.run(self.as_written, front_end_steps(self.as_written), self.timeout)
         if isinstance(lowered, PassFault):
-            raise Unsupported(f"cannot lower the {dialects} dialect to linalg: {lowered}")
+            raise Unsupported(
+                f"cannot lower the {dialects} dialect to linalg: {lowered}", own_gap_kind(lowered)
+            )
         self.notes.append(f"lowered the {dialects} dialect to linalg with the built-in passes")
         return lowered
+
+
+def own_gap_kind(fault: PassFault) -> GapKind:
+    """For a pass that mlirguard ran for its own purposes."""
+    return GapKind.OWN_STEP if fault.rule else GapKind.RESOURCES
 
 
 def front_end_steps(snapshot: Snapshot) -> list[runner.Step]:

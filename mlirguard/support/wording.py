@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-NOTHING_TO_COMPARE = "the comparison is empty: the function gives no defined value to compare"
-
 
 def counted(count: float, noun: str) -> str:
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

@@ -11,12 +11,13 @@ from mlirguard.driver.blame.search import Suspects, suspects
 from mlirguard.driver.compiling import Compilation, Form
 from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.options import Options
+from mlirguard.driver.sources import own_gap_kind
 from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import Part, Snapshot
-from mlirguard.results import Finding, Gap, GapKind, Note, Result, Rule, Stage
+from mlirguard.results import Finding, Gap, Note, Result, Rule, Stage
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.wording import listed
 
@@ -47,7 +48,8 @@ class _History:
         self._prober, self._gaps = Prober(subject), gaps
         self._snapshots, fault = runner.trace(compilation.start, compilation.steps, self._options.timeout)
         if fault is not None:
-            raise Unsupported(f"run alone, {fault}", GapKind.UNSUPPORTED if fault.rule else GapKind.RESOURCES)
+            raise Unsupported(f"run alone, {fault}", own_gap_kind(fault))
+        self._diffs: dict[tuple[bytes, bytes, Rule], str] = {}
         self._inside = functools.cache(
             lambda step: runner.inside(self._snapshots[step], compilation.steps[step], self._options.timeout)
         )
@@ -75,8 +77,11 @@ class _History:
                 first, last = history[found.steps[0]], history[found.steps[-1] + 1]
                 if isinstance(first, Snapshot) and isinstance(last, Snapshot):
                     before, after = first, last
-        before, after = compiling.without_schedules(before), compiling.without_schedules(after)
-        return replace(finding, diff=short_diff(before.module, after.module, finding))
+        key = (before.bytecode, after.bytecode, finding.rule)
+        if key not in self._diffs:
+            old, new = (compiling.without_schedules(snapshot).module for snapshot in (before, after))
+            self._diffs[key] = short_diff(old, new, finding)
+        return replace(finding, diff=self._diffs[key])
 
     def _with_range(self, finding: Finding, found: Suspects, names: list[str], start: str) -> Finding:
         if found.gap is None:

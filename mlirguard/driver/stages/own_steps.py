@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mlirguard.driver import finishing
-from mlirguard.driver.compiling import Compilation, Form
+from mlirguard.driver.compiling import Compilation, Form, out_of_time
 from mlirguard.driver.evidence import Evidence, StageReport
 from mlirguard.driver.finishing import Way
 from mlirguard.driver.stages.plan import run_stages
@@ -21,7 +21,7 @@ from mlirguard.ir.bindings import walk
 from mlirguard.ir.types import is_memref
 from mlirguard.model import modules
 from mlirguard.pipeline import runner
-from mlirguard.pipeline.snapshot import PassFault
+from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import LIFETIME_RULES, Finding, Gap, GapKind, Rule, Stage, Status
 
 # Where we add the frees, these can only be our faults.
@@ -50,7 +50,7 @@ class _Inquiry:
         # Why each way so far was given up.
         self._setbacks: list[Gap] = []
         # Faults that each way showed, and that the output itself could not be asked about.
-        self._doubts: tuple[Judged, list[Fault]] | None = None
+        self._doubts: tuple[Judged, list[tuple[Fault, Gap]]] | None = None
         self._has_run = False
 
     def outcome(self) -> Judged:
@@ -75,6 +75,8 @@ class _Inquiry:
             with self._subject.watch.step("pipeline"):
                 finished = runner.run(alone, way.steps(alone), self._subject.options.timeout)
             if isinstance(finished, PassFault):
+                if finished.rule is None:
+                    raise out_of_time(finished, self._subject.options.timeout)
                 continue
             if again and way is finishing.DEFAULT:
                 self._setbacks.clear()
@@ -93,7 +95,7 @@ class _Inquiry:
         ours = [fault.finding for fault, answer in answers if answer is not True]
         gaps = [gap for report in reports for gap in report.gaps]
         if answers and len(ours) == len(answers):
-            doubts = [fault for fault, answer in answers if isinstance(answer, Gap)]
+            doubts = [(fault, answer) for fault, answer in answers if isinstance(answer, Gap)]
             self._doubts = (self._told(subject, reports, way), doubts) if doubts else None
             self._set_back(_our_fault(ours[0]).message)
             return None
@@ -106,7 +108,7 @@ class _Inquiry:
         return _without(self._told(subject, reports, way), ours)
 
     def _is_users(self, fault: Fault) -> Answer:
-        finding, output = fault.finding, Form(self._output)
+        finding = fault.finding
         if is_in_source(finding):
             return True
         if not self._adds_frees and (finding.stage == Stage.STATIC or finding.rule in LIFETIME_RULES):
@@ -116,30 +118,39 @@ class _Inquiry:
         self._subject.watch.restart_clock()
         with self._subject.watch.step("reference"):
             if finding.stage == Stage.STATIC:
-                return self._prober.shows(fault, output)
+                return self._prober.shows(fault, Form(self._output))
             if fault.depends_on_order:
                 return Gap(GapKind.UNSUPPORTED, "the reference runs parallel loops in one order")
-            if self._prober.interpreted(fault, output, "fast") is True:
-                return True
-            answer = self._prober.interpreted(fault, output)
-        if answer is False and any(
-            is_memref(v.type) for op in walk(output.buffers.module.operation) for v in op.operands
-        ):
+            answer = self._is_wrong_by_meaning(fault)
+        if answer is True and finding.rule != Rule.MISMATCH:
+            return Gap(GapKind.UNDECIDED, "the output is wrong, but perhaps in another way")
+        if answer is False and _holds_buffers(self._output):
             return Gap(GapKind.UNSUPPORTED, "the reference does not see all that can go wrong with buffers")
         return answer
 
+    def _is_wrong_by_meaning(self, fault: Fault) -> Answer:
+        """The fast order shows most faults, and only the written one shows those of rounding."""
+        output = Form(self._output)
+        return self._prober.interpreted(fault, output, "fast") is True or self._prober.interpreted(
+            fault, output
+        )
+
     def _settle_doubts(self) -> Judged | None:
-        """A fault is the pipeline's if the source, bufferized the same way, is free of it."""
         if self._doubts is None:
             return None
         judged, doubts = self._doubts
         self._subject.watch.restart_clock()
         with self._subject.watch.step("reference"):
-            source = Form(self._subject.source)
-            standing = [
-                f.finding for f in doubts if f.depends_on_order or self._prober.finished(f, source) is False
-            ]
+            standing = [fault.finding for fault, _ in doubts if self._stands(fault)]
+        if not standing:
+            judged.reports.append(StageReport(Stage.PIPELINE, gaps=[gap for _, gap in doubts]))
         return _without(judged, [f.finding for f in faults_of(judged.reports) if f.finding not in standing])
+
+    def _stands(self, fault: Fault) -> bool:
+        """One that each way shows is the pipeline's if the source, bufferized likewise, is free of it."""
+        if fault.depends_on_order or (fault.witness and self._is_wrong_by_meaning(fault) is True):
+            return True
+        return self._prober.finished(fault, Form(self._subject.source)) is False
 
     def _interpret(self) -> Judged:
         options = self._subject.options
@@ -169,6 +180,10 @@ class _Inquiry:
     def _set_back(self, message: str) -> None:
         if all(gap.message != message for gap in self._setbacks):
             self._setbacks.append(Gap(GapKind.OWN_STEP, message))
+
+
+def _holds_buffers(snapshot: Snapshot) -> bool:
+    return any(is_memref(value.type) for op in walk(snapshot.module.operation) for value in op.operands)
 
 
 def _without(judged: Judged, ours: list[Finding]) -> Judged:

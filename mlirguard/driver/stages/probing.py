@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from mlirguard.driver import finishing
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt, StageReport
+from mlirguard.driver.sources import own_gap_kind
 from mlirguard.driver.stages.static import static
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import Watch, gap_of_stop
@@ -90,8 +91,7 @@ class Prober:
             steps = finishing.DEFAULT.steps(form.buffers)
             output = runner.run(form.buffers, steps, self._subject.options.timeout)
             if isinstance(output, PassFault):
-                kind = GapKind.OWN_STEP if output.rule else GapKind.RESOURCES
-                return Gap(kind, f"it cannot be bufferized: {output}")
+                return Gap(own_gap_kind(output), f"it cannot be bufferized: {output}")
             form = Form(output)
         is_static = fault.finding.stage == Stage.STATIC
         return self._statically(fault, form) if is_static else self._in_a_run(fault, form)

@@ -47,6 +47,65 @@ def test_a_fault_that_goes_and_comes_back_is_blamed_on_its_return(tmp_path):
     assert blamed(result) == [("mismatch", "swap-again")]
 
 
+MARKING = """
+
+@mlirguard.python_pass("mark")
+def mark(module, run):
+    with ir.InsertionPoint(ops(module, "func.return")[0]):
+        ir.Operation.create("my.marker")
+
+
+@mlirguard.python_pass("unmark")
+def unmark(module, run):
+    ops(module, "my.marker")[0].erase()
+"""
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "guilty", "note"),
+    [
+        ("cse, mark, symbol-dce, swap, unmark, default", None, "brought in by mark, swap or unmark;"),
+        ("mark, unmark, swap, default", "swap", None),
+        ("swap, mark, unmark, default", "swap", None),
+    ],
+)
+def test_ir_that_cannot_be_judged_leaves_a_range(tmp_path, pipeline, guilty, note):
+    """No engine knows the marker."""
+    text = CHAIN.replace("%second = tensor.empty() : tensor<4x6xf32>", "").replace("%second", "%first")
+    text = text.replace("%out = tensor.empty() : tensor<4x6xf32>", "").replace("%out", "%first")
+    (finding,) = check(text, pipeline=pipeline, load=[write(tmp_path, "p.py", PASSES + MARKING)]).findings
+    assert (finding.rule, finding.pass_name) == ("mismatch", guilty)
+    ranges = [each.message for each in finding.notes if "cannot be judged" in each.message]
+    assert [note in message for message in ranges] == [True] * bool(note)
+
+
+SCHEDULE = """
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %sub = transform.structured.match ops{["linalg.sub"]} in %root : (!transform.any_op) -> !transform.any_op
+    %generic = transform.structured.generalize %sub : (!transform.any_op) -> !transform.any_op
+    %function = transform.structured.match ops{["func.func"]} in %root : (!transform.any_op) -> !transform.any_op
+    %freed = transform.apply_registered_pass "ownership-based-buffer-deallocation" to %function : (!transform.any_op) -> !transform.any_op
+    transform.apply_cse to %freed : !transform.any_op
+    transform.yield
+  }
+}
+"""
+
+
+def test_inside_a_schedule_the_step_is_named(tmp_path):
+    path = write(tmp_path, "schedule.mlir", SCHEDULE)
+    pipeline = (
+        f"{BUFFERIZE}, transform-preload-library{{transform-library-paths={path}}}, transform-interpreter"
+    )
+    (finding,) = check(CHAIN, pipeline=f"{pipeline}, bufferization-lower-deallocations").findings
+    assert (finding.pass_name, finding.inner_pass) == (
+        "transform-interpreter",
+        "transform.apply_registered_pass",
+    )
+    assert (finding.notes[-1].location.file, finding.notes[-1].location.line) == (str(path), 7)
+
+
 def test_a_dropped_fill_is_an_uninitialized_read(load):
     assert blamed(check(RECURRENCE, pipeline="default, drop-fill", load=load)) == [
         ("uninitialized-read", "drop-fill")

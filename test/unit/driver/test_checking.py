@@ -68,7 +68,8 @@ def test_a_planted_fault_is_a_mismatch_that_can_be_repeated(tmp_path):
     )
     (result,) = mlirguard.check(source, against=wrong, seed=5, artifacts=tmp_path / "kept").results
     (finding,) = result.findings
-    assert (finding.rule, finding.pass_name) == ("mismatch", None)
+    assert (finding.rule, finding.pass_name, result.values) == ("mismatch", None, None)
+    assert finding.input_kind in result.input_kinds
     (command,) = [
         shlex.split(n.message.partition(": ")[2]) for n in finding.notes if "to repeat" in n.message
     ]
@@ -143,6 +144,12 @@ def test_a_function_that_cannot_be_bufferized_leaves_the_others_checked():
         ("g", "unknown"),
         ("chain", "pass"),
     ]
+
+
+def test_entry_does_not_hide_a_module_that_crashed_the_parser():
+    deep = "func.func @twice() {" + "scf.execute_region {" * 50_000 + "}" * 50_001
+    results = mlirguard.check_text(f"{SCALAR}// -----\n{deep}", entry="twice", max_nesting=10**6).results
+    assert [result.verdict for result in results] == ["pass", "error"]
 
 
 def test_a_result_that_is_all_nan_proves_nothing():

@@ -22,11 +22,18 @@ SCHEMA = json.loads(Path(json_report.__file__).with_name("report.schema.json").r
 def outcome():
     place = Location(NASTY, 3, 1, NASTY)
     finding = Finding(
-        Rule.LEAK, Stage.STATIC, NASTY, place, (Note(NASTY, place),), pass_name=NASTY, diff=NASTY
+        Rule.LEAK,
+        Stage.STATIC,
+        NASTY,
+        place,
+        (Note(NASTY, place),),
+        pass_name=NASTY,
+        diff=NASTY,
+        input_kind="exact",
     )
     failed = Result(NASTY, NASTY, NASTY, Verdict.FAIL, findings=[finding], notes=[NASTY])
     unknown = Result("u.mlir", "f", "p", Verdict.UNKNOWN, gaps=[Gap(GapKind.UNKNOWN_OP, NASTY, "my.op")])
-    passed = Result("p.mlir", "f", "p", Verdict.PASS)
+    passed = Result("p.mlir", "f", "p", Verdict.PASS, assumptions=["no alias"], values="tested")
     standings = [*Outcome.of([failed, unknown, passed]).standings, Standing(failed, Verdict.PASS, [0])]
     return Outcome(standings, True, [NASTY])
 
@@ -35,6 +42,20 @@ def test_json_fits_its_schema_and_reads_back(outcome):
     written = json_report.render(outcome)
     jsonschema.validate(json.loads(written), SCHEMA)
     assert json_report.parse(written, "report.json") == outcome
+
+
+@pytest.mark.parametrize(("verdict", "gaps"), [(Verdict.UNKNOWN, 1), (Verdict.ERROR, 0)])
+def test_a_report_from_before_gaps_keeps_its_reasons(verdict, gaps):
+    document = json.loads(json_report.render(Outcome.of([Result("m.mlir", verdict=verdict)])))
+    (written,) = document["results"]
+    written["reasons"] = ["why"]
+    del written["gaps"], written["assumptions"], written["values"]
+    result = json_report.parse(json.dumps(document), "old.json").standings[0].result
+    assert (result.reasons, len(result.gaps), result.values) == (["why"], gaps, None)
+
+
+def test_a_pass_lists_its_assumptions(outcome):
+    assert "assumes  no alias" in text.render_result(outcome.standings[2].result)
 
 
 def test_junit_shows_unknown_as_an_error_and_known_as_skipped(outcome):

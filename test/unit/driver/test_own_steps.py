@@ -1,0 +1,116 @@
+"""What mlirguard does to run a pipeline's output is not on trial, and hides no fault of the pipeline."""
+
+import pytest
+from helpers.product import CHAIN, PASSES, check, rules, write
+
+# Right on tensors. With identity layouts, stock bufferization returns the slice as if it were contiguous.
+SLICED = """
+func.func @f(%a: tensor<4x?xf32>) -> tensor<4x?xf32> {
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %a, %c1 : tensor<4x?xf32>
+  %one = arith.constant 1.0 : f32
+  %padded = tensor.pad %a low[0, 0] high[0, %c1] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %one : f32
+  } : tensor<4x?xf32> to tensor<4x?xf32>
+  %square = arith.mulf %padded, %padded : tensor<4x?xf32>
+  %less = arith.subf %square, %padded : tensor<4x?xf32>
+  %r = tensor.extract_slice %less[0, 0] [4, %n] [1, 1] : tensor<4x?xf32> to tensor<4x?xf32>
+  return %r : tensor<4x?xf32>
+}
+"""
+
+DOUBLED = """
+func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %r = arith.addf %x, %x : tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+"""
+
+PARTLY_BUFFERIZED = """
+func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %in = bufferization.to_buffer %x read_only : tensor<4xf32> to memref<4xf32>
+  %out = memref.alloc() : memref<4xf32>
+  linalg.add ins(%in, %in : memref<4xf32>, memref<4xf32>) outs(%out : memref<4xf32>)
+  %r = bufferization.to_tensor %out : memref<4xf32> to tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+"""
+
+OWN_OP = """
+func.func @f(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
+  %r = "my.minus"(%x, %y) : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+"""
+
+PICKED = """
+func.func @f(%t: tensor<4xf32>, %u: tensor<8xf32>) -> f32 {
+  %six = arith.constant 6 : index
+  %v = tensor.extract %u[%six] : tensor<8xf32>
+  return %v : f32
+}
+"""
+
+MORE = """
+
+@mlirguard.evaluates("my.minus")
+def minus(op, x, y):
+    return x - y
+
+
+@mlirguard.python_pass("misread")
+def misread(module, run):
+    (extract,) = ops(module, "tensor.extract")
+    extract.operands[0] = extract.parent.regions[0].blocks[0].arguments[0]
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    return [write(tmp_path, "passes.py", PASSES + MORE)]
+
+
+def blamed(result):
+    return [(finding.rule.value, finding.pass_name) for finding in result.findings]
+
+
+def test_default_is_on_trial_only_where_it_stands_for_the_pipeline():
+    assert blamed(check(SLICED)) == [("layout", "one-shot-bufferize")]
+    result = check(SLICED, pipeline="cse")
+    assert (result.verdict, result.values) == ("pass", "tested")
+    assert any("inferred layouts" in note for note in result.notes)
+
+
+def test_a_pass_is_caught_behind_a_fault_of_our_own(load):
+    result = check(SLICED, pipeline="cse, swap{op=arith.subf}, symbol-dce", load=load)
+    assert blamed(result) == [("mismatch", "swap")]
+
+
+def test_the_callers_strides_are_no_fault_of_a_pipeline_that_leaves_tensors():
+    assert check(CHAIN, pipeline="cse", arg_strides={0: [1, 4]}).verdict == "pass"
+    assert rules(check(CHAIN, pipeline="default", arg_strides={0: [1, 4]})) == ["layout"]
+
+
+@pytest.mark.parametrize(("op", "verdict"), [("add", "pass"), ("mul", "fail")])
+def test_output_that_default_declines_is_bufferized_another_way(tmp_path, op, verdict):
+    other = write(tmp_path, "other.mlir", PARTLY_BUFFERIZED.replace("linalg.add", f"linalg.{op}"))
+    assert check(DOUBLED, against=other).verdict == verdict
+
+
+def test_output_that_nothing_bufferizes_is_interpreted(load):
+    result = check(OWN_OP, pipeline="cse", load=load)
+    assert result.verdict == "pass"
+    assert "interpreted" in result.summaries["execute"]
+    assert blamed(check(OWN_OP, pipeline="swap{op=my.minus}, cse", load=load)) == [("mismatch", "swap")]
+
+
+def test_output_that_nothing_can_run_is_unknown():
+    result = check(OWN_OP, pipeline="cse")
+    assert result.verdict == "unknown"
+    assert {("own-step", None), ("unknown-op", "my.minus")} <= {(gap.kind, gap.op) for gap in result.gaps}
+
+
+@pytest.mark.parametrize("rest", ["cse", "default"])
+def test_an_index_into_a_tensor_is_the_fault_of_the_pass_that_made_it(load, rest):
+    assert blamed(check(PICKED, pipeline=f"misread, {rest}", load=load)) == [("out-of-bounds", "misread")]
