@@ -19,7 +19,7 @@ class Way(NamedTuple):
         return f"the output held tensors and no frees, so {self.name} finished it"
 
     def steps(self, snapshot: Snapshot) -> list[Step]:
-        return front_end_steps(snapshot) + runner.steps_of(loading.load(self.pipeline).elements)
+        return front_end_steps(snapshot) + runner.own_steps(loading.load(self.pipeline).elements)
 
 
 def _bufferizing(option: str) -> str:

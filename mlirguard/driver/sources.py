@@ -72,7 +72,7 @@ def own_gap_kind(fault: PassFault) -> GapKind:
 
 def front_end_steps(snapshot: Snapshot) -> list[runner.Step]:
     needed = lowerings(snapshot.contents)
-    return runner.steps_of([element for lowering in needed for element in syntax.parse(lowering.passes)])
+    return runner.own_steps([element for lowering in needed for element in syntax.parse(lowering.passes)])
 
 
 def tool_of(options: Options) -> Tool | None:

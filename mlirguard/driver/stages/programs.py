@@ -32,8 +32,6 @@ def build_program(form: Form, entry: str, source: Module, options: Options) -> G
     jit_options = JitOptions(
         pool=options.pool,
         ignored=ignored,
-        alloc_ops=options.alloc_op,
-        free_ops=options.free_op,
         shared_libs=options.shared_lib,
         runtime_lib=options.runtime_lib,
         alloc_fn=options.alloc_fn,
