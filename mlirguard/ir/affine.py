@@ -27,7 +27,8 @@ _PYTHON = {
     "muli": "({} * {})",
     "mod": "({} % {})",
     "floordivsi": "({} // {})",
-    "ceildivsi": "(-(-{} // {}))",
+    # The divisor is the one to negate: the lowest index has no negative.
+    "ceildivsi": "(-({} // -{}))",
 }
 
 
