@@ -50,7 +50,20 @@ def load(machine: Machine, node: Node, memref: int, indices: Sequence[Cases]) ->
                         # A second load must give the same.
                         machine.memory.write(container, key, {entry: TRUE}, inner)
                 found.append((entry, logic.both(when, inner)))
-    machine.set_cases(result, gather(logic, found))
+    cases = gather(logic, found)
+    machine.set_cases(result, cases)
+    if of_buffers and UNTRACKED in cases:
+        with machine.entering(node, "", logic.both(machine.when, cases[UNTRACKED])):
+            _note_unknown_buffer(machine, node, memref)
+
+
+def _note_unknown_buffer(machine: Machine, node: Node, memref: int) -> None:
+    flow = machine.setting.addresses
+    if left_in := [taking for taking in flow.inherited if taking in flow.sources(memref)]:
+        name = machine.program.buffer_name(left_in[0].results[0])
+        machine.give_up(node, f"loads a buffer that an earlier call left in {name}, and which may have ended")
+    elif machine.when:
+        machine.assume("a buffer that is in the caller's memory or in a global when the call begins is live")
 
 
 def store(machine: Machine, node: Node, value: int, memref: int, indices: Sequence[Cases]) -> None:
@@ -62,6 +75,8 @@ def store(machine: Machine, node: Node, value: int, memref: int, indices: Sequen
             ownership.lose_sight(machine, node, stored, "stores a buffer where it cannot be followed")
             ownership.scribble(machine, node, {container: named})
             continue
+        if container.storage is Storage.ARGUMENT:
+            machine.assume(f"no other argument overlaps {machine.program.buffer_name(container.value)}")
         for key, there in positions:
             if when := logic.both(machine.when, logic.both(named, there)):
                 machine.memory.write(container, key, machine.cases(value), when)

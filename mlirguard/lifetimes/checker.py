@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from mlirguard import ops
 from mlirguard.bounds.checker import check_bounds
 from mlirguard.ir.bindings import Module, Op
 from mlirguard.ir.locations import describe, locate
@@ -19,6 +18,7 @@ from mlirguard.lifetimes.findings.diagnostics import Wording, group_faults
 from mlirguard.lifetimes.proof import Attempt, Rules, prove
 from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Node, Program
+from mlirguard.ops import Role
 from mlirguard.results import Finding, Gap, GapKind, HeapSite, Note, Pool, Rule, Stage
 
 T = TypeVar("T")
@@ -30,12 +30,11 @@ _DEEPEST_CALLS = 100_000
 
 class StaticOptions(NamedTuple):
     pool: Pool = Pool.LIFO
-    # A project's own ops that allocate their memref results, and that free their memref operands.
-    alloc_ops: tuple[str, ...] = ()
-    free_ops: tuple[str, ...] = ()
     ignored: frozenset[Rule] = frozenset()
     # Steps of work after which the answer is "unknown". By default it grows with the module.
     budget: int | None = None
+    # Whether an op with no entry is a gap even where it is given no buffer.
+    doubts_every_unknown_op: bool = True
 
 
 @dataclass
@@ -53,17 +52,14 @@ class StaticReport:
         return [gap.message for gap in self.gaps]
 
 
-def heap_allocations(module: Module, entries: Sequence[str], alloc_ops: Sequence[str] = ()) -> list[Op]:
+def heap_allocations(module: Module, entries: Sequence[str]) -> list[Op]:
     """The allocations that the pool leaves out: those that can flow to an entry's results, or are marked."""
-    with ops.own_allocators(alloc_ops, ()):
-        return [site.op for site in ValueFlow(Program(module, entries)).heap_sites()]
+    return [site.op for site in ValueFlow(Program(module, entries)).heap_sites()]
 
 
 def analyze(module: Module, entry: str, options: StaticOptions | None = None) -> StaticReport:
     """Prove the lifetimes of `entry`'s buffers, and the order of its frees, for all inputs."""
-    options = options or StaticOptions()
-    with ops.own_allocators(options.alloc_ops, options.free_ops):
-        return _with_room(lambda: _analyze(module, entry, options))
+    return _with_room(lambda: _analyze(module, entry, options or StaticOptions()))
 
 
 def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport:
@@ -81,7 +77,13 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
     )
     ignored = options.ignored | {Rule.LIFO_ORDER} if options.pool is Pool.NONE else options.ignored
     rules = Rules(heap_sites, ignored, options.pool is Pool.NONE, options.budget)
-    _word(program, prove(flow, rules), report)
+    attempt = prove(flow, rules)
+    for node in program.nodes if options.doubts_every_unknown_op else ():
+        if node.role is Role.UNKNOWN:
+            attempt.log.gaps.setdefault(
+                node, (GapKind.UNKNOWN_OP, "has no rule, so its effects are not known")
+            )
+    _word(program, attempt, report)
     report.findings += check_bounds(program, ignored)
     if options.pool is Pool.STRICT and Rule.LIFO_ORDER not in ignored and report.heap_sites:
         report.findings.append(_no_heap(report.heap_sites))

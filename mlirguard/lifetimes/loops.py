@@ -257,7 +257,9 @@ def run_for(machine: Machine, node: Node, counter: Counter) -> None:
 
     def body(values: list[Value]) -> list[Value]:
         machine.bind(carried, values)
+        start = len(machine.memory.stack)
         machine.run(node.body)
+        ownership.end_stack_scope(machine, node.body.nodes[-1], start)
         return machine.read(node.body.nodes[-1].operands, slots)
 
     initial = machine.read(node.initial(), slots)
@@ -280,7 +282,9 @@ def run_parallel(machine: Machine, node: Node, counters: Sequence[Counter]) -> N
 def run_in_own_pool(machine: Machine, node: Node, body: Callable[[], None]) -> None:
     outer, start = machine.parallel, len(machine.memory.owned)
     machine.parallel = (node, machine.scalars.tick())
+    stack = len(machine.memory.stack)
     body()
+    ownership.end_stack_scope(machine, node.body.nodes[-1], stack)
     ownership.end_pool(machine, node, start)
     machine.parallel = outer
 

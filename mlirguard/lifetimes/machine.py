@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.ir.types import DYNAMIC
+from mlirguard.lifetimes.address_flow import AddressFlow
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
+from mlirguard.lifetimes.domain.exposure import Exposure
 from mlirguard.lifetimes.domain.memory import Memory
 from mlirguard.lifetimes.domain.paths import Certainty, Step
 from mlirguard.lifetimes.domain.scalars import Scalars, flag_cases
@@ -51,6 +53,7 @@ class Setting:
     """What all the machines of one analysis share."""
 
     flow: ValueFlow
+    addresses: AddressFlow
     relevance: Relevance
     precision: Precision
     scalars: Scalars
@@ -59,6 +62,7 @@ class Setting:
     ignored: frozenset[Rule]
     work_after_fault: int
     log: Log = field(default_factory=Log)
+    exposure: Exposure = field(default_factory=Exposure)
     globals: dict[str, Buffer] = field(default_factory=dict)
     # Values that name buffers which need not be freed here: lost from sight, or handed on as tensors.
     excused: set[int] = field(default_factory=set)

@@ -7,14 +7,17 @@ from collections.abc import Iterable, Sequence
 
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.memory import REST, UNKNOWN_CONTENTS
-from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage
+from mlirguard.lifetimes.domain.paths import Certainty
+from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Freedom, Storage, merge_cases
 from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
 from mlirguard.ops import Role
 from mlirguard.results import Rule
 
-FREEABLE = (Storage.POOL, Storage.HEAP, Storage.EXTERNAL)
+FREEABLE = (Storage.POOL, Storage.HEAP, Storage.EXTERNAL, Storage.TENSOR)
+# The buffers whose lifetime can end during a call.
+MORTAL = (*FREEABLE, Storage.STACK, Storage.BORROWED)
 _MOST_BLOCKERS = 8
 
 
@@ -24,6 +27,32 @@ def allocate(machine: Machine, site: Node, result: int, storage: Storage | None 
     buffer.path = machine.path
     machine.values[result] = {buffer: TRUE}
     return buffer
+
+
+def make_tensor(machine: Machine, node: Node, result: int, destinations: Sequence[int] = ()) -> None:
+    """The result of a tensor op has a buffer of its own or, if bufferized in place, a destination's."""
+    logic = machine.logic
+    own = allocate(machine, node, result, Storage.TENSOR) if machine.program.frees_tensors else UNTRACKED
+    machine.values[result] = {own: TRUE}
+    buffers = buffers_behind(machine, destinations)
+    if handed_on := [one.value for one in buffers if one.site in machine.setting.heap_sites]:
+        machine.setting.excused.update(handed_on)
+        machine.assume("a heap buffer that a tensor op updates is handed on in that op's result")
+    for destination in destinations:
+        cases = machine.cases(destination)
+        if any(one.storage in MORTAL for one in cases) and machine.setting.flow.is_writable(destination):
+            in_place = machine.scalars.unknown_flag(result, Freedom.OUTCOME)
+            machine.values[result] = merge_cases(
+                logic, [(in_place, cases), (in_place ^ 1, machine.cases(result))]
+            )
+
+
+def doubt_pointers(machine: Machine, node: Node) -> None:
+    """Give up if an op that gives untracked pointers or memrefs may make them from an address."""
+    program = machine.program
+    gives_pointers = not all(map(program.is_tensor, program.references(node.results)))
+    if gives_pointers and any(map(machine.setting.addresses.sources, node.operands)):
+        machine.give_up(node, "may make a pointer from an address that cannot be traced")
 
 
 def buffers_behind(machine: Machine, operands: Sequence[int]) -> list[Buffer]:
@@ -43,9 +72,16 @@ def use(machine: Machine, node: Node, operand: int, cases: Cases | None = None) 
             dead = logic.unless(logic.both(machine.when, when), buffer.live)
             if dead:
                 freed_by = _freed_by(machine, buffer, dead)
-                machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, dead, operand, freed_by=freed_by))
+                with machine.entering(node, "", machine.when, _certainty_of_end(buffer, freed_by)):
+                    machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, dead, operand, freed_by=freed_by))
         elif buffer.storage is Storage.CONSTANT and _surely_writes(machine, node, operand):
             machine.report(Fault(Rule.READ_ONLY_WRITE, node, buffer, logic.both(machine.when, when), operand))
+
+
+def _certainty_of_end(buffer: Buffer, freed_by: Node | None) -> Certainty:
+    """By its definition a sequential loop ends its stack buffers, but the usual lowering keeps them."""
+    scope = freed_by.parent if freed_by and buffer.storage is Storage.STACK else None
+    return Certainty.DOUBTFUL if scope and not scope.facts.ends_stack_buffers else Certainty.CERTAIN
 
 
 def _surely_writes(machine: Machine, node: Node, operand: int) -> bool:
@@ -87,7 +123,7 @@ def scribble(machine: Machine, node: Node, containers: Cases) -> None:
 
 def lose_sight(machine: Machine, node: Node, buffers: Iterable[Buffer], reason: str) -> None:
     """Give up if any of `buffers` is one whose lifetime can end."""
-    mortal = [buffer for buffer in buffers if buffer.storage in (*FREEABLE, Storage.STACK, Storage.BORROWED)]
+    mortal = [buffer for buffer in buffers if buffer.storage in MORTAL]
     if mortal:
         machine.give_up(node, reason, mortal)
 
@@ -169,26 +205,41 @@ def end_pool(machine: Machine, node: Node, start: int) -> None:
             machine.memory.release(buffer, TRUE, node)
 
 
+def _with_contents(machine: Machine, roots: Iterable[tuple[Buffer, Condition]]) -> Cases:
+    """These buffers, and all that they hold at any depth."""
+    logic, pending = machine.logic, list(roots)
+    found: Cases = {}
+    while pending:
+        buffer, when = pending.pop()
+        if logic.unless(when, found.get(buffer, FALSE)):
+            found[buffer] = logic.either(found.get(buffer, FALSE), when)
+            pending += [(held, logic.both(when, inner)) for held, inner in machine.memory.held_cases(buffer)]
+    return found
+
+
 def return_to_caller(machine: Machine, node: Node, keeps_pooled: bool) -> None:
     """The entry returns: its results must be live, and nothing else that it allocated may be."""
     logic, memory = machine.logic, machine.memory
-    kept: Cases = {}
-    pending: list[tuple[Buffer, Condition]] = []
+    given: list[tuple[Buffer, Condition]] = []
     for operand in machine.program.references(node.operands):
         use(machine, node, operand)
         for buffer, when in machine.cases(operand).items():
-            pending.append((buffer, when))
+            given.append((buffer, when))
             if buffer.storage is Storage.STACK:
                 when = logic.both(when, machine.when)
                 machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, when, operand, freed_by=node))
-    pending += [
-        (buffer, TRUE) for buffer in memory.cells if buffer.storage in (Storage.ARGUMENT, Storage.GLOBAL)
-    ]
-    while pending:
-        buffer, when = pending.pop()
-        if logic.unless(when, kept.get(buffer, FALSE)):
-            kept[buffer] = logic.either(kept.get(buffer, FALSE), when)
-            pending += [(held, logic.both(when, inner)) for held, inner in memory.held_cases(buffer)]
+    given += [(buffer, TRUE) for buffer in memory.cells if buffer.storage is Storage.ARGUMENT]
+    # Whether the caller ever looks at a buffer that is left in its memory is not known.
+    with machine.entering(node, "", machine.when, Certainty.DOUBTFUL):
+        held = [
+            (one, logic.both(when, inner)) for box, when in given for one, inner in memory.held_cases(box)
+        ]
+        for buffer, when in _with_contents(machine, held).items():
+            ended = when if buffer.storage is Storage.STACK else logic.unless(when, buffer.live)
+            machine.report(Fault(Rule.USE_AFTER_FREE, node, buffer, logic.both(machine.when, ended)))
+    kept = _with_contents(
+        machine, given + [(one, TRUE) for one in memory.cells if one.storage is Storage.GLOBAL]
+    )
     logic.spend(len(memory.owned) // 16)
     for buffer in memory.owned:
         if buffer.live:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mlirguard import ops
-from mlirguard.lifetimes import dialects, ownership
+from mlirguard.lifetimes import addresses, dialects, ownership
+from mlirguard.lifetimes.address_flow import AddressFlow, dangling_globals
+from mlirguard.lifetimes.dialects import dma
 from mlirguard.lifetimes.domain.bdd import TRUE, Diagrams, OutOfBudget
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.scalars import Scalars
@@ -66,17 +68,16 @@ class Attempt:
 
 def prove(flow: ValueFlow, rules: Rules) -> Attempt:
     budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
-    rough = _attempt(flow, rules, Precision(exact_trips=0), budget)
+    attempt = functools.partial(_attempt, flow, AddressFlow(flow, dangling_globals(flow.program)), rules)
+    rough = attempt(Precision(exact_trips=0), budget)
     if rough.finished and rough.settled and not rough.log.gaps:
         rough.faults = [fault for fault in rough.faults if fault.certainty is Certainty.CERTAIN]
         return rough
     # Unless this run can change the verdict, it is there for a better report, or for a fault met early.
     decisive = rough.finished and not rough.convicts
-    exact = _attempt(
-        flow, rules, Precision(_FEW_TRIPS), budget if decisive else min(budget, _for_the_report(flow))
-    )
+    exact = attempt(Precision(_FEW_TRIPS), budget if decisive else min(budget, _for_the_report(flow)))
     if exact.finished and not exact.settled and not exact.convicts:
-        longer = _attempt(flow, rules, Precision(_trips_worth_following(flow.program)), budget // 4)
+        longer = attempt(Precision(_trips_worth_following(flow.program)), budget // 4)
         return longer if longer.finished or longer.convicts else exact
     if exact.finished or exact.convicts:
         return exact
@@ -103,12 +104,15 @@ def _trips_worth_following(program: Program) -> int:
     return trips
 
 
-def _attempt(flow: ValueFlow, rules: Rules, precision: Precision, budget: int) -> Attempt:
+def _attempt(
+    flow: ValueFlow, address_flow: AddressFlow, rules: Rules, precision: Precision, budget: int
+) -> Attempt:
     program = flow.program
-    scalars = Scalars(Diagrams(budget))
+    scalars = Scalars(Diagrams(budget), address_flow.sources)
     setting = Setting(
         flow,
-        Relevance(flow, precision.thorough),
+        address_flow,
+        Relevance(flow, address_flow, precision.thorough),
         precision,
         scalars,
         dialects.rule_for,
@@ -135,8 +139,13 @@ def _run_entry(machine: Machine, rules: Rules) -> None:
     entry = machine.program.entries[0]
     machine.calls.append(entry)
     arguments = [_argument(machine, value) for value in entry.parameters]
-    at_exit = functools.partial(ownership.return_to_caller, machine, keeps_pooled=rules.pooled_may_escape)
+
+    def at_exit(node: Node) -> None:
+        ownership.return_to_caller(machine, node, keeps_pooled=rules.pooled_may_escape)
+        dma.note_unfinished(machine)
+
     run_region(machine, entry.blocks, arguments, (), at_exit)  # type: ignore[arg-type]
+    addresses.note_untraced(machine)
 
 
 def _argument(machine: Machine, value: int) -> Value | Callable[[], Value]:

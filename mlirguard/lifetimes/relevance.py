@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from mlirguard import ops
 from mlirguard.ir.bindings import ir
+from mlirguard.lifetimes.address_flow import AddressFlow
 from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Function, Kind, Node, classify
 from mlirguard.ops import Role
@@ -15,7 +16,7 @@ from mlirguard.ops import Role
 class Relevance:
     """Starts from what decides allocations and frees; if `thorough`, from what decides uses as well."""
 
-    def __init__(self, flow: ValueFlow, thorough: bool) -> None:
+    def __init__(self, flow: ValueFlow, addresses: AddressFlow, thorough: bool) -> None:
         self._flow = flow
         self._program = program = flow.program
         self._thorough = thorough
@@ -29,14 +30,16 @@ class Relevance:
         self._loads: set[Node] = set()
         self._by_family: dict[int, list[Node]] | None = None
         self._pending: list[int | Node | Function] = []
-        takes_addresses = Role.ADDRESS in program.roles
+        self._addresses = addresses
+        for value in addresses.handed_out:
+            self._pending.append(value)
+            if program.kinds[value] is Kind.REFERENCE:
+                self._need_contents(value)
         for node in program.nodes:
-            if node.facts.allocates is ops.Storage.HEAP or node.facts.can_free:
+            if _changes_lifetimes(node):
                 self._pending.append(_around(node))
             elif node.successors:
                 self._pending.append(node)
-            elif takes_addresses and node.role is Role.CALL and node.callee is None:
-                self._pending += (value for value in node.operands if program.kinds[value] is Kind.INTEGER)
             if node.results and program.references(node.results):
                 self._seed_reference(node)
             if thorough and (node.role in (Role.ASSERT, Role.CALL) or program.references(node.operands)):
@@ -92,7 +95,7 @@ class Relevance:
         if node.regions:
             self._pending.append(node)
         elif node in self._flow.loads:
-            if self._worth_following(node.operands[0]):
+            if self._worth_following(node.operands[0]) or self._addresses.sources(value):
                 self._need_load(node)
         elif node.role is Role.SHAPE_QUERY and self._program.references(node.operands):
             self._pending += node.operands
@@ -141,6 +144,18 @@ class Relevance:
     def _may_fill(self, node: Node) -> bool:
         is_unary = node.role is Role.STRUCTURED and len(node.operands) == 2 and not node.results
         return is_unary and self._program.references(node.operands) == [node.operands[1]]
+
+
+def _changes_lifetimes(node: Node) -> bool:
+    facts = node.facts
+    ends_transfer = node.role is Role.WAIT and bool(node.operands)
+    return (
+        facts.allocates is ops.Storage.HEAP
+        or facts.can_free
+        or facts.ends_tensor
+        or facts.is_deferred
+        or ends_transfer
+    )
 
 
 def _around(node: Node) -> Node | Function:

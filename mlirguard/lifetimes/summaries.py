@@ -104,6 +104,7 @@ class Recorder:
     ) -> list[tuple[State, Condition]]:
         """Every state in which `edge` is taken. A value is split into its cases unless `unchanged`."""
         machine, logic = self._machine, self._logic
+        machine.setting.exposure.lose_since(self._mark.time)
         freed = machine.memory.freed_since(self._mark)
         written = machine.memory.written_since(self._mark)
         splits = [self._split(value, unchanged(i, value)) for i, value in enumerate(edge.values)]

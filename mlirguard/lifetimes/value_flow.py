@@ -41,6 +41,10 @@ class ValueFlow:
     def destinations(self, node: Node) -> list[tuple[int, int]]:
         """Pairs (operand, result) of tensors that share a buffer if the op is bufferized in place."""
         program = self.program
+        if node.role in (Role.SCALAR, Role.SELECT):
+            # An elementwise op takes any operand of its result's type for a destination.
+            pairs = itertools.product(program.references(node.operands), program.references(node.results))
+            return [pair for pair in pairs if program.type_of(pair[0]) == program.type_of(pair[1])]
         return list(zip(program.references(node.written()), program.references(node.results), strict=False))
 
     def passed(self, value: int) -> list[int]:
@@ -63,7 +67,7 @@ class ValueFlow:
         results = [
             value for entry in program.entries for end in exits(entry.blocks) for value in end.operands
         ]
-        escaping = self._origins(program.references(results))
+        escaping = self.origins(program.references(results))
         found = {}
         for site in self.sites:
             if any(result in escaping for result in site.results):
@@ -75,6 +79,15 @@ class ValueFlow:
     def family(self, value: int) -> int:
         """A number that references share if they may name the same buffer."""
         return self._families.find(value)
+
+    def is_writable(self, tensor: int) -> bool:
+        """Whether bufferization may update the tensor's buffer in place."""
+        return self.program.frees_tensors or self.family(tensor) in self._writable
+
+    @functools.cached_property
+    def _writable(self) -> set[int]:
+        views = (node for node in self.program.nodes if node.role is Role.VIEW)
+        return {self.family(view.results[0]) for view in views if view.attribute("writable") is not None}
 
     def is_displaced(self, value: int) -> bool:
         """Whether a reference's indices may differ from those of its buffer."""
@@ -127,12 +140,12 @@ class ValueFlow:
             return [source for source, result in self.destinations(node) if result == value]
         return program.references(node.operands)
 
-    def _origins(self, roots: Iterable[int]) -> set[int]:
+    def origins(self, roots: Iterable[int], from_any_caller: bool = False) -> set[int]:
         """All that can flow to `roots`. What enters a call leaves through that call alone."""
         through = self._passed_through()
         seen: set[tuple[int, bool]] = set()
         # The flag is set once a path has crossed memory, which forgets the call that it was in.
-        pending = [(root, False) for root in roots]
+        pending = [(root, from_any_caller) for root in roots]
         while pending:
             item = pending.pop()
             if item in seen:

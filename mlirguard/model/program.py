@@ -22,8 +22,8 @@ _INDEX_WIDTH = 64
 class Kind(Enum):
     FLAG = "an i1"
     INTEGER = "a wider integer, or an index"
-    REFERENCE = "a memref, a pointer, or a tensor that may wrap a buffer"
-    TENSOR = "a tensor, in a program where none wraps a buffer"
+    REFERENCE = "a memref, a pointer, or a tensor that may wrap a buffer or be freed"
+    TENSOR = "a tensor, in a program where none does either"
     OTHER = "a float, a vector, ..."
 
 
@@ -134,6 +134,7 @@ def classify(type_: Type) -> tuple[Kind, int]:
 
 class Program:
     def __init__(self, module: Module, entries: Sequence[str]) -> None:
+        self.module = module
         self.symbols = symbols(module)
         graph = CallGraph(self.symbols)
         for name in entries:
@@ -155,7 +156,8 @@ class Program:
             self._read_function(function)
         self.roles = {node.role for node in self.nodes}
         self.tensors_wrap_buffers = any(map(self._wraps_buffer, self.nodes))
-        if self.tensors_wrap_buffers:
+        self.frees_tensors = any(node.facts.ends_tensor for node in self.nodes)
+        if self.tensors_wrap_buffers or self.frees_tensors:
             self.kinds = [Kind.REFERENCE if kind is Kind.TENSOR else kind for kind in self.kinds]
 
     def references(self, values: Sequence[int]) -> list[int]:

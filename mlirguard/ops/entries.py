@@ -153,6 +153,8 @@ class Facts:
     reads: Positions = _NONE
     writes: Positions = _NONE
     frees: Positions = _NONE
+    # It releases the storage of operand 0, a tensor.
+    ends_tensor: bool = False
     allocates: Storage | None = None
     # Result 0 lies in the buffer of operand 0.
     view: View | None = None

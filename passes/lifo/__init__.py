@@ -81,7 +81,9 @@ def _repair_program(
 def _safety_problem(module: Module, entry: str) -> str:
     """New frees would hide a fault of the old ones, so the old ones must be proven safe first."""
     try:
-        report = lifetimes.analyze(module, entry, lifetimes.StaticOptions(Pool.NONE, ignored=_UNAFFECTED))
+        report = lifetimes.analyze(
+            module, entry, lifetimes.StaticOptions(Pool.NONE, _UNAFFECTED, doubts_every_unknown_op=False)
+        )
     except Unsupported as error:
         report = lifetimes.StaticReport(gaps=[error.gap])
     if report.findings:
@@ -106,7 +108,9 @@ def _suits_a_pool(module: Module, entries: list[str], survey: Survey) -> bool:
 
 def _is_in_order(module: Module, entry: str, size: int) -> bool:
     """Proving order is quick. Tracing a disorder can take long, and the rewrite has no use for it."""
-    options = lifetimes.StaticOptions(ignored=_UNAFFECTED, budget=_WORK_PER_OP * (size + 100))
+    options = lifetimes.StaticOptions(
+        ignored=_UNAFFECTED, budget=_WORK_PER_OP * (size + 100), doubts_every_unknown_op=False
+    )
     report = lifetimes.analyze(module, entry, options)
     return not report.findings and not report.gaps
 

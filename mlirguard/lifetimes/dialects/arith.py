@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mlirguard.lifetimes.dialects.table import no_rule, transfer
+from mlirguard.lifetimes.dialects.table import plain_access, transfer
 from mlirguard.lifetimes.domain.bdd import FALSE, Condition
 from mlirguard.lifetimes.domain.scalars import LARGEST_COUNT, limits
 from mlirguard.lifetimes.domain.values import Cases, Term, as_constant, constant, merge, merge_cases
@@ -61,7 +61,7 @@ def pure(machine: Machine, node: Node) -> None:
     """Nothing is known of the results, except that the same operands give the same ones."""
     program = machine.program
     if node.regions or program.references([*node.operands, *node.results]):
-        no_rule(machine, node)
+        plain_access(machine, node)
         return
     attributes = tuple(node.op.attributes[i].attr for i in range(len(node.op.attributes)))
     operands = [machine.cases(value) for value in node.operands]
@@ -125,7 +125,7 @@ def combine(machine: Machine, result: int, name: str, first: Cases, second: Case
 
 @transfer("arith.cmpi", "index.cmp", "llvm.icmp")
 def compare_integers(machine: Machine, node: Node) -> None:
-    if machine.program.references(node.operands):
+    if machine.program.references(node.operands) and not machine.program.is_tensor(node.operands[0]):
         machine.forget(node.results)
         return
     if not _on_integers(machine, node):
@@ -178,7 +178,7 @@ def compare_floats(machine: Machine, node: Node) -> None:
 def select(machine: Machine, node: Node) -> None:
     condition, then, otherwise = node.operands
     if machine.program.kinds[condition] is not Kind.FLAG:
-        machine.forget(node.results)
+        (plain_access if machine.program.references(node.operands) else pure)(machine, node)
         return
     flag = machine.flag(condition)
     options = [(flag, machine.get(then)), (flag ^ 1, machine.get(otherwise))]

@@ -17,6 +17,11 @@ def clone(machine: Machine, node: Node) -> None:
         cells.copy(machine, node, node.operands[0], node.results[0])
 
 
+@transfer("bufferization.dealloc_tensor")
+def dealloc_tensor(machine: Machine, node: Node) -> None:
+    ownership.free(machine, node, node.operands[0])
+
+
 @transfer("bufferization.dealloc")
 def dealloc(machine: Machine, node: Node) -> None:
     """As lowered: a buffer goes unless it is retained, on the condition of its first place in the list."""

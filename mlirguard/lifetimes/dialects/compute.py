@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-
-from mlirguard.lifetimes import cells, loops, ownership
+from mlirguard.lifetimes import cells, ownership
 from mlirguard.lifetimes.dialects.arith import pure
-from mlirguard.lifetimes.dialects.table import no_rule, plain_access, run_unbound, transfer
+from mlirguard.lifetimes.dialects.table import no_rule, plain_access, transfer
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
 from mlirguard.ops import Role
 
-transfer(*(f"omp.{name}" for name in ("wsloop", "loop_nest", "simd", "critical", "single", "master")))(
-    plain_access
-)
-transfer("vector.mask")(plain_access)
 transfer("ml_program.global_store")(no_rule)
 
 
@@ -41,9 +35,3 @@ def size(machine: Machine, node: Node) -> None:
 @transfer("tensor.extract")
 def extract(machine: Machine, node: Node) -> None:
     (plain_access if machine.program.references([*node.operands, *node.results]) else pure)(machine, node)
-
-
-@transfer(Role.THREADS)
-def threads(machine: Machine, node: Node) -> None:
-    body = functools.partial(run_unbound, machine, node.regions[0])
-    loops.run_repeatedly(machine, node, lambda: loops.run_in_own_pool(machine, node, body))

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from mlirguard import ops
-from mlirguard.lifetimes import calls, ownership
-from mlirguard.lifetimes.dialects.llvm import pointees
+from mlirguard.lifetimes import addresses, calls, ownership
 from mlirguard.lifetimes.dialects.table import transfer
 from mlirguard.lifetimes.domain.values import Storage
 from mlirguard.lifetimes.machine import Machine
-from mlirguard.model.program import Kind, Node
+from mlirguard.model.program import Node
 from mlirguard.ops import Role
 
 # The external functions that are known to break the assumption about external functions.
@@ -51,20 +50,18 @@ def call(machine: Machine, node: Node) -> None:
 
 def _call_external(machine: Machine, node: Node, name: str) -> None:
     program = machine.program
+    leading = [value for value in node.operands if machine.setting.addresses.sources(value)]
+    for value in leading:
+        addresses.hand_out(machine, node, value)
     ownership.access(machine, node)
-    addresses = [
-        value for value in node.operands if program.kinds[value] is Kind.INTEGER and machine.matters(value)
-    ]
-    for value in addresses:
-        ownership.use(machine, node, value, pointees(machine, value))
-        if machine.relevance.containers:
-            ownership.scribble(machine, node, pointees(machine, value))
-    if program.references(node.operands) or any(pointees(machine, value) for value in addresses):
+    if leading or program.references(node.operands):
         machine.assume(
             f"@{name} has no body: it may use the buffers that it is given, but frees and keeps none"
         )
     for result in program.references(node.results):
-        if not program.is_tensor(result) and not program.is_pointer(result):
+        if program.is_tensor(result):
+            ownership.make_tensor(machine, node, result)
+        elif not program.is_pointer(result):
             ownership.allocate(machine, node, result, Storage.EXTERNAL)
             machine.assume(
                 f"@{name} has no body: a memref that it returns is new, not pooled, and may be freed once"

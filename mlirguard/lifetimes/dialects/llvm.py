@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from mlirguard.lifetimes import ownership
+from mlirguard.lifetimes import addresses, ownership
 from mlirguard.lifetimes.dialects.table import transfer
-from mlirguard.lifetimes.domain.values import UNTRACKED, Cases, gather
+from mlirguard.lifetimes.domain.values import UNTRACKED, Storage, gather
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Kind, Node
 from mlirguard.ops import Role
 
 
-def pointees(machine: Machine, address: int) -> Cases:
-    """The buffers that an integer was computed from the address of."""
-    cases = machine.cases(address).items()
-    return gather(
-        machine.logic, ((one.points_into, when) for (one, _), when in cases if one and one.points_into)
-    )
-
-
 @transfer("llvm.inttoptr")
 def int_to_pointer(machine: Machine, node: Node) -> None:
     logic, address = machine.logic, node.operands[0]
-    found = pointees(machine, address)
+    found = addresses.pointees(machine, machine.cases(address))
     if rest := logic.any_of(found.values()) ^ 1:
         unknown = (when for (one, _), when in machine.cases(address).items() if one)
         if logic.both(logic.both(rest, machine.when), logic.any_of(unknown)):
@@ -40,6 +32,7 @@ def repack(machine: Machine, node: Node) -> None:
         machine.set_cases(node.results[0], machine.cases(node.operands[0]))
         return
     machine.forget(node.results)
+    ownership.doubt_pointers(machine, node)
     sources = [machine.cases(value) for value in program.references(node.operands)]
     tracked = [cases for cases in sources if set(cases) != {UNTRACKED}]
     results = program.references(node.results)
@@ -50,6 +43,15 @@ def repack(machine: Machine, node: Node) -> None:
         machine.bind(results, [tracked[0]] * len(results))
 
 
-@transfer("llvm.alloca", "llvm.mlir.addressof", Role.FUNCTION_REFERENCE)
+@transfer("llvm.alloca")
+def alloca(machine: Machine, node: Node) -> None:
+    if node.function is machine.program.entries[0] and node.parent is None:
+        # It lasts as long as all that is checked.
+        machine.forget(node.results)
+    else:
+        ownership.allocate(machine, node, node.results[0], Storage.STACK)
+
+
+@transfer("llvm.mlir.addressof", Role.FUNCTION_REFERENCE)
 def untracked(machine: Machine, node: Node) -> None:
     machine.forget(node.results)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mlirguard.ir.types import DYNAMIC
-from mlirguard.lifetimes import cells, ownership
+from mlirguard.lifetimes import addresses, cells, ownership
 from mlirguard.lifetimes.dialects.affine import indices_of
 from mlirguard.lifetimes.dialects.table import plain_access, transfer
 from mlirguard.lifetimes.domain.bdd import TRUE
@@ -21,7 +21,6 @@ from mlirguard.lifetimes.domain.values import (
     merge_cases,
 )
 from mlirguard.lifetimes.machine import Machine
-from mlirguard.lifetimes.regions import run_region
 from mlirguard.model.program import Node
 from mlirguard.ops import Role
 
@@ -150,6 +149,7 @@ def address(machine: Machine, node: Node) -> None:
             scalars.tick(), *limits(machine.program.widths[result]), value=result, points_into=buffer
         )
 
+    addresses.expose(machine, node)
     if machine.matters(result):
         buffers = machine.cases(node.operands[0])
         cases = {(symbol(buffer), 0): when for buffer, when in buffers.items()}
@@ -160,10 +160,3 @@ def address(machine: Machine, node: Node) -> None:
 @transfer("memref.distinct_objects")
 def distinct_objects(machine: Machine, node: Node) -> None:
     machine.bind(node.results, machine.read(node.operands, node.results))
-
-
-@transfer("memref.alloca_scope")
-def alloca_scope(machine: Machine, node: Node) -> None:
-    start = len(machine.memory.stack)
-    machine.bind(node.results, run_region(machine, node.regions[0], (), node.results))
-    ownership.end_stack_scope(machine, node.body.nodes[-1], start)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from mlirguard.lifetimes import loops
+from mlirguard.lifetimes import loops, ownership
 from mlirguard.lifetimes.dialects.table import transfer
+from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.loops import Loop
 from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.lifetimes.regions import run_branches, run_region, switch_conditions
 from mlirguard.model.program import Node
+from mlirguard.ops import Role
 
 _TEST, _DONE = "test", "done"
 
@@ -35,9 +37,14 @@ def index_switch(machine: Machine, node: Node) -> None:
         run_branches(machine, node, None)
 
 
-@transfer("scf.execute_region")
-def execute_region(machine: Machine, node: Node) -> None:
-    machine.bind(node.results, run_region(machine, node.regions[0], (), node.results))
+@transfer(Role.SCOPE)
+def scope(machine: Machine, node: Node) -> None:
+    start = len(machine.memory.stack)
+    certainty = Certainty.POSSIBLE if node.facts.is_masked else Certainty.CERTAIN
+    with machine.entering(node, "", machine.when, certainty):
+        machine.bind(node.results, run_region(machine, node.regions[0], (), node.results))
+    if node.facts.ends_stack_buffers:
+        ownership.end_stack_scope(machine, node.body.nodes[-1], start)
 
 
 @transfer("scf.while")

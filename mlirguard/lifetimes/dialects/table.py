@@ -10,7 +10,7 @@ from mlirguard.lifetimes.domain.values import UNTRACKED
 from mlirguard.lifetimes.loops import run_repeatedly
 from mlirguard.lifetimes.machine import Machine, Transfer
 from mlirguard.lifetimes.regions import run_region
-from mlirguard.model.program import Block, Node, nested
+from mlirguard.model.program import Block, Kind, Node, nested
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
 
@@ -32,7 +32,7 @@ def rule_for(node: Node) -> Transfer:
 
 
 def no_rule(machine: Machine, node: Node) -> None:
-    """Harmless unless a buffer or a call is involved."""
+    """The proof goes on, without the buffers that the op may touch."""
     program = machine.program
     inside = [inner for region in node.regions for inner in nested(region)]
     values = [value for one in (node, *inside) for value in (*one.operands, *one.results)]
@@ -45,7 +45,10 @@ def no_rule(machine: Machine, node: Node) -> None:
 
 @transfer(Role.VIEW)
 def view(machine: Machine, node: Node) -> None:
-    """Making a view reads no element, so it is no use of the buffer."""
+    """Making a view reads no element of its buffer, so it is no use of that."""
+    for position in node.facts.reads(node.op):
+        for operand in machine.program.references([node.operands[position]]):
+            ownership.use(machine, node, operand)
     machine.forget(node.results)
     if machine.program.references(node.results[:1]) and machine.program.references(node.operands[:1]):
         machine.values[node.results[0]] = machine.get(node.operands[0])
@@ -60,20 +63,33 @@ def plain_access(machine: Machine, node: Node) -> None:
     if not all(program.is_tensor(result) or program.is_pointer(result) for result in results):
         no_rule(machine, node)
         return
-    if node.role is Role.STORE and node.operands[0] not in node.written():
-        stored = ownership.buffers_behind(machine, node.operands[:1])
-        ownership.lose_sight(machine, node, stored, "stores a pointer to a buffer")
+    if kept := _stored_references(machine, node):
+        stored = ownership.buffers_behind(machine, kept)
+        ownership.lose_sight(machine, node, stored, "puts a buffer or a pointer where it cannot be followed")
+    ownership.doubt_pointers(machine, node)
     ownership.access(machine, node)
     for region in node.regions:
         if _has_effects(machine, region):
             run_repeatedly(machine, node, functools.partial(run_unbound, machine, region))
     machine.forget(node.results)
-    # If the op is bufferized in place, its result is the operand's buffer, which the caller may come to own.
-    for operand, _ in machine.setting.flow.destinations(node) if results else ():
-        buffers = ownership.buffers_behind(machine, [operand])
-        if handed_on := [one.value for one in buffers if one.site in machine.setting.heap_sites]:
-            machine.setting.excused.update(handed_on)
-            machine.assume("a heap buffer that a tensor op updates is handed on in that op's result")
+    for result in filter(program.is_tensor, results):
+        destinations = [operand for operand, to in machine.setting.flow.destinations(node) if to == result]
+        ownership.make_tensor(machine, node, result, destinations)
+
+
+def _stored_references(machine: Machine, node: Node) -> list[int]:
+    """The memrefs and pointers that the op takes as data, and does not access."""
+    program = machine.program
+    if node.role not in (Role.STORE, Role.ATOMIC, Role.REARRANGE, Role.YIELD):
+        return []
+    accessed = {*node.facts.writes(node.op), *node.facts.reads(node.op)}
+    return [
+        value
+        for position, value in enumerate(node.operands)
+        if position not in accessed
+        and program.kinds[value] is Kind.REFERENCE
+        and not program.is_tensor(value)
+    ]
 
 
 def _has_effects(machine: Machine, region: list[Block]) -> bool:

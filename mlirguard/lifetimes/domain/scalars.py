@@ -10,6 +10,7 @@ from typing import Any
 
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.values import (
+    SOME_BUFFER,
     UNTRACKED,
     Addresses,
     Buffer,
@@ -29,6 +30,7 @@ from mlirguard.ops.folding import wrap
 LARGEST_COUNT = 1 << 48
 _MOST_COMBINATIONS = 256
 _MOST_UNKNOWNS = 10
+_LOWEST_ADDRESS = 1 << 16
 _GIVEN_STORAGE = {Storage.ARGUMENT, Storage.BORROWED, Storage.GLOBAL, Storage.CONSTANT}
 
 
@@ -42,8 +44,9 @@ def flag_cases(flag: Condition) -> Cases:
 
 
 class Scalars:
-    def __init__(self, logic: Logic) -> None:
+    def __init__(self, logic: Logic, may_be_address: Callable[[int], object]) -> None:
         self.logic = logic
+        self._may_be_address = may_be_address
         # Set while a loop tests its own bounds, which every iteration is known to lie within.
         self.testing_bounds = False
         self._clock = 0
@@ -214,10 +217,16 @@ class Scalars:
         if key not in self._derived:
             symbols = [symbol for symbol, _ in terms if symbol]
             born = max((symbol.born for symbol in symbols), default=0)
-            buffers = [symbol.points_into for symbol in symbols if symbol.points_into]
-            pointed = buffers[0] if len(buffers) == 1 else None
+            buffers = [buffer for buffer in map(self._pointee, symbols) if buffer]
+            is_plain = len(buffers) == 1 and not 0 <= low <= high < _LOWEST_ADDRESS
+            pointed = buffers[0] if is_plain else SOME_BUFFER if buffers else None
             self._derived[key] = Symbol(born, low, high, value=result, points_into=pointed)
         return self._derived[key]
+
+    def _pointee(self, symbol: Symbol) -> Buffer | None:
+        if symbol.points_into is None and symbol.value is not None and self._may_be_address(symbol.value):
+            return SOME_BUFFER
+        return symbol.points_into
 
     def _compare(self, first: Cases, second: Cases, test: Callable[[Any, Any], Condition]) -> Condition:
         """When `test` holds between the cases that the two values are in."""

@@ -64,6 +64,7 @@ class Storage(Enum):
     POOL = "in the pool"
     HEAP = "on the heap"
     EXTERNAL = "the result of an external function"
+    TENSOR = "the storage of a tensor"
     STACK = "on the call stack"
     GLOBAL = "a global"
     CONSTANT = "a constant global"
@@ -96,6 +97,8 @@ class Buffer:
 
 # A tensor of its own, a null pointer, or a buffer of which nothing is known. It is never freed.
 UNTRACKED = Buffer(Storage.UNTRACKED, -1, None, 0)
+# What a number points into if it is computed from addresses, but not plainly from one.
+SOME_BUFFER = Buffer(Storage.UNTRACKED, -1, None, 0)
 
 # A symbol plus a constant, or a constant alone.
 Term: TypeAlias = tuple[Symbol | None, int]

@@ -2,6 +2,7 @@
 
 import re
 
+from mlirguard import ops
 from mlirguard.ir.bindings import run_passes
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.lifetimes import StaticOptions, analyze
@@ -27,18 +28,19 @@ def module_of(body, before="", arguments=ARGUMENTS, results=""):
     return parse(re.sub(r"(?<![A-Za-wyz_%])T\b", "memref<8xf32>", text), "test.mlir")
 
 
-def check(body, before="", arguments=ARGUMENTS, results="", passes="", **options):
+def check(body, before="", arguments=ARGUMENTS, results="", passes="", alloc_ops=(), free_ops=(), **options):
     module = module_of(body, before, arguments, results)
     if passes:
         run_passes(module, passes)
-    return analyze(module, "entry", StaticOptions(**options))
+    with ops.own_allocators(alloc_ops, free_ops):
+        return analyze(module, "entry", StaticOptions(**options))
 
 
 def outcome(report):
     """`proven`, `unknown`, or the rules, each with a question mark if its finding says "may"."""
     if report.findings:
         return " ".join(f"{finding.rule}{'?' * (' may ' in finding.message)}" for finding in report.findings)
-    return "unknown" if report.reasons else "proven"
+    return "unknown" if report.gaps else "proven"
 
 
 def notes(finding):

@@ -27,7 +27,7 @@ def test_the_verdict_is_that_of_real_runs(seed):
     module = parse(random_program(seed, edits=int(seed % 4 > 0), depth=2), "random.mlir")
     report = analyze(module, "entry")
     real = first_faults_of_runs(module)
-    assert not report.reasons
+    assert not report.gaps
     assert bool(report.findings) == bool(real)
     assert {finding.rule for finding in real} <= {finding.rule for finding in report.findings}
     if report.findings and report.findings[0].rule is Rule.LIFO_ORDER:
@@ -41,4 +41,4 @@ def test_programs_that_are_correct_by_construction_are_proven(seed):
     if seed % 2 and "forall" not in text:
         run_passes(module, "lower-affine,convert-scf-to-cf,canonicalize")
     report = analyze(module, "entry")
-    assert (report.findings, report.reasons) == ([], [])
+    assert (report.findings, report.gaps) == ([], [])

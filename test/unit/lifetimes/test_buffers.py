@@ -147,17 +147,21 @@ def test_a_buffer_handed_to_the_c_library_is_unknown():
 @pytest.mark.parametrize(
     ("op", "expected"),
     [
-        ('%y = "other.square"(%x) : (f32) -> f32\nfree %a', "proven"),
+        ('%y = "other.square"(%x) : (f32) -> f32\nfree %a', "unknown"),
         ('"other.consume"(%a) : (T) -> ()', "unknown"),
         ('%b = "other.make"() : () -> T\nfree %a', "unknown"),
         ('"other.later"() ({\nfree %a\n"other.end"() : () -> ()\n}) : () -> ()', "unknown"),
         ('"other.later"() ({\n"other.consume"(%a) : (T) -> ()\n}) : () -> ()', "unknown"),
     ],
 )
-def test_an_op_with_no_rule_is_unknown_if_it_touches_a_buffer(op, expected):
+def test_an_op_with_no_rule_is_a_gap(op, expected):
     report = check(f"%a = alloc\n{op}")
     assert outcome(report) == expected
-    assert all("other." in reason and "test.mlir:" in reason for reason in report.reasons)
+    assert all(
+        gap.kind == "unknown-op" and gap.op.startswith("other.") and gap.location for gap in report.gaps
+    )
+    lenient = check(f"%a = alloc\n{op}", doubts_every_unknown_op=False)
+    assert outcome(lenient) == ("proven" if "square" in op else "unknown")
 
 
 @pytest.mark.parametrize(("order", "expected"), [("ba", "proven"), ("ab", "lifo-order"), ("b", "leak")])

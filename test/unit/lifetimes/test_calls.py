@@ -63,7 +63,7 @@ def test_a_recursion_that_frees_its_argument_is_unknown():
     }"""
     report = check("%a = alloc\nfunc.call @chain(%f, %a) : (i1, T) -> ()", function)
     assert outcome(report) == "unknown"
-    assert "frees an argument of a recursive call" in report.reasons[0]
+    assert "frees an argument of a recursive call" in report.gaps[0].message
 
 
 @pytest.mark.parametrize(("made", "expected"), [("alloc", "proven"), ("memref.alloca() : T", "invalid-free")])

@@ -24,7 +24,7 @@ def test_small_programs_get_their_expected_rules(path, passes):
     expected = set(re.search("// expect: (.*)", text)[1].split(",")) - {"clean"}
     report = analyze(module, "entry")
     found = {str(finding.rule) for finding in report.findings}
-    assert not report.reasons
+    assert not report.gaps
     assert expected <= found <= (expected | {"leak"} if expected else set())
 
 

@@ -50,3 +50,14 @@ def test_buffers_from_one_site_are_told_apart_by_their_calls():
 def test_the_path_names_only_the_arguments_that_matter():
     (finding,) = check("%a = alloc\nscf.if %f {\nuse %a\n}\nscf.if %g {\nfree %a\n}").findings
     assert "path: when %g is false" in notes(finding)
+
+
+def test_every_finding_is_reported():
+    report = check("\n".join(f"%a{i} = alloc\nfree %a{i}\nfree %a{i}" for i in range(25)))
+    assert outcome(report).split() == ["double-free"] * 25
+
+
+def test_many_gaps_of_one_op_hide_no_other_op():
+    report = check('"other.common"() : () -> ()\n' * 13 + '"other.rare"() : () -> ()')
+    assert [gap.op for gap in report.gaps] == ["other.common"] * 11 + ["other.rare"]
+    assert "3 more" in report.gaps[10].message

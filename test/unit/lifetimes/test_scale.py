@@ -69,7 +69,4 @@ def test_stock_deallocation_of_a_long_chain_is_followed_through_dealloc_helper()
 
 def test_a_spent_budget_is_unknown():
     report = analyzed(shapes.conditional_and_nested(200), budget=100)
-    assert (report.findings, report.reasons) == (
-        [],
-        ["@entry has too many states for the static check's work budget"],
-    )
+    assert (report.findings, [gap.kind for gap in report.gaps]) == ([], ["limit"])
