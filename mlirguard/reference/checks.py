@@ -11,7 +11,7 @@ import numpy as np
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.types import DYNAMIC, DType
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.values.partial import Datum, Partial
+from mlirguard.reference.values.partial import UNSPECIFIED, Datum, Partial
 from mlirguard.results import GapKind
 
 
@@ -40,7 +40,9 @@ def defined(op: Instruction, value: Datum, role: str = "an index") -> Datum:
     """The data of a value on which control flow or an address depends."""
     if type(value) is not Partial:
         return value
-    require(op, value.mask == 0, "undefined-value", f"uses an undefined value as {role}")
+    require(op, value.mask & ~UNSPECIFIED == 0, "undefined-value", f"uses an undefined value as {role}")
+    message = f"uses as {role} a value that depends on the target's choice of a NaN or of the sign of a zero"
+    require(op, value.mask == 0, "unspecified-value", message)
     return value.data
 
 
@@ -91,6 +93,11 @@ def checked_indices(op: Instruction, shape: Sequence[int], indices: Sequence[Dat
             index = np.where(inside, index, 0)
         checked.append(index)
     return tuple(checked)
+
+
+def shows_nan_bits(op: Instruction) -> None:
+    """The check for an op that can tell one NaN from another."""
+    op.machine.shows_nan_bits |= op.operand_types[0].dtype.kind not in "biu"
 
 
 def require_same_shape(op: Instruction, first: Sequence[int], second: Sequence[int]) -> None:

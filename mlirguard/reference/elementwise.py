@@ -18,6 +18,7 @@ from mlirguard.reference.values.partial import (
     DEFINED,
     OPEN,
     SLAB,
+    UNSPECIFIED,
     ZERO_SIGN,
     Canvas,
     Datum,
@@ -34,7 +35,7 @@ from mlirguard.reference.values.partial import (
 from mlirguard.reference.values.rounding import F64, finer, jittered, rounded
 from mlirguard.reference.values.types import ValueType
 
-_NOT_ZERO_SIGN = ~ZERO_SIGN
+_UNDEFINED = ~(ZERO_SIGN | UNSPECIFIED)
 
 
 class Traits(NamedTuple):
@@ -48,6 +49,8 @@ class Traits(NamedTuple):
     divides: bool = False
     # It may become a product with the reciprocal of its last operand.
     reciprocal: bool = False
+    # It only moves bits, or changes the sign, so it makes no NaN of its own.
+    keeps_bits: bool = False
 
 
 def elementwise(*names: str, **traits: Any) -> Callable[[F], F]:
@@ -63,7 +66,7 @@ def elementwise(*names: str, **traits: Any) -> Callable[[F], F]:
 
 def arithmetic(*names: str, **traits: Any) -> Callable[[F], F]:
     """Enter a float op that NumPy rounds correctly in every type."""
-    return lambda function: elementwise(*names, exact=function, check=_require_nearest, **traits)(function)
+    return lambda function: elementwise(*names, exact=function, check=require_nearest, **traits)(function)
 
 
 def library_function(name: str, function: Function) -> None:
@@ -92,7 +95,7 @@ def with_fastmath(op: Instruction, result: Datum, *operands: Datum) -> Datum:
     return poisoned(result, broken)
 
 
-def _require_nearest(op: Instruction) -> None:
+def require_nearest(op: Instruction) -> None:
     if op.attribute("roundingmode"):
         raise op.unsupported(f"the reference cannot run {op} with a rounding mode")
 
@@ -102,11 +105,18 @@ def _prepare(op: Instruction, function: Function, traits: Traits) -> Function:
         raise op.unsupported(f"the reference cannot run {op} on a memref")
     if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
         function = _on_narrow_integers(op, function)
-    if op.machine.jitter is not None and (traits.exact or traits.library):
+    # A rounding mode asks for one result, which no rewrite may move.
+    if (
+        op.machine.jitter is not None
+        and (traits.exact or traits.library)
+        and not op.attribute("roundingmode")
+    ):
         function = _with_jitter(function, traits)
     if "nnan" in op.flags or "ninf" in op.flags:
         function = _with_promises(function)
-    if op.machine.wide:
+    if op.machine.shows_nan_bits and not traits.keeps_bits:
+        function = _noting_nans(function)
+    if op.machine.wide and not traits.keeps_bits:
         function = _on_wide_operands(op, function)
 
     def unary(x: Datum) -> Datum:
@@ -152,7 +162,7 @@ def _on_partial(op: Instruction, function: Function, traits: Traits, *operands: 
         defined(op, operands[-1], "a divisor")
     masks = functools.reduce(np.bitwise_or, (x.mask for x in operands if type(x) is Partial))
     results = function(op, *map(data_of, operands))
-    mask = ((masks & _NOT_ZERO_SIGN) != 0) * OPEN
+    mask = ((masks & _UNDEFINED) != 0) * OPEN | masks & UNSPECIFIED
     if (masks & ZERO_SIGN).any() and type(results) is not tuple:
         # A zero of either sign: most results are the same for both, or are such zeros again.
         flipped = [
@@ -162,7 +172,7 @@ def _on_partial(op: Instruction, function: Function, traits: Traits, *operands: 
         one, other = data_of(results), data_of(function(op, *flipped))
         differs = (one != other) & ((one == one) | (other == other))
         is_zero = np.False_ if one.dtype.kind in "biu" else (one == 0) & ((masks & ZERO_SIGN) != 0)
-        mask = mask | np.where(differs, OPEN, np.where(is_zero, ZERO_SIGN, DEFINED))
+        mask = mask | np.where(differs, UNSPECIFIED, np.where(is_zero, ZERO_SIGN, DEFINED))
     elif type(results) is tuple:
         mask = (masks != 0) * OPEN
     return _each(lambda result: partial(result, mask), results)
@@ -192,6 +202,13 @@ def _on_wide_operands(op: Instruction, function: Function) -> Function:
     if all(dtype.kind in "biu" for dtype in dtypes):
         return function
     return lambda op, *operands: function(op, *map(converted, operands, dtypes))
+
+
+def _noting_nans(function: Function) -> Function:
+    def evaluate(op: Instruction, *operands: Datum) -> Datum:
+        return _each(lambda result: op.machine.note_nans(result, op.type), function(op, *operands))
+
+    return evaluate
 
 
 def _with_promises(function: Function) -> Function:

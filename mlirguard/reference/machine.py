@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from mlirguard.ir.evaluation import Arithmetic, UninitializedRead
 from mlirguard.ir.types import Array, DType
 from mlirguard.model.program import Node, Program
 from mlirguard.reference.listening import Iteration, Listener
 from mlirguard.reference.values.buffers import Buffer
-from mlirguard.reference.values.partial import Canvas, Datum
-from mlirguard.reference.values.rounding import Jitter
+from mlirguard.reference.values.partial import Canvas, Datum, compact, data_of
+from mlirguard.reference.values.rounding import Jitter, float_info, payload, rounded
 from mlirguard.reference.values.types import ValueType
 
 T = TypeVar("T", bound=Sequence[Datum])
@@ -36,6 +38,8 @@ class Machine:
         self.program, self.max_bytes = program, max_bytes
         # Without this, every op runs by its plain loops, an element at a time.
         self.fast = fast
+        # Whether an op of the program can tell one NaN from another.
+        self.shows_nan_bits = False
         self.initial_values: dict[str, Datum] = {}
         self.reset(Arithmetic())
 
@@ -51,7 +55,13 @@ class Machine:
             None if arithmetic.jitter is None else Jitter(arithmetic.jitter, arithmetic.jitter_scale)
         )
         # What a prepared op may depend on.
-        flags = (self.wide, self.jitter is not None, self.on_op is not None, self.on_access is not None)
+        flags = (
+            self.wide,
+            self.jitter is not None,
+            self.on_op is not None,
+            self.on_access is not None,
+            self.shows_nan_bits,
+        )
         self.mode = sum(flag << bit for bit, flag in enumerate(flags))
         # By its number in the program, which is its slot, what each value holds.
         self.frame: list[Datum] = [None] * len(self.program.handles)
@@ -74,6 +84,8 @@ class Machine:
         self.clock_reads = 0
         self.printed = Transcript()
         self.longest_sum = 0
+        # By type, the payloads of the NaNs that arithmetic has made so far.
+        self._made_nans: dict[DType, set[int]] = {}
         self.uninitialized_reads: dict[tuple[Node, Node], UninitializedRead] = {}
 
     def held(self, type_: ValueType) -> DType:
@@ -95,6 +107,21 @@ class Machine:
             self.iterations = (*outer, Iteration(loop, execution, tuple(point[axis] for axis in axes)))
             yield point
         self.iterations = outer
+
+    def note_nans(self, result: Datum, type_: ValueType) -> Datum:
+        """`result` was computed, so the target may choose the bits of any NaN in it."""
+        if self.shows_nan_bits and type_.dtype.kind not in "biuO":
+            data = compact(data_of(result))
+            if (is_nan := data != data).any():
+                nans = rounded(np.asarray(data)[is_nan], type_.dtype)
+                parts = nans.view(float_info(type_.dtype).dtype)
+                self._made_nans.setdefault(parts.dtype, set()).update(np.unique(payload(parts)).tolist())
+        return result
+
+    def made_nans(self, x: Datum) -> Datum:
+        """Where `x` is a NaN that arithmetic may have made. A constant or an argument has its own bits."""
+        made = self._made_nans.get(x.dtype)
+        return (x != x) & np.isin(payload(x), list(made)) if made else np.zeros(x.shape, np.bool_)
 
     def note_sum(self, terms: int) -> None:
         if not self.in_order:

@@ -67,17 +67,23 @@ class MemRef:
         shape = (*self.shape, *self.vector, *inner)
         if 0 in shape:
             return np.empty(shape, dtype)
-        strides = [stride * element for stride in self.strides]
+        # The stride of a single element, however large, leads nowhere.
+        strides = [
+            stride * element * (size > 1) for size, stride in zip(self.shape, self.strides, strict=True)
+        ]
         strides += [stride * unit for stride in row_major(self.vector)] + [1] * len(inner)
-        first = self.start * flat.itemsize // self.buffer.data.itemsize + self.offset * element
+        first = low = high = self.start * flat.itemsize // self.buffer.data.itemsize + self.offset * element
+        # NumPy's own test of this overflows.
+        for size, stride in zip(shape, strides, strict=True):
+            if stride < 0:
+                low += (size - 1) * stride
+            else:
+                high += (size - 1) * stride
+        if low < 0 or high + dtype.itemsize > flat.nbytes:
+            raise ValueError("the view leaves its buffer")
         if dtype.hasobject:
-            return _object_view(flat, first, shape, strides)
-        if first < 0:
-            raise ValueError("the view starts before its buffer")
-        try:
-            return np.ndarray(shape, dtype, flat.view(np.uint8), first, strides)
-        except (TypeError, OverflowError) as error:
-            raise ValueError(str(error)) from None
+            return np.lib.stride_tricks.as_strided(flat[first // flat.itemsize :], shape, strides)
+        return np.ndarray(shape, dtype, flat.view(np.uint8), first, strides)
 
     @property
     def mask(self) -> Array | None:
@@ -189,13 +195,6 @@ def _tell(op: Instruction, effect: Effect, buffer: Buffer, elements: Array) -> N
 
     iterations = tuple(one._replace(indices=tuple(map(each, one.indices))) for one in machine.iterations)
     machine.on_access(Access(op.node, effect, buffer, each(elements), iterations))
-
-
-def _object_view(flat: Array, first: int, shape: Sequence[int], strides: Sequence[int]) -> Array:
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    if first + sum(min(r, 0) for r in reaches) < 0 or first + sum(max(r, 0) for r in reaches) >= flat.nbytes:
-        raise ValueError("the view leaves its buffer")
-    return np.lib.stride_tricks.as_strided(flat[first // flat.itemsize :], shape, strides)
 
 
 def row_major(shape: Sequence[int]) -> list[int]:

@@ -108,7 +108,9 @@ def _run_op(op: Instruction, function: Function, operands: Sequence[Datum]) -> D
         results = [
             _result(title, x, t, machine.held(t)) for x, t in zip(returned, op.result_types, strict=True)
         ]
-        return results + [passed[index] for index in memrefs]
+        outcomes = results + [passed[index] for index in memrefs]
+        types = [*op.result_types, *(op.operand_types[index] for index in memrefs)]
+        return list(map(machine.note_nans, outcomes, types))
 
     outcomes = attempt(0)
     if Partial in map(type, values):

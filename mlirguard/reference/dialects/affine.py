@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mlirguard.ir.affine import AffineMap, decode_set
+from mlirguard.ir.affine import AffineMap, Binary, Input, decode_set
 from mlirguard.ir.types import DYNAMIC
-from mlirguard.reference.checks import defined, fail, integers, require
+from mlirguard.reference.checks import defined, fail, integer, require
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
 from mlirguard.reference.dialects.arith import ATOMIC_KINDS
@@ -20,9 +21,16 @@ from mlirguard.reference.fast.loops import run_in_lanes
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.steps import Function
-from mlirguard.reference.values.partial import Datum, Partial, data_of, partial, poisoned
+from mlirguard.reference.values.partial import OPEN, Datum, Partial, data_of, mask_of, partial, poisoned
 
 terminators("affine.yield")
+
+_LIMIT = 1 << 63
+_GROWING: dict[str, Function] = {"addi": operator.add, "muli": operator.mul}
+_OPERATORS = {
+    name: AffineMap(2, 2, (Binary(name, Input(0), Input(1)),))
+    for name in (*_GROWING, "mod", "floordivsi", "ceildivsi")
+}
 
 
 def _applied(op: Instruction, affine_map: AffineMap, operands: Sequence[Datum]) -> tuple[Datum, ...]:
@@ -36,43 +44,82 @@ def _applied(op: Instruction, affine_map: AffineMap, operands: Sequence[Datum]) 
         fail(op, "division-by-zero", "divides by a number that is not positive")
 
 
+def _checked(op: Instruction, affine_map: AffineMap) -> Callable[..., Sequence[Datum]]:
+    """The map as a function, whose results are poison where a sum or a product in them overflows."""
+
+    def largest(bound: int) -> int:
+        bounds = [bound] * affine_map.inputs
+        return max(
+            affine_map.evaluate(
+                bounds, lambda n: abs(n) + 1, lambda name, a, b: _GROWING.get(name, max)(a, b)
+            ),
+            default=0,
+        )
+
+    safe = next((1 << bits for bits in (40, 30, 15) if largest(1 << bits) < _LIMIT), 0)
+
+    def apply(*operands: Datum) -> Sequence[Datum]:
+        for x in operands:
+            if not (-safe < int(x) < safe if type(x) is np.int64 else np.all(abs(data_of(x) * 1.0) < safe)):
+                return affine_map.evaluate(operands, np.int64, functools.partial(_exactly, op))
+        return _applied(op, affine_map, operands)
+
+    return apply
+
+
+def _exactly(op: Instruction, name: str, lhs: Datum, rhs: Datum) -> Datum:
+    """One operator of a map."""
+    (result,) = _applied(op, _OPERATORS[name], (lhs, rhs))
+    if name not in _GROWING:
+        return result
+    # A result that has wrapped is far from the same in floats.
+    return poisoned(result, abs(_GROWING[name](data_of(lhs) * 1.0, data_of(rhs)) - data_of(result)) > _LIMIT)
+
+
 def _index(value: Datum) -> Datum:
     return np.int64(value) if type(value) is int else value
 
 
-def _numbers(op: Instruction, name: str, operands: Sequence[Datum]) -> tuple[int, ...]:
-    return _applied(op, op.attribute(name), integers(op, operands, "a bound"))
+def _numbers(op: Instruction, function: Function, operands: Sequence[Datum]) -> list[int]:
+    return [x if type(x) is int else integer(op, x, "a bound") for x in function(*operands)]
+
+
+def _bounds(op: Instruction) -> list[Function]:
+    names = [f"{side}Bound{'s' * op.facts.is_parallel}Map" for side in ("lower", "upper")]
+    return [_checked(op, op.attribute(name)) for name in names]
 
 
 @prepares("affine.apply", lanes=True, linear=lambda op: op.attribute("map").linear[0])
 def apply(op: Instruction) -> Function:
-    affine_map = op.attribute("map")
-    return lambda *operands: _index(_applied(op, affine_map, operands)[0])
+    function = _checked(op, op.attribute("map"))
+    return lambda *operands: _index(function(*operands)[0])
 
 
-@executes("affine.min", "affine.max", lanes=True)
-def extreme(op: Instruction, *operands: Datum) -> Datum:
+@prepares("affine.min", "affine.max", lanes=True)
+def extreme(op: Instruction) -> Function:
     pick = combiner(op, "arith.minsi" if op.name == "affine.min" else "arith.maxsi", op.type)
-    return functools.reduce(pick, map(_index, _applied(op, op.attribute("map"), operands)))
+    function = _checked(op, op.attribute("map"))
+    return lambda *operands: functools.reduce(pick, map(_index, function(*operands)))
 
 
 @executes("affine.for", lanes=True)
 def for_loop(op: Instruction, *operands: Datum) -> Datum:
-    lower, upper, initial = op.segments(operands)
-    start, stop = max(_numbers(op, "lowerBoundMap", lower)), min(_numbers(op, "upperBoundMap", upper))
-    numbers = range(start, stop, op.attribute("step"))
+    (lower, upper, initial), (first, last) = op.segments(operands), op.cached(_bounds)
+    start, stop = max(_numbers(op, first, lower)), min(_numbers(op, last, upper))
+    (numbers,) = loop_ranges(op, [start], [stop], [op.attribute("step")])
     return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
 
 
-def _condition(op: Instruction) -> tuple[AffineMap, list[bool]]:
-    return decode_set(op.mlir.attributes["condition"])
+def _condition(op: Instruction) -> tuple[Function, list[bool]]:
+    constraints, equalities = decode_set(op.mlir.attributes["condition"])
+    return _checked(op, constraints), equalities
 
 
 @executes("affine.if", lanes=True)
 def if_inside(op: Instruction, *operands: Datum) -> Datum:
     constraints, equalities = op.cached(_condition)
     holds = np.True_
-    for value, is_equality in zip(_applied(op, constraints, operands), equalities, strict=True):
+    for value, is_equality in zip(constraints(*operands), equalities, strict=True):
         number = defined(op, value, "a condition")
         holds = holds & (number == 0 if is_equality else number >= 0)
     return conditional(op, holds)
@@ -81,7 +128,7 @@ def if_inside(op: Instruction, *operands: Datum) -> Datum:
 @executes("affine.parallel")
 def parallel(op: Instruction, *operands: Datum) -> Datum:
     def bounds(side: str, given: Sequence[Datum], pick: Function) -> list[int]:
-        values = iter(_numbers(op, f"{side}BoundsMap", given))
+        values = iter(_numbers(op, op.cached(_bounds)[side == "upper"], given))
         return [pick(itertools.islice(values, int(count))) for count in op.attribute(f"{side}BoundsGroups")]
 
     split = op.attribute("lowerBoundsMap").inputs
@@ -129,32 +176,38 @@ def vector_store(op: Instruction) -> Function:
 
 def _basis(op: Instruction, dynamic: Sequence[Datum]) -> list[Datum]:
     given = iter(dynamic)
-    basis = [defined(op, next(given)) if n == DYNAMIC else np.int64(n) for n in op.attribute("static_basis")]
-    for size in basis:
-        require(op, size > 0, "division-by-zero", "has a basis that is not positive")
-    return basis
+    return [next(given) if n == DYNAMIC else np.int64(n) for n in op.attribute("static_basis")]
 
 
 @executes("affine.delinearize_index", lanes=True)
 def delinearize_index(op: Instruction, linear: Datum, *dynamic: Datum) -> Datum:
-    rest, results = data_of(linear), []
-    for size in _basis(op, dynamic)[::-1][: len(op.results) - 1]:
+    basis = [defined(op, size) for size in _basis(op, dynamic)]
+    for size in basis:
+        require(op, size > 0, "division-by-zero", "has a basis that is not positive")
+    rest, results, product = data_of(linear), [], 1.0
+    for size in basis[::-1][: len(op.results) - 1]:
         results.append(rest % size)
-        rest = rest // size
-    mask = linear.mask if type(linear) is Partial else None
+        rest, product = rest // size, product * size
+    # A lowering may multiply the basis out.
+    mask = mask_of(linear) | np.greater_equal(product, _LIMIT) * OPEN
     return as_result([partial(result, mask) for result in (rest, *reversed(results))])
+
+
+def _is_disjoint(op: Instruction) -> bool:
+    # It is a property and not an attribute, and the bindings show properties only in the op's text.
+    return "<{disjoint," in op.mlir.get_asm(print_generic_op_form=True, use_local_scope=True)
 
 
 @executes("affine.linearize_index", lanes=True)
 def linearize_index(op: Instruction, *operands: Datum) -> Datum:
     indices, dynamic = op.segments(operands)
     basis = _basis(op, dynamic)
-    total, broken = np.int64(0), np.False_
-    for index, size in zip(indices, [None] * (len(indices) - len(basis)) + basis, strict=True):
-        number = data_of(index)
-        total = number if size is None else total * size + number
-        if type(index) is Partial:
-            broken = broken | (index.mask != 0)
-        if size is not None and op.attribute("disjoint"):
-            broken = broken | (number < 0) | (number >= size)
-    return poisoned(total, broken)
+    total, outer = indices[0], len(basis) - len(indices) + 1
+    for index, size in zip(indices[1:], basis[outer:], strict=True):
+        total = _exactly(op, "addi", _exactly(op, "muli", total, size), index)
+        if op.cached(_is_disjoint):
+            total = poisoned(total, (data_of(index) < 0) | (data_of(index) >= data_of(size)))
+    # The first index may be negative even so.
+    if outer and op.cached(_is_disjoint):
+        total = poisoned(total, data_of(indices[0]) >= data_of(basis[0]))
+    return total

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlirguard.ir.affine import Linear
 from mlirguard.ir.types import DType
-from mlirguard.reference.checks import checked_shape, integer, require
+from mlirguard.reference.checks import checked_shape, integer, require, shows_nan_bits
 from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
 from mlirguard.reference.fast.folding import FOLDINGS, Folding
 from mlirguard.reference.program import Instruction
@@ -16,7 +16,7 @@ from mlirguard.reference.registry import executes, prepares
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
 from mlirguard.reference.values.integers import signed_min, unsigned, wrapped
-from mlirguard.reference.values.partial import ZERO_SIGN, Datum, chosen, partial, poisoned
+from mlirguard.reference.values.partial import UNSPECIFIED, ZERO_SIGN, Datum, chosen, partial, poisoned
 from mlirguard.reference.values.rounding import F64, finer, float_info, rounded, rounded_toward
 from mlirguard.reference.values.types import ValueType
 
@@ -306,9 +306,14 @@ def remf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return np.fmod(widest(lhs), widest(rhs)).astype(lhs.dtype)
 
 
-@elementwise("arith.negf")
+@elementwise("arith.negf", keeps_bits=True)
 def negf(op: Instruction, x: Datum) -> Datum:
-    return -x
+    return with_sign_changed(op, -x)
+
+
+def with_sign_changed(op: Instruction, result: Datum) -> Datum:
+    """Narrower floats are computed by way of f32, which need not keep the payload of a NaN."""
+    return result if op.type.width >= 32 else op.machine.note_nans(result, op.type)
 
 
 def _bits(x: Datum) -> Datum:
@@ -396,8 +401,9 @@ def extf(op: Instruction, x: Datum) -> Datum:
 
 @elementwise("arith.truncf", "arith.convertf", exact=lambda op, x: x)
 def truncf(op: Instruction, x: Datum) -> Datum:
+    """With a rounding mode, to round is the very purpose of the op, so even a wide run does."""
     mode = op.attribute("roundingmode")
-    return rounded_toward(x, op.dtype, mode)[()] if mode and not op.machine.wide else rounded(x, op.dtype)
+    return rounded_toward(x, op.type.dtype, mode).astype(op.dtype)[()] if mode else rounded(x, op.dtype)
 
 
 @elementwise("arith.sitofp", integer=True, exact=lambda op, x: x.astype(finer(x.dtype)))
@@ -426,19 +432,19 @@ def fptoui(op: Instruction, x: Datum) -> Datum:
     )
 
 
-@elementwise("arith.bitcast", "tensor.bitcast", "complex.bitcast")
+@elementwise("arith.bitcast", "tensor.bitcast", "complex.bitcast", keeps_bits=True, check=shows_nan_bits)
 def bitcast(op: Instruction, x: Datum) -> Datum:
     source, target = op.operand_types[0], op.type
-    bits = rounded(x, source.dtype).view(target.dtype)
-    if source.is_float and not target.is_float:
-        # Which NaN an operation gives is left open.
-        return poisoned(bits, x != x)
-    return wrapped(bits, target) if target.is_narrow_integer else bits
+    x = rounded(x, source.dtype)
+    bits = wrapped(x.view(target.dtype), target) if target.is_narrow_integer else x.view(target.dtype)
+    if source.dtype.kind == "c":
+        return partial(bits, (op.machine.made_nans(x.real) | op.machine.made_nans(x.imag)) * UNSPECIFIED)
+    return partial(bits, op.machine.made_nans(x) * UNSPECIFIED) if source.is_float else bits
 
 
 @elementwise("arith.scaling_extf", "arith.scaling_truncf", library=True)
 def scaling(op: Instruction, x: Datum, scale: Datum) -> Datum:
-    """Only the exponent of the scale counts."""
-    given = abs(widest(scale))
-    power = np.where(np.isfinite(given), np.ldexp(0.5, np.frexp(given)[1]), np.nan)
-    return rounded(widest(x) * power if op.name == "arith.scaling_extf" else widest(x) / power, op.dtype)
+    """Only the exponent of the scale counts, as far as f8E8M0FNU holds it."""
+    given = np.maximum(abs(widest(scale)), 2.0**-127)
+    power = np.where(given < 2.0**128, np.ldexp(0.5, np.frexp(given)[1]), np.nan)
+    return truncf(op, widest(x) * power if op.name == "arith.scaling_extf" else widest(x) / power)

@@ -62,6 +62,7 @@ def _find(op: Instruction, name: str) -> Function | None:
     if name in _LIBM:
         is_uniform = len(results) == 1 and op.type.is_float and all(t is op.type for t in op.operand_types)
         fits = is_uniform and len(kinds) == _LIBM_OPERANDS.get(_LIBM[name], 1)
+        op.machine.shows_nan_bits |= _LIBM[name] == "math.copysign"
         return build(op, _LIBM[name], op.operand_types, op.type) if fits else None
     if name in ("rtclock", "rtclock_interval") and len(results) == 1 and op.type.is_float:
         return functools.partial(_read_clock, op)

@@ -9,12 +9,13 @@ import math
 import numpy as np
 
 from mlirguard.ir.types import Array
-from mlirguard.reference.checks import require
-from mlirguard.reference.elementwise import elementwise, library_function, widest
+from mlirguard.reference.checks import require, shows_nan_bits
+from mlirguard.reference.dialects.arith import with_sign_changed
+from mlirguard.reference.elementwise import elementwise, library_function, require_nearest, widest
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import unsigned
-from mlirguard.reference.values.partial import ZERO_SIGN, Datum, partial, poisoned
+from mlirguard.reference.values.partial import UNSPECIFIED, ZERO_SIGN, Datum, partial, poisoned
 from mlirguard.reference.values.rounding import F32, F64, float_info, half_away, rounded
 
 _ERF_STEPS = 256
@@ -86,15 +87,15 @@ def isnormal(op: Instruction, x: Datum) -> Datum:
     return np.isfinite(x) & (abs(widest(x)) >= float(float_info(op.operand_types[0].dtype).smallest_normal))
 
 
-@elementwise("math.absf")
+@elementwise("math.absf", keeps_bits=True)
 def absf(op: Instruction, x: Datum) -> Datum:
-    return abs(x)
+    return with_sign_changed(op, abs(x))
 
 
-@elementwise("math.copysign")
+@elementwise("math.copysign", check=shows_nan_bits)
 def copysign(op: Instruction, magnitude: Datum, sign: Datum) -> Datum:
-    """The sign of a NaN is left open."""
-    return poisoned(np.copysign(magnitude, sign), (sign != sign) & (magnitude == magnitude))
+    is_open = op.machine.made_nans(rounded(sign, op.type.dtype)) & (magnitude == magnitude)
+    return partial(np.copysign(magnitude, sign), is_open * UNSPECIFIED)
 
 
 @elementwise("math.clampf")
@@ -152,7 +153,7 @@ def _libm_fma() -> Function:
     return ctypes.CFUNCTYPE(double, double, double, double)(("fma", ctypes.CDLL(None)))
 
 
-@elementwise("math.fma", "vector.fma", exact=lambda op, a, b, c: a * b + c)
+@elementwise("math.fma", "vector.fma", exact=lambda op, a, b, c: a * b + c, check=require_nearest)
 def fma(op: Instruction, a: Datum, b: Datum, c: Datum) -> Datum:
     if op.type.dtype == F64:
         return _one_by_one(_libm_fma(), a, b, c)

@@ -30,6 +30,7 @@ from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
+from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import OPEN, Datum, Partial, poisoned, spread
 
 terminators("memref.alloca_scope.return", "memref.atomic_yield")
@@ -311,7 +312,10 @@ def extract_strided_metadata(op: Instruction, source: MemRef) -> Datum:
     except ValueError:
         # An empty buffer has no first element, but can still be freed through its base.
         base = source.view(op, 0, (0,), (1,))
-    return base, *map(np.int64, (source.offset, *source.shape, *source.strides))
+    return base, *(
+        wrapped(np.uint64(n % (1 << 64)), op.result_types[1])
+        for n in (source.offset, *source.shape, *source.strides)
+    )
 
 
 def _is_compared(op: Instruction) -> bool:

@@ -19,12 +19,21 @@ from mlirguard.reference.values.partial import Canvas, Datum, points
 terminators("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
 executes("scf.if", lanes=True)(conditional)
 
+_HIGHEST_INDEX = (1 << 63) - 1
+
 
 def loop_ranges(
-    op: Instruction, lower: Sequence[int], upper: Sequence[int], steps: Sequence[int]
+    op: Instruction,
+    lower: Sequence[int],
+    upper: Sequence[int],
+    steps: Sequence[int],
+    highest: int = _HIGHEST_INDEX,
 ) -> list[range]:
     if min(steps, default=1) <= 0:
         fail(op, "invalid-step", f"has the step {min(steps)}, which is not positive")
+    for start, stop, step in zip(lower, upper, steps, strict=True):
+        if start < stop and (end := stop + (start - stop) % step) > highest:
+            fail(op, "counter-overflow", f"steps its counter to {end}, and its type ends at {highest}")
     return [range(*bounds) for bounds in zip(lower, upper, steps, strict=True)]
 
 
@@ -48,18 +57,23 @@ def iterate(op: Instruction, positions: Iterable[Datum], initial: Sequence[Datum
 def for_loop(op: Instruction) -> Function:
     type_, is_unsigned = op.operand_types[0], op.attribute("unsignedCmp")
     is_index = type_.width == 64 and not is_unsigned
+    highest = (1 << type_.width - (not is_unsigned)) - 1
 
     def number(bound: Datum) -> int:
         value = signed(defined(op, bound, "a bound"))
         return integer(op, unsigned(value, type_.width) if is_unsigned else value)
 
     def run(lower: Datum, upper: Datum, step: Datum, *initial: Datum) -> Datum:
-        if is_index and type(lower) is type(upper) is type(step) is np.int64 and step > 0:
+        if (
+            is_index
+            and type(lower) is type(upper) is type(step) is np.int64
+            and 0 < int(step) <= highest - int(upper)
+        ):
             numbers = range(lower, upper, step)
         elif number(lower) >= number(upper):
             numbers = range(0)
         else:
-            (numbers,) = loop_ranges(op, [number(lower)], [number(upper)], [number(step)])
+            (numbers,) = loop_ranges(op, [number(lower)], [number(upper)], [number(step)], highest)
         if not is_index:
             return iterate(op, (wrapped(np.uint64(n % (1 << 64)), type_) for n in numbers), initial)
         return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)

@@ -97,7 +97,7 @@ def collapse_shape(op: Instruction, tensor: Datum) -> Datum:
 
 @executes("tensor.expand_shape")
 def expand_shape(op: Instruction, tensor: Datum, *dynamic: Datum) -> Datum:
-    return reshaped(tensor, expanded_shape(op, tensor.shape, dynamic))
+    return reshaped(tensor, checked_shape(op, expanded_shape(op, tensor.shape, dynamic), tensor.dtype))
 
 
 @executes("tensor.reshape")
@@ -105,12 +105,14 @@ def reshape(op: Instruction, tensor: Datum, sizes: Datum) -> Datum:
     shape = defined(op, sizes, "a size").tolist()
     if math.prod(shape) != math.prod(tensor.shape) or min(shape, default=0) < 0:
         fail(op, "shape-mismatch", f"reshapes {list(tensor.shape)} to {shape}")
-    return reshaped(tensor, _as_result_type(op, shape))
+    return reshaped(tensor, checked_shape(op, _as_result_type(op, shape), tensor.dtype))
 
 
 @executes("tensor.extract_slice")
 def extract_slice(op: Instruction, *operands: Datum) -> Datum:
     offsets, sizes, steps = slice_parameters(op, operands, operands[0].shape)
+    if 0 in steps or 0 in sizes:
+        checked_shape(op, sizes, op.dtype)
     return reshaped(
         spread(operands[0][slice_key(offsets, sizes, steps)], sizes), _reduced(op, sizes, op.type)
     )
@@ -175,9 +177,16 @@ def _addresses(
     return tuple(np.broadcast_arrays(*checked_indices(op, shape, key)))
 
 
+def _require_unique(op: Instruction, indices: Datum) -> None:
+    if op.attribute("unique"):
+        rows = defined(op, indices).reshape(-1, indices.shape[-1])
+        require(op, len(np.unique(rows, axis=0)) == len(rows), "duplicate-index", "is given an index twice")
+
+
 @executes("tensor.gather")
 def gather(op: Instruction, source: Datum, indices: Datum) -> Datum:
     axes = op.attribute("gather_dims")
+    _require_unique(op, indices)
     result = source[_addresses(op, source.shape, axes, indices)]
     if result.ndim == len(op.type.shape):
         return result
@@ -187,7 +196,6 @@ def gather(op: Instruction, source: Datum, indices: Datum) -> Datum:
 @executes("tensor.scatter", updates=1)
 def scatter(op: Instruction, source: Datum, target: Canvas, indices: Datum) -> None:
     key = _addresses(op, target.shape, op.attribute("scatter_dims"), indices)
-    rows = defined(op, indices).reshape(-1, indices.shape[-1])
-    require(op, len(np.unique(rows, axis=0)) == len(rows), "duplicate-index", "is given an index twice")
+    _require_unique(op, indices)
     require_same_shape(op, [math.prod(source.shape)], [key[0].size])
     target[key] = reshaped(source, key[0].shape)

@@ -108,7 +108,7 @@ def _product(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     a, b, zeros = (data_of(x).reshape(-1, *x.shape[-2:]) for x in (lhs, rhs, start))
     total = matmul.accumulator(zeros, start.dtype, machine.in_order)
     total.add(a, b)
-    result = total.result()
+    result = machine.note_nans(total.result(), type_)
     if machine.jitter is not None:
         result = jittered_sum(result, zeros, matmul.terms_of(a, b, type_.dtype), type_.dtype, machine.jitter)
     is_open = mask_of(lhs).any(axis=-1, keepdims=True) | mask_of(rhs).any(axis=-2, keepdims=True)

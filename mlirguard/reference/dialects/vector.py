@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference.checks import defined, integers, merged
+from mlirguard.reference.checks import defined, integers, merged, shows_nan_bits
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects import printing
 from mlirguard.reference.dialects.externals import print_number
@@ -16,7 +16,9 @@ from mlirguard.reference.registry import executes, terminators
 from mlirguard.reference.shapes import slice_key
 from mlirguard.reference.values.integers import unsigned, wrapped
 from mlirguard.reference.values.partial import (
+    FRESH,
     OPEN,
+    UNSPECIFIED,
     Canvas,
     Datum,
     Partial,
@@ -24,6 +26,7 @@ from mlirguard.reference.values.partial import (
     data_of,
     joined,
     mask_of,
+    partial,
     poisoned,
     reshaped,
     spread,
@@ -139,13 +142,14 @@ def deinterleave(op: Instruction, source: Datum) -> Datum:
     return source[..., 0::2], source[..., 1::2]
 
 
-@executes("vector.bitcast")
+@executes("vector.bitcast", check=shows_nan_bits)
 def bitcast(op: Instruction, source: Datum) -> Datum:
     """Little-endian, with narrow integers packed."""
     old, new = op.operand_types[0], op.type
     data = np.ascontiguousarray(rounded(data_of(source), old.dtype)).reshape(-1)
-    # Which NaN an operation gives is left open.
-    is_open = (mask_of(source).reshape(-1) != 0) | ((data != data) & old.is_float)
+    marks = mask_of(source).reshape(-1)
+    is_chosen = (marks != 0) | op.machine.made_nans(data)
+    marks = np.where(marks & (OPEN | FRESH), OPEN, is_chosen * UNSPECIFIED)
     if old.is_narrow_integer or new.is_narrow_integer:
         number = unsigned(data.view(f"u{data.itemsize}"), old.width).astype(np.uint64)
         bits = (number[:, None] >> np.arange(old.width, dtype=np.uint64)) & 1
@@ -155,8 +159,8 @@ def bitcast(op: Instruction, source: Datum) -> Datum:
         )
     else:
         result = data.view(new.dtype)
-    is_open = np.repeat(is_open, old.width).reshape(-1, new.width).any(axis=1)
-    return reshaped(poisoned(result, is_open), new.sizes)
+    marks = np.bitwise_or.reduce(np.repeat(marks, old.width).reshape(-1, new.width), axis=1)
+    return reshaped(partial(result, marks), new.sizes)
 
 
 def _below(shape: Sequence[int], limits: Sequence[int]) -> Datum:

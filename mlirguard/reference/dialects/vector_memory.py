@@ -13,7 +13,18 @@ from mlirguard.reference.checks import checked_indices, defined, fail, integers
 from mlirguard.reference.memory import MemRef, row_major
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes
-from mlirguard.reference.values.partial import Canvas, Datum, reshaped, spread, transposed, undefined
+from mlirguard.reference.values.partial import (
+    Canvas,
+    Datum,
+    poisoned,
+    reshaped,
+    spread,
+    transposed,
+    undefined,
+)
+
+_FAR = 1 << 61
+_MOST_LANES = 1 << 16
 
 # Loads and stores address consecutive memory: as on a CPU, they may run on past the end of a row.
 
@@ -36,13 +47,22 @@ def _block(base: MemRef, indices: Sequence[int], shape: Sequence[int]) -> tuple[
 
 def _addresses(base: MemRef, indices: Sequence[int], shape: Sequence[int]) -> Datum:
     """Where in `base.flat` each lane of a vector of `shape` at `indices` is."""
-    strides = [0] * len(shape) + list(base.strides[:-1]) + [1]
+    strides = (
+        [0] * len(shape) + [_near(stride * _MOST_LANES) // _MOST_LANES for stride in base.strides[:-1]] + [1]
+    )
     steps = zip(np.indices(shape, sparse=True), strides[len(strides) - len(shape) :], strict=True)
     return np.asarray(_start(base, indices) + sum(lane * stride for lane, stride in steps))
 
 
 def _start(base: MemRef, indices: Sequence[int]) -> int:
-    return base.offset + sum(index * stride for index, stride in zip(indices, base.strides, strict=True))
+    return _near(
+        base.offset + sum(index * stride for index, stride in zip(indices, base.strides, strict=True))
+    )
+
+
+def _near(index: int) -> int:
+    """An index that is outside any buffer stays so, but lanes can be added to it without overflow."""
+    return max(-_FAR, min(index, _FAR))
 
 
 def _read_lanes(op: Instruction, source: Datum, key: Sequence[Datum], active: Datum, other: Datum) -> Datum:
@@ -122,9 +142,12 @@ def _scattered(op: Instruction, base: Datum, operands: Sequence[Datum]) -> tuple
     steps = np.zeros(active.shape, np.int64)
     steps[active] = defined(op, offsets[active])
     start = integers(op, indices)
+    stride = _near(base.strides[-1]) if start and type(base) is MemRef else 1
+    reach = _FAR // max(abs(stride), 1)
+    steps = np.clip(steps, -reach, reach)
     if type(base) is MemRef:
-        return base.flat(op), [_start(base, start) + steps * (base.strides[-1] if start else 1)], active
-    linear = sum(i * stride for i, stride in zip(start, row_major(base.shape), strict=True)) + steps
+        return base.flat(op), [_start(base, start) + steps * stride], active
+    linear = _near(sum(i * stride for i, stride in zip(start, row_major(base.shape), strict=True))) + steps
     checked_indices(op, [math.prod(base.shape)], [linear[active]])
     return base, list(np.unravel_index(linear * active, base.shape)) if active.any() else [], active
 
@@ -136,8 +159,17 @@ def gather(op: Instruction, base: Datum, *operands: Datum) -> Datum:
 
 @executes("vector.scatter", updates=0)
 def scatter(op: Instruction, base: Datum, *operands: Datum) -> None:
-    """Of lanes with the same address, the last wins."""
-    _write_lanes(op, *_scattered(op, base, operands), operands[-1])
+    """MLIR does not say which of several lanes with one address is written."""
+    target, key, active = _scattered(op, base, operands)
+    value = operands[-1]
+    if key:
+        _, which, counts = np.unique(
+            np.stack([index[active] for index in key]), axis=1, return_inverse=True, return_counts=True
+        )
+        is_shared = np.zeros(active.shape, np.bool_)
+        is_shared[active] = counts[which.ravel()] > 1
+        value = poisoned(value, is_shared)
+    _write_lanes(op, target, key, active, value)
 
 
 @executes("vector.type_cast")
@@ -192,7 +224,7 @@ class _Transfer:
         for axis, lane, promised in zip(
             self.axes, np.indices(self.shape, sparse=True), self.promised, strict=True
         ):
-            key[axis] = indices[axis] + lane
+            key[axis] = _near(indices[axis]) + lane
             inside = key[axis] < limits[axis]
             if promised and not (inside | ~enabled).all():
                 fail(

@@ -134,6 +134,7 @@ def _sum_tile(space: Space, product: Product, layout: _Layout, start: Datum, key
     result = total.result()
     if terms is not None and machine.jitter is not None:
         result = jittered_sum(result, first, terms, adder.type.dtype, machine.jitter)
+    machine.note_nans(result, adder.type)
     for node in (adder, product.multiplier):
         if node.flags:
             result = with_fastmath(node, result)

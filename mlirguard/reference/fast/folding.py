@@ -94,6 +94,7 @@ def _fold_in_order(op: Instruction, ufunc: np.ufunc, type_: ValueType, start: Da
         result = ufunc.accumulate(np.concatenate([head, rest]), axis=0)[-1]
     if machine.jitter is not None:
         result = _moved(ufunc, type_, result, first, rest, machine.jitter)
+    machine.note_nans(result, type_)
     if op.flags:
         result = with_fastmath(op, result)
     if type(start) is Partial or type(terms) is Partial:

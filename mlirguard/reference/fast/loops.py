@@ -7,6 +7,7 @@ dimension, and that index changes with the loop's variable and with nothing else
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -152,7 +153,7 @@ def _batches(
     ranges: Sequence[range], independent: Sequence[int], budget: int, outer_axes: int
 ) -> Iterator[list[Datum]]:
     """The variables, for many lanes at a time. Each independent one gets a new leading axis."""
-    sizes = [len(ranges[position]) for position in independent]
+    sizes = [len(ranges[position][: sys.maxsize]) for position in independent]
     stepped = [range(1) if position in independent else steps for position, steps in enumerate(ranges)]
     for key in slabs(sizes, slab_shape(sizes, budget)):
         cuts = [ranges[position][cut] for position, cut in zip(independent, key, strict=True)]

@@ -14,10 +14,12 @@ from mlirguard.ir.types import Array, DType
 Datum: TypeAlias = Any
 Key: TypeAlias = tuple[slice, ...]
 
-# Bits of a mask. An element is a zero of either sign, has any value, or is memory that nothing wrote.
+# Bits of a mask. An element is a zero of either sign, is poison or undefined, is memory that nothing
+# wrote, or depends on a choice that MLIR leaves to the target. To branch on the last is no fault.
 ZERO_SIGN = np.uint8(1)
 OPEN = np.uint8(2)
 FRESH = np.uint8(4)
+UNSPECIFIED = np.uint8(8)
 DEFINED = np.uint8(0)
 
 # Elements in one slab: few enough for a body's temporaries to stay in the cache.

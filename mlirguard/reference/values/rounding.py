@@ -64,6 +64,12 @@ def rounded_toward(x: Datum, dtype: DType, mode: int) -> Datum:
     return np.where(np.isfinite(x), np.clip(whole * step, low, high), x).astype(dtype)
 
 
+def payload(x: Datum) -> Datum:
+    """The bits of floats, less the sign."""
+    bits = x.view(f"u{x.dtype.itemsize}")
+    return bits & (np.iinfo(bits.dtype).max >> 1)
+
+
 def half_away(x: Datum) -> Datum:
     """To the nearest integer, with ties away from zero."""
     whole = np.trunc(x)
