@@ -26,6 +26,7 @@ _STAND_INS = (
     *("printf", "puts", "putchar", "__powisf2", "__powidf2"),
     *("__truncsfbf2", "__truncdfbf2", "__truncsfhf2", "__truncdfhf2", "__extendhfsf2", "__extendhfdf2"),
 )
+_INTRINSICS = "llvm."
 _OPTIMISATION_LEVEL = 2
 
 
@@ -97,7 +98,7 @@ def _resolve(externals: dict[str, str], libraries: Libraries) -> tuple[dict[str,
     for name, type_ in externals.items():
         if name in _STAND_INS:
             continue
-        if name.startswith("llvm."):
+        if name.startswith(_INTRINSICS):
             raise Unsupported(f"the intrinsic @{name} cannot be compiled", GapKind.UNKNOWN_OP, name)
         address = runtime.address_of(name) if _is_ours(name) else None
         if address is None:

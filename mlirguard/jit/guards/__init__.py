@@ -9,21 +9,12 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, walk
 from mlirguard.jit.gaps import refusal
-from mlirguard.jit.guards import accesses, constants, control, lifetimes, linalg, pointers, vectors
-from mlirguard.jit.guards.state import Guard, Guarding
+from mlirguard.jit.guards.dialects import GUARDS, lifetimes, linalg
+from mlirguard.jit.guards.state import Guarding
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
 
 __all__ = ["Guarding", "guard_function"]
-
-_GUARDS: dict[str, Guard] = {
-    **accesses.GUARDS,
-    **constants.GUARDS,
-    **control.GUARDS,
-    **lifetimes.GUARDS,
-    **pointers.GUARDS,
-    **vectors.GUARDS,
-}
 
 
 def _needs_a_guard(op: Op) -> bool:
@@ -43,7 +34,7 @@ def guard_function(guarding: Guarding, function: Op) -> None:
     structured = []
     # Inner ops first, since lowering a linalg op copies its body.
     for op in reversed(inside):
-        guard = lifetimes.user_guard(op) or _GUARDS.get(op.name)
+        guard = lifetimes.user_guard(op) or GUARDS.get(op.name)
         if guard is not None:
             with b.at(op):
                 guard(guarding, op)

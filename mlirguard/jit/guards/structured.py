@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.affine import from_bindings
@@ -129,7 +130,7 @@ def write_loops(
 
 def _write_body(structured: Structured, loops: Sequence[b.Index], mapping: dict[Value, Value]) -> None:
     for op in structured.body:
-        if op.name == "linalg.index":
+        if ops.role(op) is ops.Role.POSITION and ops.dialect_of(op.name) == "linalg":
             mapping[op.result] = b.index(loops[op.attributes["dim"].value])
         else:
             copy_op(op, mapping)

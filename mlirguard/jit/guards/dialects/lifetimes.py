@@ -12,7 +12,8 @@ from mlirguard.ir.editing import inline_body
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.ir.types import is_memref
 from mlirguard.jit.gaps import refusal
-from mlirguard.jit.guards import calls, linalg
+from mlirguard.jit.guards import calls
+from mlirguard.jit.guards.dialects import linalg
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import alignment_of, fresh_bytes, shape_of_memref, stored_bytes
 from mlirguard.ops import Role

@@ -10,7 +10,8 @@ from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
-from mlirguard.jit.guards import calls, pointers
+from mlirguard.jit.guards import calls
+from mlirguard.jit.guards.dialects import pointers
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
 from mlirguard.runtime import Access, Slot

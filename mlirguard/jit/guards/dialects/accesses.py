@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.jit.guards import calls, linalg
+from mlirguard.jit.guards import calls
+from mlirguard.jit.guards.dialects import linalg
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import shape_of_memref
