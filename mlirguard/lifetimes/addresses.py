@@ -26,13 +26,16 @@ def expose(machine: Machine, node: Node) -> None:
     flow, exposure = machine.setting.addresses, machine.setting.exposure
     if node not in flow.watched:
         return
+    if machine.detached:
+        exposure.lost.add(node)
+        return
     if node not in flow.lasting and machine.calls.count(node.function) == 1:
         exposure.buffers[node].clear()
     for buffer, when in machine.cases(node.operands[0]).items():
         if when := machine.logic.both(when, machine.when):
-            exposure.buffers[node][buffer] = None
+            exposure.add(node, buffer)
             # A loop may not go round again to show what an earlier call in it does with this address.
-            if machine.detached or machine.logic.unless(when, buffer.live):
+            if machine.logic.unless(when, buffer.live):
                 exposure.lost.add(node)
 
 

@@ -47,10 +47,6 @@ class StaticReport:
     pooled_sites: int = 0
     free_sites: int = 0
 
-    @property
-    def reasons(self) -> list[str]:
-        return [gap.message for gap in self.gaps]
-
 
 def heap_allocations(module: Module, entries: Sequence[str]) -> list[Op]:
     """The allocations that the pool leaves out: those that can flow to an entry's results, or are marked."""

@@ -31,6 +31,7 @@ class Relevance:
         self._by_family: dict[int, list[Node]] | None = None
         self._pending: list[int | Node | Function] = []
         self._addresses = addresses
+        self._pending += map(_around, addresses.watched)
         for value in addresses.handed_out:
             self._pending.append(value)
             if program.kinds[value] is Kind.REFERENCE:

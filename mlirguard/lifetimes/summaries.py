@@ -93,6 +93,7 @@ class Recorder:
 
     def undo(self) -> None:
         self._machine.memory.undo(self._mark)
+        self._machine.setting.exposure.lose_since(self._mark.time)
         self._machine.stops.truncate(self._stops)
 
     def approximated(self) -> bool:
@@ -104,7 +105,6 @@ class Recorder:
     ) -> list[tuple[State, Condition]]:
         """Every state in which `edge` is taken. A value is split into its cases unless `unchanged`."""
         machine, logic = self._machine, self._logic
-        machine.setting.exposure.lose_since(self._mark.time)
         freed = machine.memory.freed_since(self._mark)
         written = machine.memory.written_since(self._mark)
         splits = [self._split(value, unchanged(i, value)) for i, value in enumerate(edge.values)]

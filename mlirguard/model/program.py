@@ -58,8 +58,7 @@ class Node:
         return self.regions[0][0]
 
     def attribute(self, name: str) -> Any:
-        attributes = self.op.attributes
-        return attributes[name] if name in attributes else None  # noqa: SIM401 (no `get` on this map)
+        return self.op.attributes.get(name)
 
     def numbers(self, name: str) -> list[int]:
         return numbers(self.op, name)

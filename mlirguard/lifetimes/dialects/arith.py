@@ -63,7 +63,7 @@ def pure(machine: Machine, node: Node) -> None:
     if node.regions or program.references([*node.operands, *node.results]):
         plain_access(machine, node)
         return
-    attributes = tuple(node.op.attributes[i].attr for i in range(len(node.op.attributes)))
+    attributes = tuple((name, node.op.attributes[name]) for name in node.op.attributes)
     operands = [machine.cases(value) for value in node.operands]
     for position, result in enumerate(node.results):
         function = (node.name, attributes, position, program.type_of(result))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from collections import defaultdict
 
 from mlirguard.lifetimes.domain.values import Buffer
@@ -16,7 +17,16 @@ class Exposure:
         self.lost: set[Node] = set()
         # For each call that was given an untraced address, the ops that it may come from.
         self.untraced: dict[Node, set[Node]] = defaultdict(set)
+        self._by_age: list[tuple[Buffer, Node]] = []
+
+    def add(self, op: Node, buffer: Buffer) -> None:
+        if buffer not in self.buffers[op]:
+            self.buffers[op][buffer] = None
+            bisect.insort(self._by_age, (buffer, op), key=lambda pair: pair[0].born)
 
     def lose_since(self, time: int) -> None:
-        """The buffers that were made after `time` are about to be described anew."""
-        self.lost.update(op for op, taken in self.buffers.items() if any(one.born > time for one in taken))
+        """The buffers that were made after `time` are gone. A loop describes them anew."""
+        while self._by_age and self._by_age[-1][0].born > time:
+            buffer, op = self._by_age.pop()
+            self.lost.add(op)
+            self.buffers[op].pop(buffer, None)

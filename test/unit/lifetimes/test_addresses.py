@@ -143,3 +143,12 @@ def test_a_pointer_to_a_callees_stack(given, expected):
       return {given} : !llvm.ptr }}"""
     body = "%r = call @slot(%p) : (!llvm.ptr) -> !llvm.ptr\n%e = llvm.load %r : !llvm.ptr -> f32"
     assert outcome(check(body, callee, arguments="%p: !llvm.ptr")) == expected
+
+
+@pytest.mark.parametrize(("inside", "after", "expected"), [(ALL, "", "proven"), ("", ALL, "unknown")])
+def test_the_address_of_a_stack_buffer_leaves_a_parallel_loop(inside, after, expected):
+    body = f"""scf.forall (%i) in (1) {{
+      {TAKE.replace("alloc", "memref.alloca() : T")}{VECTOR}
+      vector.store %v, %t[%c0] : memref<2xindex>, vector<2xindex>
+      {inside} }}"""
+    assert outcome(check(TABLE + body + after, KERNELS)) == expected
