@@ -13,9 +13,6 @@ from mlirguard.results import Finding, Gap, Pool, Rule
 class JitOptions:
     pool: Pool = Pool.LIFO
     ignored: frozenset[Rule] = frozenset()
-    # The user's own ops, or external functions, that allocate and free.
-    alloc_ops: tuple[str, ...] = ()
-    free_ops: tuple[str, ...] = ()
     shared_libs: tuple[str, ...] = ()
     # The user's own pool: a library with `void *alloc_fn(size_t)` and `void free_fn(void *)`.
     runtime_lib: str | None = None
