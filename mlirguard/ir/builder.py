@@ -7,11 +7,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from mlirguard.ir import structure
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, context, ir
-from mlirguard.ir.editing import Replacements as Replacements
-from mlirguard.ir.editing import copy_op as copy_op
-from mlirguard.ir.editing import inline_body as inline_body
 from mlirguard.ir.layouts import dynamic_axes
 from mlirguard.ir.structure import SEGMENTS
 from mlirguard.ir.structure import terminator as terminator
@@ -19,7 +15,6 @@ from mlirguard.ir.types import DYNAMIC
 
 # An index that may be known while compiling.
 Index: TypeAlias = Value | int
-body_of = structure.body
 
 
 @functools.cache
