@@ -7,7 +7,6 @@ import linecache
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from mlirguard.ir.bindings import Op, Value, context, ir
 from mlirguard.results import Location
@@ -53,7 +52,7 @@ def locate(entity: Op | Value) -> Location | None:
     return None
 
 
-def from_mlir(location: Any) -> Location | None:
+def from_mlir(location: ir.Location) -> Location | None:
     place = next(_file_locations(location), None)
     if place is None:
         return None
@@ -93,19 +92,19 @@ def name_of(entity: Op | Value) -> str | None:
 def describe(op: Op) -> str:
     """`linalg.matmul at m.mlir:7:11`, for a reason or a note."""
     place = locate(op)
-    return f"{op.operation.name} at {place}" if place else str(op.operation.name)
+    return f"{op.operation.name} at {place}" if place else op.operation.name
 
 
-def _line(place: Any) -> str:
+def _line(place: ir.FileLineColLoc) -> str:
     source = _sources.get(place.filename)
     if source is None:
         # A front end's location, such as a line of the PyTorch model.
         is_python = place.filename.endswith(".py")
         return linecache.getline(place.filename, place.start_line).rstrip("\n") if is_python else ""
-    return source.lines[int(place.start_line) - 1] if 0 < place.start_line <= len(source.lines) else ""
+    return source.lines[place.start_line - 1] if 0 < place.start_line <= len(source.lines) else ""
 
 
-def _file_locations(location: Any) -> Iterator[Any]:
+def _file_locations(location: ir.Location) -> Iterator[ir.FileLineColLoc]:
     if type(location) is ir.Location:
         # Diagnostics hand out the base class.
         location = ir.Location.from_attr(location.attr, location.context)
