@@ -1,11 +1,12 @@
-"""Reads text as people save it, and writes files whole or not at all."""
+"""Reads text, and writes files whole or not at all."""
 
 from __future__ import annotations
 
 import codecs
 import contextlib
+import io
+import json
 import os
-import re
 import stat
 import sys
 import tempfile
@@ -14,12 +15,8 @@ from pathlib import Path
 
 from mlirguard.support.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# An error handler for decoding, which writes a byte that is no character as MLIR does: `caf\E9`.
+ESCAPE_STRAY_BYTES = "mlirguard.escape"
 _TEXT_FILE_LIMIT = 64 << 20
 
 
@@ -50,29 +47,19 @@ def read_text(path: str | Path) -> str:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Text with plain line ends, from UTF-8, UTF-16, UTF-32 or a Windows code page."""
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    # A dump that was copied from a terminal has its colours.
-    text = re.sub(r"\x1b\[[\d;]*[mK]", "", text).removesuffix("\x1a")
-    sample = text[:4096]
-    if "\0" in text or sum(c < " " and c not in "\t\n\r\f" for c in sample) * 50 > len(sample):
+    """Text with plain line ends, from UTF-8, UTF-16 or UTF-32."""
+    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), ESCAPE_STRAY_BYTES).read()
+    if "\0" in text:
         raise InputError(f"{name}: is a binary file, or holds NUL characters")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:16]
-    if len(head) >= 4 and all(head[0::2]) and not any(head[1::2]):
-        return "utf-16-le"
-    if len(head) >= 4 and all(head[1::2]) and not any(head[0::2]):
-        return "utf-16-be"
-    return "utf-8-sig"
+def _escaped(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return "".join(f"\\{byte:02X}" for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error(ESCAPE_STRAY_BYTES, _escaped)
 
 
 def require_writable(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> None:

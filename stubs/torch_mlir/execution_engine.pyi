@@ -4,6 +4,7 @@ from ctypes import c_void_p
 from torch_mlir.ir import Module
 
 class ExecutionEngine:
+    _CAPIPtr: object
     def __init__(
         self,
         module: Module,

@@ -63,6 +63,7 @@ class MLIRError(Exception):
 # Locations
 
 class Location(_Scope):
+    _CAPIPtr: object
     attr: Attribute
     context: Context
     @staticmethod

@@ -12,13 +12,18 @@ from torch_mlir._mlir_libs import _mlir
 from torch_mlir.passmanager import PassManager
 
 from mlirguard.ir.bindings.identity import hash_ops_by_identity
+from mlirguard.ir.bindings.names import address_in, spell_stray_bytes
 
 if TYPE_CHECKING:
     from torch_mlir.execution_engine import ExecutionEngine
 
-__all__ = ["PassManager", "context", "ir"]
+__all__ = ["PassManager", "address_in", "context", "ir"]
+
+# The major version of the MLIR in the wheel.
+MLIR_VERSION = 24
 
 hash_ops_by_identity()
+spell_stray_bytes()
 # Otherwise the first op of each dialect that Python touches imports that dialect's op classes,
 # which costs more than a small check.
 _mlir.globals.dialect_search_modules = []

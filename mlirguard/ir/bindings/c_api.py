@@ -24,7 +24,7 @@ def pointer_of(handle: Handle) -> int:
     return int(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
-def call(name: str, result: Any, pointer: int, *more: ctypes.Structure) -> Any:
+def call(name: str, result: Any, pointer: int, *more: object) -> Any:
     """Call the function `name`, which returns the ctypes type `result`."""
     return _function(name, result, *map(type, more))(pointer, *more)
 

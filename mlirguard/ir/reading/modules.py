@@ -22,7 +22,8 @@ _CAUSES = (
     (r"custom op '([\w.]+)'", r"`\1` is mistyped, or written in the syntax of another MLIR version"),
     (
         r"unexpected character",
-        "a character that MLIR does not allow, such as a curly quote or a no-break space",
+        "a character that MLIR does not allow, such as a curly quote, a no-break space, a terminal's colour"
+        " code, or text that is not UTF-8",
     ),
 )
 

@@ -12,6 +12,7 @@ from mlirguard.results import Note
 from mlirguard.support.errors import InputError
 
 _TORCH_DIALECTS = re.compile(rb"\b(?:torch|torch_c|tm_tensor|stablehlo|chlo)[.\0]")
+_HIGH_BYTE = re.compile(r"\\([89A-Fa-f][\dA-Fa-f])")
 _parses = itertools.count(1)
 
 
@@ -35,6 +36,11 @@ def parse(content: str | bytes, name: str = "<string>", shown: str | None = None
             return ir.Module.parseFile(path, context())
         except ir.MLIRError as error:
             notes = diagnostics_of(error)
+        except RuntimeError:
+            # The bindings cannot pass on a diagnostic that quotes a name that is not UTF-8.
+            if isinstance(content, str) and (plain := _HIGH_BYTE.sub(r"%\1", content)) != content:
+                parse(plain, name, shown or content)
+            notes = ()
     first = notes[0] if notes else Note("not a valid module")
     raise ParseError(f"{first.location or name}: {first.message}", notes)
 
