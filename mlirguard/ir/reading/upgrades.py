@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from mlirguard.ir.bindings import MLIR_VERSION
 from mlirguard.ir.reading.text import closing, masked
 
 # Replace text[start:end].
@@ -39,15 +41,26 @@ class _Text(NamedTuple):
         return (self.code[found.start(2) : end], end) if end > 0 else None
 
 
-_Upgrade = Callable[[_Text], Iterator[Edit]]
-_UPGRADES: dict[str, _Upgrade] = {}
+_Rule = Callable[[_Text], Iterator[Edit]]
 
 
-def upgrade(text: str) -> tuple[str, list[str]]:
-    """The text in today's syntax, and the names of the old forms that were found."""
+class Upgrade(NamedTuple):
+    # The first MLIR version that does not read the old form.
+    since: int
+    form: str
+    rule: _Rule
+
+
+UPGRADES: list[Upgrade] = []
+
+
+def upgrade(text: str, version: int = MLIR_VERSION) -> tuple[str, list[str]]:
+    """The text as MLIR `version` reads it, and the names of the old forms that were found."""
     applied = []
     view = _Text(text, masked(text))
-    for name, rule in _UPGRADES.items():
+    for since, form, rule in UPGRADES:
+        if since > version:
+            continue
         parts, done = [], 0
         for start, end, new in sorted(rule(view)):
             if start >= done:
@@ -56,22 +69,23 @@ def upgrade(text: str) -> tuple[str, list[str]]:
         if parts:
             text = "".join(parts) + text[done:]
             view = _Text(text, masked(text))
-            applied.append(name)
+            applied.append(f"{form} (before MLIR {since})")
     return text, applied
 
 
-def _upgrades(name: str) -> Callable[[_Upgrade], _Upgrade]:
-    return lambda rule: _UPGRADES.setdefault(name, rule)
+def _upgrades(since: int, form: str) -> Callable[[_Rule], None]:
+    """Rules run by version, so each is written for the syntax that the earlier versions' rules leave."""
+    return lambda rule: bisect.insort(UPGRADES, Upgrade(since, form, rule), key=lambda entry: entry.since)
 
 
-def _renames(old: str, new: str) -> None:
-    _UPGRADES[old] = lambda text: ((*found.span(1), new) for found in text.any_form(re.escape(old)))
+def _renames(since: int, old: str, new: str) -> None:
+    _upgrades(since, old)(lambda text: ((*found.span(1), new) for found in text.any_form(re.escape(old))))
 
 
-_renames("tensor.pack", "linalg.pack")
-_renames("tensor.unpack", "linalg.unpack")
-_renames("bufferization.to_memref", "bufferization.to_buffer")
-_renames("tosa.int_div", "tosa.intdiv")
+_renames(21, "tensor.pack", "linalg.pack")
+_renames(21, "tensor.unpack", "linalg.unpack")
+_renames(21, "bufferization.to_memref", "bufferization.to_buffer")
+_renames(21, "tosa.int_div", "tosa.intdiv")
 
 
 def _tensor_of(memref: str) -> str:
@@ -90,19 +104,19 @@ def _one_type_casts(text: _Text, op: str) -> Iterator[tuple[int, str, int]]:
             yield found.end(), *written
 
 
-@_upgrades("bufferization.to_tensor without its result type")
+@_upgrades(20, "bufferization.to_tensor without its result type")
 def _to_tensor(text: _Text) -> Iterator[Edit]:
     for _, memref, end in _one_type_casts(text, "to_tensor"):
         yield end, end, f" to {_tensor_of(memref)}"
 
 
-@_upgrades("bufferization.to_buffer without its operand type")
+@_upgrades(20, "bufferization.to_memref without its operand type")
 def _to_buffer(text: _Text) -> Iterator[Edit]:
-    for start, memref, _ in _one_type_casts(text, "to_buffer"):
+    for start, memref, _ in _one_type_casts(text, "to_(?:memref|buffer)"):
         yield start, start, f" {_tensor_of(memref)} to"
 
 
-@_upgrades("tosa.const with `value`")
+@_upgrades(21, "tosa.const with `value`")
 def _tosa_constant(text: _Text) -> Iterator[Edit]:
     for found in text.any_form(r"tosa\.const(?:_shape)?"):
         key = re.compile(r"\s*(?:\(\s*\))?\s*<?\{\s*value\b").match(text.code, found.end())
@@ -116,7 +130,7 @@ def _attributes_end(text: _Text, position: int) -> int:
     return max(closing(text.code, found.end() - 1), position) if found else position
 
 
-@_upgrades("linalg.matmul_transpose_a and _b")
+@_upgrades(22, "linalg.matmul_transpose_a and _b")
 def _transposed_matmul(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"linalg\.(batch_)?matmul_transpose_([ab])\b"):
         batch = "b, " if found[1] else ""
@@ -125,24 +139,37 @@ def _transposed_matmul(text: _Text) -> Iterator[Edit]:
         yield *found.span(), f"linalg.{found[1] or ''}matmul indexing_maps = [{maps}]"
 
 
-@_upgrades("linalg.elemwise_unary and _binary")
+@_upgrades(21, "linalg.elemwise_unary and _binary")
 def _elemwise(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"linalg\.elemwise_(unary|binary)\b"):
         end = _attributes_end(text, found.end())
         attributes = text.code[found.end() : end]
-        function = re.search(r"nary_fn<(\w+)>", attributes)
-        kind = function[1] if function else {"unary": "exp", "binary": "add"}[found[1]]
+        kind = _enum_case(text, attributes, "fun", "exp" if found[1] == "unary" else "add")
+        cast = _enum_case(text, attributes, "cast", "cast_signed")
+        if kind is None or cast is None:
+            continue
         inputs = re.compile(r"\s*ins\s*(?=\()").match(text.code, end)
         inputs_end = closing(text.code, inputs.end()) if inputs else -1
         outputs = re.compile(r"\s*outs\s*\([^:]*:").match(text.code, max(inputs_end, 0))
         if inputs is None or inputs_end < 0 or outputs is None or not (output := text.type_at(outputs.end())):
             continue
         types = _split_list(text.code[inputs.end() + 1 : inputs_end - 1].partition(":")[2])
-        body = _elemwise_body(kind, [_resolved(text, t) for t in types], output[0], "unsigned>" in attributes)
+        body = _elemwise_body(kind, [_resolved(text, t) for t in types], output[0], cast == "cast_unsigned")
         close = re.compile(r"\s*\)").match(text.code, output[1])
         if body and close:
             yield found.start(), end, f"linalg.generic {body[0]}"
             yield close.end(), close.end(), f" {body[1]}"
+
+
+def _enum_case(text: _Text, attributes: str, key: str, default: str) -> str | None:
+    """The case that `key = #linalg.some_fn<case>` names, or an alias of that. None if it cannot be told."""
+    written = re.search(rf"\b{key}\s*=\s*([^,}}]*)", attributes)
+    if written is None:
+        # A quoted key is blank in masked text.
+        return None if '"' in re.sub(r'=\s*"\s*"', "", attributes) else default
+    alias = re.search(rf"^\s*{re.escape(written[1].strip())}\s*=(.*)", text.code, re.MULTILINE)
+    case = re.search(r"_fn\s*<\s*(\w+)\s*>", alias[1] if alias else written[1])
+    return case[1] if case else None
 
 
 def _resolved(text: _Text, written: str) -> str:
@@ -176,6 +203,8 @@ _MATH_FUNCTIONS = ("exp", "log", "ceil", "floor", "round", "sqrt", "rsqrt", "tan
 _SCALAR_OPS = {
     **{name: (f"math.{name}", None) for name in _MATH_FUNCTIONS},
     **{name: (f"arith.{name}f", f"arith.{name}i") for name in ("add", "sub", "mul")},
+    "square": ("arith.mulf", None),
+    "reciprocal": ("arith.divf", None),
     "abs": ("math.absf", None),
     "negf": ("arith.negf", None),
     "div": ("arith.divf", "arith.divsi"),
@@ -185,12 +214,22 @@ _SCALAR_OPS = {
     "max_unsigned": ("arith.maximumf", "arith.maxui"),
     "min_unsigned": ("arith.minimumf", "arith.minui"),
 }
+# On i1 a sum is an or and a product an and. There is no difference or quotient.
+_BOOLEAN_OPS = {"add": "arith.ori", "mul": "arith.andi", "sub": None, "div": None, "div_unsigned": None}
+
+
+def _scalar_op(kind: str, element: str) -> str | None:
+    if element == "i1" and kind in _BOOLEAN_OPS:
+        return _BOOLEAN_OPS[kind]
+    if element.startswith("complex"):
+        return f"complex.{kind}" if kind in ("add", "sub", "mul", "div") else None
+    return _SCALAR_OPS.get(kind, (None, None))[element.startswith("i")]
 
 
 def _elemwise_body(kind: str, inputs: list[str], output: str, unsigned: bool) -> tuple[str, str] | None:
     """A generic's attributes and body. The old ops broadcast scalars and cast to the output's type."""
     rank, element = _rank_and_element(output)
-    op = _SCALAR_OPS.get(kind, (None, None))[element.startswith("i")]
+    op = _scalar_op(kind, element)
     if op is None:
         return None
     dims = ", ".join(f"d{i}" for i in range(rank))
@@ -205,6 +244,11 @@ def _elemwise_body(kind: str, inputs: list[str], output: str, unsigned: bool) ->
             steps.append(
                 f"{values[-1]} = {_cast(type_, element, unsigned)} %upgraded.in{i} : {type_} to {element}"
             )
+    if kind == "square":
+        values *= 2
+    elif kind == "reciprocal":
+        steps.append(f"%upgraded.one = arith.constant 1.0 : {element}")
+        values.insert(0, "%upgraded.one")
     steps.append(f"%upgraded.value = {op} {', '.join(values)} : {element}")
     return (
         f"{{indexing_maps = [{maps}], iterator_types = [{iterators}]}}",
@@ -215,6 +259,8 @@ def _elemwise_body(kind: str, inputs: list[str], output: str, unsigned: bool) ->
 
 def _cast(source: str, target: str, unsigned: bool) -> str:
     sign = "ui" if unsigned else "si"
+    if source == "index":
+        return "arith.index_cast"
     if source.startswith("i") != target.startswith("i"):
         return f"arith.{sign}tofp" if source.startswith("i") else f"arith.fpto{sign}"
     widths = [int(found[0]) if (found := re.search(r"\d+", name)) else 64 for name in (source, target)]
@@ -223,7 +269,7 @@ def _cast(source: str, target: str, unsigned: bool) -> str:
     return "arith.extf" if widths[0] < widths[1] else "arith.truncf"
 
 
-@_upgrades("linalg.map without an argument for its output")
+@_upgrades(22, "linalg.map without an argument for its output")
 def _map_body(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"linalg\.map\s*(?=ins\b|outs\b)"):
         inputs = re.compile(r"ins\s*(?=\()").match(text.code, found.end())
@@ -238,7 +284,7 @@ def _map_body(text: _Text) -> Iterator[Edit]:
             yield end - 1, end - 1, f"{', ' * bool(count)}%upgraded.out: {_rank_and_element(output[0])[1]}"
 
 
-@_upgrades("expand_shape without `output_shape`")
+@_upgrades(19, "expand_shape without `output_shape`")
 def _expand_shape(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"(?:tensor|memref)\.expand_shape\s+%[\w$.#-]+\s*(?=\[)"):
         end = closing(text.code, found.end())
@@ -250,13 +296,13 @@ def _expand_shape(text: _Text) -> Iterator[Edit]:
             yield end, end, f" output_shape [{', '.join(sizes[1].split('x')[:-1])}]"
 
 
-@_upgrades("vector.splat")
+@_upgrades(22, "vector.splat")
 def _splat(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"vector\.splat(\s+%[\w$.#-]+\s*:)\s*(vector<(?:\[?\d+\]?x)*(\w+)>)"):
         yield *found.span(), f"vector.broadcast{found[1]} {found[3]} to {found[2]}"
 
 
-@_upgrades("vector.extractelement and insertelement")
+@_upgrades(22, "vector.extractelement and insertelement")
 def _vector_element(text: _Text) -> Iterator[Edit]:
     tail = r"(%[\w$.#-]+)\s*\[\s*(?:(%[\w$.#-]+)\s*:\s*(\w+)\s*)?\]\s*:\s*(vector<(?:\[?\d+\]?x)*(\w+)>)"
     head = r"(%[\w$.-]+)\s*=\s*vector\.(?:extractelement\s+|insertelement\s+(%[\w$.#-]+)\s*,\s*)"
@@ -265,7 +311,7 @@ def _vector_element(text: _Text) -> Iterator[Edit]:
         cast = ""
         if position and position_type != "index":
             index = f"%upgraded.at{found.start()}"
-            cast, position = f"{index} = arith.index_cast {position} : {position_type} to index ", index
+            cast, position = f"{index} = arith.index_castui {position} : {position_type} to index ", index
         op = f"insert {inserted}," if inserted else "extract"
         direction = "into" if inserted else "from"
         yield (
@@ -274,7 +320,7 @@ def _vector_element(text: _Text) -> Iterator[Edit]:
         )
 
 
-@_upgrades("llvm.mlir.global_ctors and _dtors with a dictionary")
+@_upgrades(21, "llvm.mlir.global_ctors and _dtors with a dictionary")
 def _constructors(text: _Text) -> Iterator[Edit]:
     for found in text.ops(r"llvm\.mlir\.global_([cd]tors)\s*\{\s*\w+\s*=\s*(\[[^]]*\])\s*,([^{}]*)\}"):
         if "data" not in found[3]:
@@ -285,7 +331,7 @@ def _constructors(text: _Text) -> Iterator[Edit]:
             )
 
 
-@_upgrades("the amx and x86vector dialects")
+@_upgrades(23, "the amx and x86vector dialects")
 def _x86(text: _Text) -> Iterator[Edit]:
     for found in re.finditer(r"(?<![\w.@%#$])(amx|x86vector)\.(?=\w)", text.code):
         yield *found.span(), "x86.amx." if found[1] == "amx" else "x86."

@@ -4,6 +4,8 @@ from helpers.product import check
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlirguard.ir.bindings import MLIR_VERSION, to_bytes, walk
+from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.reading.upgrades import upgrade
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -78,6 +80,57 @@ def test_old_syntax_keeps_its_meaning_and_is_noted(name):
     checked = check(module(body, result), inputs=[A], expect=[expected])
     assert checked.verdict == "pass", checked
     assert any(note.startswith("upgraded older syntax") for note in checked.notes)
+
+
+def elemwise(attributes, source, target):
+    a, b = f"tensor<4x{source}>", f"tensor<4x{target}>"
+    arity, inputs = ("unary", f"%a : {a}") if "unary" in attributes else ("binary", f"%a, %a : {a}, {a}")
+    return (
+        f"#alias = #linalg.binary_fn<mul>\nfunc.func @f(%a: {a}, %e: {b}) {{\n"
+        f"%r = linalg.elemwise_{arity} {{{attributes}}} ins({inputs}) outs(%e : {b}) -> {b}\nreturn\n}}"
+    )
+
+
+# The bodies are those that mlir-opt 19 gives these ops.
+@pytest.mark.parametrize(
+    ("attributes", "source", "target", "body"),
+    [
+        ("", "i1", "i1", "ori"),
+        ("fun = #linalg.binary_fn<add>", "i1", "i8", "extsi extsi addi"),
+        ("fun = #linalg.binary_fn<add>", "i8", "i1", "trunci trunci ori"),
+        ("fun = #linalg.binary_fn<mul>", "i1", "i1", "andi"),
+        ("fun = #linalg.binary_fn<max_unsigned>", "i8", "i32", "extsi extsi maxui"),
+        ("cast = #linalg.type_fn<cast_unsigned>", "i8", "i32", "extui extui addi"),
+        ("fun = #alias", "f32", "f32", "mulf"),
+        ("fun = #linalg.binary_fn<sub>", "complex<f32>", "complex<f32>", "sub"),
+        ("fun = #linalg.unary_fn<square>", "f16", "f32", "extf mulf"),
+    ],
+)
+def test_an_old_elementwise_op_gets_the_body_that_it_had(attributes, source, target, body):
+    upgraded = parse(upgrade(elemwise(attributes, source, target))[0])
+    names = [op.name for op in walk(upgraded.operation) if op.name.startswith(("arith.", "complex."))]
+    assert [name.partition(".")[2] for name in names] == body.split()
+
+
+@pytest.mark.parametrize("attributes", ["fun = #unknown", '"fun" = #alias', "fun = #linalg.binary_fn<sub>"])
+def test_an_op_whose_meaning_is_in_doubt_is_not_upgraded(attributes):
+    assert upgrade(elemwise(attributes, "i1", "i1"))[1] == []
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [
+        (19, "to_memref %t : memref<4xf32>"),
+        (20, "to_memref %t : tensor<4xf32> to memref<4xf32>"),
+        (21, "to_buffer %t : tensor<4xf32> to memref<4xf32>"),
+    ],
+)
+def test_an_upgrade_is_made_only_for_a_version_that_needs_it(version, expected):
+    assert upgrade("bufferization.to_memref %t : memref<4xf32>", version)[0] == f"bufferization.{expected}"
+
+
+def test_the_version_is_the_wheels():
+    assert f"MLIR{MLIR_VERSION}.".encode() in to_bytes(parse(""))
 
 
 def test_a_type_alias_is_seen_through():
