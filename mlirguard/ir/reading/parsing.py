@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import tempfile
+from urllib.parse import quote, unquote_to_bytes
 
 from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects
 from mlirguard.ir.locations import from_mlir, register_source, with_user_names
@@ -12,7 +13,8 @@ from mlirguard.results import Note
 from mlirguard.support.errors import InputError
 
 _TORCH_DIALECTS = re.compile(rb"\b(?:torch|torch_c|tm_tensor|stablehlo|chlo)[.\0]")
-_HIGH_BYTE = re.compile(r"\\([89A-Fa-f][\dA-Fa-f])")
+_HIGH_BYTE = re.compile(r"\\[89A-Fa-f][\dA-Fa-f]")
+_QUOTED_SYMBOL = re.compile(r'(@|\bsym_name = )"((?:[^"\\\n]|\\[\dA-Fa-f]{2})*)"')
 _parses = itertools.count(1)
 
 
@@ -24,6 +26,22 @@ class ParseError(InputError):
 
 def parse(content: str | bytes, name: str = "<string>", shown: str | None = None) -> Module:
     """Parse the file `name`. `shown` is the text to quote, where `content` is a rewrite of it."""
+    if isinstance(content, str) and _HIGH_BYTE.search(content):
+        # A diagnostic that quotes a name that is not UTF-8 raises inside MLIR, and leaves the context
+        # locked. So errors are first looked for in a twin with plain names.
+        twin = _QUOTED_SYMBOL.sub(_plain_symbol, content)
+        if twin != content:
+            _parse(twin, name, shown or content)
+    return _parse(content, name, shown)
+
+
+def _plain_symbol(found: re.Match[str]) -> str:
+    data = unquote_to_bytes(found[2].replace("%", "%25").replace("\\", "%"))
+    is_text = data.decode(errors="ignore").encode() == data
+    return found[0] if is_text else f'{found[1]}"{quote(data)}"'
+
+
+def _parse(content: str | bytes, name: str, shown: str | None) -> Module:
     data = content.encode() if isinstance(content, str) else content
     if _TORCH_DIALECTS.search(data):
         load_torch_dialects()
@@ -36,11 +54,6 @@ def parse(content: str | bytes, name: str = "<string>", shown: str | None = None
             return ir.Module.parseFile(path, context())
         except ir.MLIRError as error:
             notes = diagnostics_of(error)
-        except RuntimeError:
-            # The bindings cannot pass on a diagnostic that quotes a name that is not UTF-8.
-            if isinstance(content, str) and (plain := _HIGH_BYTE.sub(r"%\1", content)) != content:
-                parse(plain, name, shown or content)
-            notes = ()
     first = notes[0] if notes else Note("not a valid module")
     raise ParseError(f"{first.location or name}: {first.message}", notes)
 
