@@ -17,7 +17,7 @@ from mlirguard.ir.bindings.names import address_in, spell_stray_bytes
 if TYPE_CHECKING:
     from torch_mlir.execution_engine import ExecutionEngine
 
-__all__ = ["PassManager", "address_in", "context", "ir"]
+__all__ = ["PassManager", "context", "ir"]
 
 # The major version of the MLIR in the wheel.
 MLIR_VERSION = 24
@@ -83,7 +83,11 @@ def execution_engine(module: Module, opt_level: int) -> ExecutionEngine:
     """Compile a module of the LLVM dialect. Raises `RuntimeError` if LLVM cannot translate it."""
     from torch_mlir.execution_engine import ExecutionEngine
 
-    return ExecutionEngine(module, opt_level=opt_level, enable_object_dump=False, enable_pic=True)
+    class Engine(ExecutionEngine):
+        def raw_lookup(self, func_name: str) -> int:
+            return address_in(self, func_name)
+
+    return Engine(module, opt_level=opt_level, enable_object_dump=False, enable_pic=True)
 
 
 def to_bytes(module: Module | Op) -> bytes:
