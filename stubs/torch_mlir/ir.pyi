@@ -465,7 +465,9 @@ class AffineMapAttr(Attribute):
     @staticmethod
     def get(affine_map: AffineMap) -> AffineMapAttr: ...
 
-class IntegerSetAttr(Attribute): ...
+class IntegerSetAttr(Attribute):
+    @staticmethod
+    def get(integer_set: IntegerSet) -> IntegerSetAttr: ...
 
 class StridedLayoutAttr(Attribute):
     @staticmethod
@@ -523,11 +525,25 @@ class AffineBinaryExpr(AffineExpr):
     lhs: AffineExpr
     rhs: AffineExpr
 
-class AffineAddExpr(AffineBinaryExpr): ...
-class AffineMulExpr(AffineBinaryExpr): ...
-class AffineModExpr(AffineBinaryExpr): ...
-class AffineFloorDivExpr(AffineBinaryExpr): ...
-class AffineCeilDivExpr(AffineBinaryExpr): ...
+class AffineAddExpr(AffineBinaryExpr):
+    @staticmethod
+    def get(lhs: AffineExpr, rhs: AffineExpr, /) -> AffineAddExpr: ...
+
+class AffineMulExpr(AffineBinaryExpr):
+    @staticmethod
+    def get(lhs: AffineExpr, rhs: AffineExpr, /) -> AffineMulExpr: ...
+
+class AffineModExpr(AffineBinaryExpr):
+    @staticmethod
+    def get(lhs: AffineExpr, rhs: AffineExpr, /) -> AffineModExpr: ...
+
+class AffineFloorDivExpr(AffineBinaryExpr):
+    @staticmethod
+    def get(lhs: AffineExpr, rhs: AffineExpr, /) -> AffineFloorDivExpr: ...
+
+class AffineCeilDivExpr(AffineBinaryExpr):
+    @staticmethod
+    def get(lhs: AffineExpr, rhs: AffineExpr, /) -> AffineCeilDivExpr: ...
 
 class AffineMap:
     n_dims: int
@@ -551,3 +567,5 @@ class IntegerSet:
     n_dims: int
     n_symbols: int
     constraints: IntegerSetConstraintList
+    @staticmethod
+    def get(dims: int, symbols: int, exprs: list[AffineExpr], eq_flags: list[bool], /) -> IntegerSet: ...
