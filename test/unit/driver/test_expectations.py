@@ -3,8 +3,8 @@ from helpers.product import cli, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlirguard.driver.batch import Job
 from mlirguard.driver.expectations import parse, verified
+from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.results import Finding, Location, Note, Result, Rule, Stage, Verdict
 from mlirguard.support.errors import InputError
