@@ -36,6 +36,7 @@ def transform(watch: Watch, job: Job) -> list[Result]:
 def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
     from mlirguard import inputs
     from mlirguard.driver.stages.oracle import Oracle
+    from mlirguard.driver.stages.source_faults import as_gap
     from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
 
     options = replace(job.options, inputs=job.options.inputs or job.data_beside()[0])
@@ -52,6 +53,8 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
                 evaluation = oracle.evaluate(arguments, Arithmetic())
                 outputs, product.text = evaluation.outputs, evaluation.text
     except UndefinedBehaviour as undefined:
+        if gap := as_gap(undefined):
+            raise Unsupported(gap.message, gap.kind, gap.op, gap.location) from None
         return [
             _failed(
                 product, Finding(Rule.UNDEFINED_SOURCE, Stage.COMPARE, str(undefined), undefined.location)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.programs import build_program
+from mlirguard.driver.stages.source_faults import as_gap
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.ir.evaluation import Arithmetic, Output, UndefinedBehaviour
 from mlirguard.ir.symbols import functions, signature
@@ -67,6 +68,8 @@ class Interpreter:
             with self._watch.step("run"):
                 outputs = self._reference(attempt.arguments, self._arithmetic).outputs
         except UndefinedBehaviour as undefined:
+            if gap := as_gap(undefined):
+                return Run(gaps=[gap])
             rule = Rule.OUT_OF_BOUNDS if undefined.kind == Rule.OUT_OF_BOUNDS else Rule.CRASH
             message = f"the pipeline's output is undefined: {undefined}"
             return Run(findings=[Finding(rule, Stage.EXECUTE, message, undefined.location)])

@@ -31,8 +31,17 @@ def read_before_written(read: UninitializedRead) -> Finding:
     )
 
 
+def as_gap(undefined: UndefinedBehaviour) -> Gap | None:
+    """What depends on the NaN or the zero that a target picks is no fault, though it cannot be checked."""
+    if undefined.kind != "unspecified-value":
+        return None
+    return Gap(GapKind.UNSUPPORTED, str(undefined), None, undefined.location)
+
+
 def undefined_source(subject: Subject, undefined: UndefinedBehaviour) -> Finding | Gap:
     """A gap where the finding is ignored, or an earlier stage has it under its own rule."""
+    if gap := as_gap(undefined):
+        return gap
     inputs = "the given inputs" if subject.oracle().given else "any input"
     message = f"the source is undefined on {inputs}: {undefined}"
     if Rule.UNDEFINED_SOURCE in subject.options.ignore or any(

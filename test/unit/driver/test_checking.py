@@ -132,6 +132,24 @@ def test_an_undefined_source_blames_no_pass(index, found):
     assert all(finding.pass_name is None for finding in (*given.findings, *constant.findings))
 
 
+BRANCH_ON_BITS = """
+func.func @f() -> f32 {
+  %zero = arith.constant 0.0 : f32
+  %by = arith.constant DIVISOR : f32
+  %q = arith.divf %zero, %by : f32
+  %bits = arith.bitcast %q : f32 to i32
+  %low = arith.trunci %bits : i32 to i1
+  %r = scf.if %low -> f32 { scf.yield %zero : f32 } else { scf.yield %by : f32 }
+  return %r : f32
+}
+"""
+
+
+@pytest.mark.parametrize(("divisor", "verdict"), [("0.0", "unknown"), ("1.0", "pass")])
+def test_a_branch_on_the_bits_of_a_nan_is_a_gap(divisor, verdict):
+    assert check(BRANCH_ON_BITS.replace("DIVISOR", divisor)).verdict == verdict
+
+
 def test_an_op_that_cannot_run_gets_its_static_check_and_then_unknown():
     result = check(SCALAR.replace("arith.addi %x, %x : i32", '"foo.twice"(%x) : (i32) -> i32'))
     assert (result.verdict, result.stages["static"]) == ("unknown", "pass")
