@@ -73,9 +73,8 @@ class Loader:
             raise Unsupported(message, GapKind.UNKNOWN_OP, node.name, locate(node.op))
         regions = [self._region(routine, region, node) for region in node.regions]
         op = Instruction(
-            routine, node, semantics, self.types(node.operands, node), self.types(node.results, node)
+            routine, node, semantics, self.types(node.operands, node), self.types(node.results, node), regions
         )
-        op.regions = regions
         if op.facts.symbol is not None:
             function = self._program.functions.get(ops.callee_name(node.op) or "")
             op.callee = self._routine(function) if function else None

@@ -67,19 +67,19 @@ class MemRef:
         shape = (*self.shape, *self.vector, *inner)
         if 0 in shape:
             return np.empty(shape, dtype)
-        # The stride of a single element, however large, leads nowhere.
-        strides = [
-            stride * element * (size > 1) for size, stride in zip(self.shape, self.strides, strict=True)
-        ]
-        strides += [stride * unit for stride in row_major(self.vector)] + [1] * len(inner)
         first = low = high = self.start * flat.itemsize // self.buffer.data.itemsize + self.offset * element
-        # NumPy's own test of this overflows.
-        for size, stride in zip(shape, strides, strict=True):
-            if stride < 0:
-                low += (size - 1) * stride
+        strides = []
+        # NumPy's own test of the bounds overflows.
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            # The stride of a single element, however large, leads nowhere.
+            strides.append(step := stride * element if size > 1 else 0)
+            if step < 0:
+                low += (size - 1) * step
             else:
-                high += (size - 1) * stride
-        if low < 0 or high + dtype.itemsize > flat.nbytes:
+                high += (size - 1) * step
+        if self.vector or inner:
+            strides += [stride * unit for stride in row_major(self.vector)] + [1] * len(inner)
+        if low < 0 or high + element > flat.nbytes:
             raise ValueError("the view leaves its buffer")
         if dtype.hasobject:
             return np.lib.stride_tricks.as_strided(flat[first // flat.itemsize :], shape, strides)

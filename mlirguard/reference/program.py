@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from mlirguard.ir.affine import Linear
+from mlirguard.ir.bindings import Attribute
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
 from mlirguard.model.program import Node
@@ -25,6 +26,11 @@ T = TypeVar("T")
 
 _FLAG_LISTS = ("fastmath", "overflowFlags")
 _UNIT_FLAGS = ("isExact", "nonNeg")
+
+
+@functools.cache
+def _words(flags: Attribute) -> list[str]:
+    return re.findall(r"\w+", str(flags).partition("<")[2])
 
 
 class Semantics(NamedTuple):
@@ -56,12 +62,15 @@ class Instruction:
         semantics: Semantics,
         operand_types: Sequence[ValueType],
         result_types: Sequence[ValueType],
+        regions: Sequence[list[Body]] = (),
     ) -> None:
         self.routine, self.machine, self.node, self.semantics = routine, routine.machine, node, semantics
         self.mlir, self.name, self.operands, self.results = node.op, node.name, node.operands, node.results
         self.operand_types, self.result_types = operand_types, result_types
         self.facts = node.facts
-        self.regions: Sequence[list[Body]] = ()
+        self.regions = regions
+        # The slots that it, or any op inside it, reads.
+        self.uses = frozenset(node.operands).union(*(block.uses for region in regions for block in region))
         self.successors: Sequence[int] = ()
         # The function that it calls or names, if that has a body.
         self.callee: Routine | None = None
@@ -92,13 +101,8 @@ class Instruction:
         found = {name for name in _UNIT_FLAGS if name in attributes}
         for name in _FLAG_LISTS:
             if name in attributes:
-                found.update(re.findall(r"\w+", str(attributes[name]).partition("<")[2]))
+                found.update(_words(attributes[name]))
         return frozenset(found - {"none"} | ({"nnan", "ninf"} if "fast" in found else set()))
-
-    @functools.cached_property
-    def uses(self) -> frozenset[int]:
-        """The slots that it, or any op inside it, reads."""
-        return frozenset(self.operands).union(*(block.uses for region in self.regions for block in region))
 
     def attribute(self, name: str, default: Any = None) -> Any:
         """An attribute as a Python value."""
@@ -167,14 +171,11 @@ class Body:
         self.terminator = nodes[-1] if nodes and nodes[-1].semantics.prepare is None else None
         self.nodes = nodes[:-1] if self.terminator else nodes
         self.yielded = self.terminator.operands if self.terminator else ()
+        self.uses: frozenset[int] = frozenset().union(*(node.uses for node in nodes))
         self._argument_slots = slice(arguments[0], arguments[-1] + 1) if arguments else slice(0)
         self._pick_yielded = picker(self.yielded)
         self._yielded_tensors = [slot for slot in self.yielded if slot in released]
         self._steps: dict[int, list[Step]] = {}
-
-    @functools.cached_property
-    def uses(self) -> frozenset[int]:
-        return frozenset().union(*(node.uses for node in self.all_nodes))
 
     @functools.cached_property
     def slots(self) -> frozenset[int]:

@@ -64,6 +64,8 @@ def _checked(op: Instruction, affine_map: AffineMap) -> Callable[..., Sequence[D
                 return affine_map.evaluate(operands, np.int64, functools.partial(_exactly, op))
         return _applied(op, affine_map, operands)
 
+    if not affine_map.inputs and all(type(result) is int for result in affine_map.results):
+        return affine_map.apply
     return apply
 
 

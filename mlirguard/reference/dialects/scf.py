@@ -27,14 +27,17 @@ def loop_ranges(
     lower: Sequence[int],
     upper: Sequence[int],
     steps: Sequence[int],
+    *,
     highest: int = _HIGHEST_INDEX,
 ) -> list[range]:
-    if min(steps, default=1) <= 0:
-        fail(op, "invalid-step", f"has the step {min(steps)}, which is not positive")
+    ranges = []
     for start, stop, step in zip(lower, upper, steps, strict=True):
+        if step <= 0:
+            fail(op, "invalid-step", f"has the step {step}, which is not positive")
         if start < stop and (end := stop + (start - stop) % step) > highest:
             fail(op, "counter-overflow", f"steps its counter to {end}, and its type ends at {highest}")
-    return [range(*bounds) for bounds in zip(lower, upper, steps, strict=True)]
+        ranges.append(range(start, stop, step))
+    return ranges
 
 
 def parallel_points(op: Instruction, ranges: Sequence[range]) -> Iterable[tuple[Datum, ...]]:
@@ -73,7 +76,7 @@ def for_loop(op: Instruction) -> Function:
         elif number(lower) >= number(upper):
             numbers = range(0)
         else:
-            (numbers,) = loop_ranges(op, [number(lower)], [number(upper)], [number(step)], highest)
+            (numbers,) = loop_ranges(op, [number(lower)], [number(upper)], [number(step)], highest=highest)
         if not is_index:
             return iterate(op, (wrapped(np.uint64(n % (1 << 64)), type_) for n in numbers), initial)
         return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)

@@ -45,19 +45,21 @@ def _block(base: MemRef, indices: Sequence[int], shape: Sequence[int]) -> tuple[
     return tuple(key)
 
 
-def _addresses(base: MemRef, indices: Sequence[int], shape: Sequence[int]) -> Datum:
-    """Where in `base.flat` each lane of a vector of `shape` at `indices` is."""
+def _addresses(op: Instruction, base: MemRef, indices: Sequence[int], active: Datum) -> Datum:
+    """Where in `base.flat` each lane of a vector at `indices` is."""
     strides = (
-        [0] * len(shape) + [_near(stride * _MOST_LANES) // _MOST_LANES for stride in base.strides[:-1]] + [1]
+        [0] * active.ndim + [_near(stride * _MOST_LANES) // _MOST_LANES for stride in base.strides[:-1]] + [1]
     )
-    steps = zip(np.indices(shape, sparse=True), strides[len(strides) - len(shape) :], strict=True)
-    return np.asarray(_start(base, indices) + sum(lane * stride for lane, stride in steps))
+    steps = zip(np.indices(active.shape, sparse=True), strides[len(strides) - active.ndim :], strict=True)
+    return np.asarray(_start(op, base, indices, active) + sum(lane * stride for lane, stride in steps))
 
 
-def _start(base: MemRef, indices: Sequence[int]) -> int:
-    return _near(
-        base.offset + sum(index * stride for index, stride in zip(indices, base.strides, strict=True))
-    )
+def _start(op: Instruction, base: Datum, indices: Sequence[int], active: Datum) -> int:
+    offset, strides = (base.offset, base.strides) if type(base) is MemRef else (0, row_major(base.shape))
+    start = offset + sum(index * stride for index, stride in zip(indices, strides, strict=True))
+    if abs(start) > _FAR and active.any():
+        checked_indices(op, base.shape, indices)
+    return _near(start)
 
 
 def _near(index: int) -> int:
@@ -95,7 +97,7 @@ def load(op: Instruction, base: MemRef, *operands: Datum) -> Datum:
     indices, shape = integers(op, operands), op.type.sizes
     if (key := _block(base, indices, shape)) is not None:
         return base.read(op, key)
-    flat, addresses = base.flat(op), _addresses(base, indices, shape)
+    flat, addresses = base.flat(op), _addresses(op, base, indices, np.ones(shape, bool))
     checked_indices(op, flat.shape, [addresses.flat[0]])
     return _read_lanes(op, flat, [addresses], addresses < flat.shape[0], undefined((), op.dtype))
 
@@ -107,9 +109,8 @@ def store(op: Instruction, value: Datum, base: MemRef, *operands: Datum) -> None
     if key is not None:
         base.write(op, key, value)
     else:
-        _write_lanes(
-            op, base.flat(op), [_addresses(base, indices, value.shape)], np.ones(value.shape, bool), value
-        )
+        active = np.ones(value.shape, bool)
+        _write_lanes(op, base.flat(op), [_addresses(op, base, indices, active)], active, value)
 
 
 @executes("vector.maskedload", "vector.expandload")
@@ -127,7 +128,7 @@ def masked_store(op: Instruction, base: MemRef, *operands: Datum) -> None:
 
 
 def _masked_addresses(op: Instruction, base: MemRef, indices: Sequence[Datum], active: Datum) -> Datum:
-    addresses = _addresses(base, integers(op, indices), active.shape)
+    addresses = _addresses(op, base, integers(op, indices), active)
     if op.name in ("vector.expandload", "vector.compressstore"):
         return addresses[..., :1] + np.cumsum(active, axis=-1) - 1
     return addresses
@@ -146,8 +147,8 @@ def _scattered(op: Instruction, base: Datum, operands: Sequence[Datum]) -> tuple
     reach = _FAR // max(abs(stride), 1)
     steps = np.clip(steps, -reach, reach)
     if type(base) is MemRef:
-        return base.flat(op), [_start(base, start) + steps * stride], active
-    linear = _near(sum(i * stride for i, stride in zip(start, row_major(base.shape), strict=True))) + steps
+        return base.flat(op), [_start(op, base, start, active) + steps * stride], active
+    linear = _start(op, base, start, active) + steps
     checked_indices(op, [math.prod(base.shape)], [linear[active]])
     return base, list(np.unravel_index(linear * active, base.shape)) if active.any() else [], active
 

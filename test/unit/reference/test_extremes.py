@@ -90,6 +90,11 @@ def test_huge_numbers_end_in_a_result_a_fault_or_a_gap(body):
     assert results
 
 
+def test_the_message_has_the_index_as_it_was_given():
+    with pytest.raises(UndefinedBehaviour, match=f"index {LOW} in dimension 1"):
+        on_indices(f"vector.store %v, %m[%i, %j] : {M}, {V}")(0, LOW)
+
+
 def test_the_stride_of_a_single_element_may_be_huge():
     on_indices(
         f"memref.subview %m[1, 1] [1, 1] [%i, %j] : {M} to memref<1x1xf32, strided<[?, ?], offset: 5>>"
