@@ -57,16 +57,23 @@ def _checked(op: Instruction, affine_map: AffineMap) -> Callable[..., Sequence[D
         )
 
     safe = next((1 << bits for bits in (40, 30, 15) if largest(1 << bits) < _LIMIT), 0)
+    low, high, unchecked = np.int64(-safe), np.int64(safe), affine_map.apply
 
     def apply(*operands: Datum) -> Sequence[Datum]:
         for x in operands:
-            if not (-safe < int(x) < safe if type(x) is np.int64 else np.all(abs(data_of(x) * 1.0) < safe)):
+            if not (
+                low < x < high
+                if type(x) is np.int64
+                else type(x) is not Partial and np.all((low < x) & (x < high))
+            ):
                 return affine_map.evaluate(operands, np.int64, functools.partial(_exactly, op))
-        return _applied(op, affine_map, operands)
+        try:
+            return unchecked(*operands)
+        except ZeroDivisionError:
+            return _applied(op, affine_map, operands)
 
-    if not affine_map.inputs and all(type(result) is int for result in affine_map.results):
-        return affine_map.apply
-    return apply
+    is_constant = not affine_map.inputs and all(type(result) is int for result in affine_map.results)
+    return unchecked if is_constant else apply
 
 
 def _exactly(op: Instruction, name: str, lhs: Datum, rhs: Datum) -> Datum:

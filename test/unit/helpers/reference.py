@@ -10,7 +10,7 @@ from mlirguard.ir.locations import locate
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import dtype_of
-from mlirguard.jit import JitOptions, Program
+from mlirguard.jit import GuardedProgram, JitOptions
 from mlirguard.reference import Reference
 from mlirguard.reference.listening import Listener
 from mlirguard.results import Pool, Rule
@@ -99,9 +99,9 @@ def compiled_outputs(text, *arguments):
         lower_tm_tensor(module)
         run_passes(module, f"func.func(convert-elementwise-to-linalg),{BUFFERIZE}")
     options = JitOptions(pool=Pool.NONE, ignored=frozenset({Rule.LEAK}))
-    program = Program(module, "f", signature(functions(source)["f"]), options, source_module=source)
+    program = GuardedProgram(module, "f", signature(functions(source)["f"]), options, source_module=source)
     run = program.run(conformed(source, arguments), timeout=60)
-    assert (run.findings, run.reasons) == ([], []), run
+    assert (run.findings, run.gaps) == ([], []), run
     return run.outputs
 
 

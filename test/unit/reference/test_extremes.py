@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers.reference import conformed, evaluate, fault, open_elements, result
+from helpers.reference import assert_same_as_jit, conformed, evaluate, fault, open_elements, result
 
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.reading.parsing import parse
@@ -270,3 +270,21 @@ def test_a_gather_may_repeat_an_index_unless_it_promises_not_to(promise):
     assert result(text, [5, 6, 7], [[2], [0]]).tolist() == [7, 5]
     with pytest.raises(UndefinedBehaviour, match="twice") if promise else contextlib.nullcontext():
         assert result(text, [5, 6, 7], [[2], [2]]).tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("t", "i", "nan"), [("bf16", "i16", 0x7FC5), ("f16", "i16", 0x7D05), ("f8E5M2", "i8", 0x7D)]
+)
+def test_a_narrow_nan_keeps_its_bits_through_memory_and_choices_as_in_compiled_code(t, i, nan):
+    text = f"""func.func @f(%c: i1, %x: {t}) -> {i} {{
+      %nan = arith.constant {nan:#x} : {t}
+      %m = memref.alloca() : memref<{t}>
+      %chosen = arith.select %c, %nan, %x : {t}
+      memref.store %chosen, %m[] : memref<{t}>
+      %back = memref.load %m[] : memref<{t}>
+      %v = vector.broadcast %back : {t} to vector<2x{t}>
+      %lane = vector.extract %v[1] : {t} from vector<2x{t}>
+      %r = arith.bitcast %lane : {t} to {i}
+      return %r : {i} }}"""
+    assert result(text, True, 0) == nan
+    assert_same_as_jit(text, True, 0)
