@@ -70,7 +70,9 @@ class GuardedProgram:
         source_module: Module | None = None,
     ) -> None:
         runtime.library()
-        lowered = None if lowered is None else prelowered.finish(lowered, entry)
+        self.assumptions: list[str] = []
+        if lowered is not None:
+            lowered, self.assumptions = prelowered.finish(lowered, entry)
         self._module, self._lowered, self._entry, self._options = module, lowered, entry, options
         self._convention = find_convention(source, module, lowered, entry, source_module)
         self._function = functions(module).get(entry) if module is not None else None
@@ -79,7 +81,6 @@ class GuardedProgram:
         # CPU seconds in MLIR's own lowering passes and in LLVM.
         self.llvm_seconds = 0.0
         self.variations: list[Variation] = []
-        self.assumptions: list[str] = []
         self._runner = Runner(self._compile(eager=options.optimise))
 
     def run(
@@ -123,7 +124,9 @@ class GuardedProgram:
             [shape_of_memref(t) for t in used if isinstance(t, ir.MemRefType)]
         )
         self.variations += [layouts.REVERSED] * lowered.has_reversible_loops
-        self.assumptions = [*lowered.assumptions, *executable.assumptions]
+        self.assumptions = list(
+            dict.fromkeys([*self.assumptions, *lowered.assumptions, *executable.assumptions])
+        )
         opaque = lowered.opaque or executable.calls_libraries
         leaves_traces = (
             lowered.has_mutable_globals or self._libraries.shared or self._options.ignored & _DAMAGING

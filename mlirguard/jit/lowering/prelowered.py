@@ -1,4 +1,4 @@
-"""Prepares a module that the user's pipeline took to the LLVM dialect. Only its allocator is changed."""
+"""Prepares a module that the user's pipeline took to the LLVM dialect. Only its allocator is replaced."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, i
 from mlirguard.ir.editing import Replacements
 from mlirguard.ir.structure import producer, uses_of
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
-from mlirguard.jit.gaps import own_step
+from mlirguard.jit.gaps import own_step, refusal
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering import passes
 from mlirguard.jit.lowering.barriers import add_barriers
 from mlirguard.jit.lowering.expansion import expand
-from mlirguard.jit.lowering.plain_types import scalable_assumptions
+from mlirguard.jit.lowering.plain_types import make_types_plain, scalable_assumptions
 from mlirguard.jit.lowering.roundings import pin_roundings
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
@@ -22,7 +22,7 @@ from mlirguard.jit.lowering.to_llvm import (
     refuse_leftovers,
     shield_cold_functions,
 )
-from mlirguard.jit.memrefs import fresh_bytes
+from mlirguard.jit.memrefs import fresh_bytes, stored_bytes
 from mlirguard.jit.summary import Summary
 from mlirguard.results import GapKind
 from mlirguard.runtime import BufferKind
@@ -38,16 +38,21 @@ _MAY_FAULT = tuple(
 )
 
 
-def finish(lowered: Module, entry: str) -> Module:
-    """A copy, in which whatever the user's pipeline left is lowered too."""
+def finish(lowered: Module, entry: str) -> tuple[Module, list[str]]:
+    """A copy, in which whatever the user's pipeline left is lowered too; and what a run of it assumes."""
     module = clone(lowered)
     with own_step(), context(), ir.Location.unknown():
         _keep_only(module, entry)
         refuse_foreign_ops(module)
         summary = Summary(module)
-        if scalable_assumptions(summary) or "llvm.module_asm" in module.operation.attributes:
-            raise Unsupported("the lowered module has scalable vectors or assembly, for another machine")
-        if any(ops.dialect_of(op.name) not in ("llvm", "omp") for op in walk(module.operation)[1:]):
+        if "llvm.module_asm" in module.operation.attributes:
+            raise Unsupported("the module's assembly cannot be compiled", GapKind.UNKNOWN_OP)
+        if scalable := scalable_assumptions(summary):
+            make_types_plain(module)
+        left = [op for op in walk(module.operation)[1:] if ops.dialect_of(op.name) not in ("llvm", "omp")]
+        if left or scalable:
+            for op in left:
+                _ready_access(op)
             expand(module, summary, Sites())
             add_barriers(module)
             passes.run_unverified(module, [_FINISHING])
@@ -56,7 +61,19 @@ def finish(lowered: Module, entry: str) -> Module:
             passes.lower_to_llvm(module)
     # No stock pass can lower these, so the user's own compiler would not get further either.
     refuse_leftovers(module, GapKind.UNSUPPORTED)
-    return module
+    return module, [_UNGUARDED, *scalable]
+
+
+def _ready_access(op: Op) -> None:
+    """Here no guard moves a vector's lanes, so what MLIR's lowering of an access gets wrong would show."""
+    if (position := ops.facts(op.name).indexed) is None:
+        return
+    if "alignment" in op.attributes:
+        del op.attributes["alignment"]
+    element = op.operands[position].type.element_type
+    moves_a_vector = any(isinstance(value.type, ir.VectorType) for value in (*op.operands, *op.results))
+    if moves_a_vector and isinstance(element, ir.IntegerType) and element.width != 8 * stored_bytes(element):
+        raise refusal(op, f"cannot be compiled, as MLIR would pack its lanes of {element}", GapKind.OWN_STEP)
 
 
 def prepare(lowered: Module, memref_form: Module | None, sites: Sites, eager: bool) -> Lowered:
@@ -83,7 +100,7 @@ def prepare(lowered: Module, memref_form: Module | None, sites: Sites, eager: bo
         replace.finish()
         if not eager:
             shield_cold_functions(module, set())
-    return Lowered(module, optimise=eager, opaque=True, assumptions=[_UNGUARDED])
+    return Lowered(module, optimise=eager, opaque=True)
 
 
 def _keep_only(module: Module, entry: str) -> None:

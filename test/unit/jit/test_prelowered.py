@@ -7,6 +7,8 @@ from helpers.jit import BUFFERIZE, TO_LLVM, finding, floats, run, source_signatu
 from mlirguard.ir.bindings import run_passes
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.jit import GuardedProgram
+from mlirguard.results import GapKind
+from mlirguard.support.errors import Unsupported
 
 BARE = TO_LLVM.replace("convert-to-llvm", "finalize-memref-to-llvm,convert-func-to-llvm{use-bare-ptr-memref-call-conv},convert-to-llvm")  # fmt: skip
 DOUBLE = """func.func @f(%a: tensor<2x3xf32>, %x: f32) -> (f32, tensor<2x3xf32>) {
@@ -86,3 +88,16 @@ def test_a_failed_assertion_keeps_its_message():
     text = 'func.func @f(%ok: i1) {\n cf.assert %ok, "too short"\n return }'
     found = finding(run(text, False, lowering=TO_LLVM), "crash")
     assert found.location.line == 2 and "too short" in found.notes[-1].message
+
+
+def test_vector_accesses_that_the_pipeline_left():
+    text = """func.func @f(%m: memref<9xTYPE>) {
+      %c1 = arith.constant 1 : index
+      %v = arith.constant dense<1> : vector<[4]xTYPE>
+      vector.store %v, %m[%c1] {alignment = 16} : memref<9xTYPE>, vector<[4]xTYPE>
+      return }"""
+    done = run(text.replace("TYPE", "i32"), np.zeros(9), lowering="convert-func-to-llvm")
+    assert values(done)[0].tolist() == [0, 1, 1, 1, 1, 0, 0, 0, 0] and "vscale is 1" in done.assumptions
+    with pytest.raises(Unsupported, match="pack its lanes") as raised:
+        run(text.replace("TYPE", "i4"), np.zeros(9), lowering="convert-func-to-llvm")
+    assert raised.value.gap.kind is GapKind.OWN_STEP
