@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, context, ir
 from mlirguard.ir.layouts import dynamic_axes
 from mlirguard.ir.structure import SEGMENTS
-from mlirguard.ir.structure import terminator as terminator
 from mlirguard.ir.types import DYNAMIC
 
 # An index that may be known while compiling.

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mlirguard.ir.bindings import Op, ir
-from mlirguard.ir.bindings.constant_data import dense_elements, is_resource, resource_elements
+from mlirguard.ir.constant_data import dense_elements, is_resource, resource_elements
 from mlirguard.ir.types import Array, dtype_of
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.state import Global, Guard, Guarding

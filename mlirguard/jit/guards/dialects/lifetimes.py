@@ -119,7 +119,7 @@ def _function(guarding: Guarding, op: Op) -> None:
         return
     with ir.InsertionPoint.at_block_begin(structure.body(op)):
         mark = guarding.calls.plain("enter_frame")
-    for last in map(b.terminator, op.regions[0].blocks):
+    for last in map(structure.terminator, op.regions[0].blocks):
         if ops.role(last) is Role.RETURN:
             with b.at(last):
                 guarding.calls.checked("leave_frame", guarding.site(last), fixed=[mark])
