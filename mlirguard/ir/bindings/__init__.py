@@ -112,8 +112,13 @@ def as_module(op: Op) -> Module:
     if any(len(child.results) for child in children(body)):
         # Top-level ops that use each other's values can only be copied together.
         return from_bytes(to_bytes(op))
+    try:
+        names = list(op.attributes)
+    except RuntimeError:
+        # An attribute's name is not UTF-8.
+        return from_bytes(to_bytes(op))
     copy = ir.Module.create(op.location)
-    for name in op.attributes:
+    for name in names:
         copy.operation.attributes[name] = op.attributes[name]
     for child in children(body):
         copy.body.append(child.clone(ip=False))

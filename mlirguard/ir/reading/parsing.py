@@ -5,16 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 import tempfile
-from urllib.parse import quote, unquote_to_bytes
 
-from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects
-from mlirguard.ir.locations import from_mlir, register_source, with_user_names
-from mlirguard.results import Note
-from mlirguard.support.errors import InputError
+from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects, walk
+from mlirguard.ir.locations import describe, from_mlir, locate, register_source, with_user_names
+from mlirguard.ir.reading.stray_names import is_spelling, with_plain_names
+from mlirguard.results import GapKind, Note
+from mlirguard.support.errors import InputError, Unsupported
 
 _TORCH_DIALECTS = re.compile(rb"\b(?:torch|torch_c|tm_tensor|stablehlo|chlo)[.\0]")
-_HIGH_BYTE = re.compile(r"\\[89A-Fa-f][\dA-Fa-f]")
-_QUOTED_SYMBOL = re.compile(r'(@|\bsym_name = )"((?:[^"\\\n]|\\[\dA-Fa-f]{2})*)"')
 _parses = itertools.count(1)
 
 
@@ -26,19 +24,15 @@ class ParseError(InputError):
 
 def parse(content: str | bytes, name: str = "<string>", shown: str | None = None) -> Module:
     """Parse the file `name`. `shown` is the text to quote, where `content` is a rewrite of it."""
-    if isinstance(content, str) and _HIGH_BYTE.search(content):
+    if isinstance(content, str) and (twin := with_plain_names(content)) != content:
         # A diagnostic that quotes a name that is not UTF-8 raises inside MLIR, and leaves the context
         # locked. So errors are first looked for in a twin with plain names.
-        twin = _QUOTED_SYMBOL.sub(_plain_symbol, content)
-        if twin != content:
-            _parse(twin, name, shown or content)
+        module = _parse(twin, name, shown or content)
+        for op in walk(module.operation):
+            if is_spelling(op.name):
+                message = f"the name of {describe(op)} is not UTF-8"
+                raise Unsupported(message, GapKind.UNKNOWN_OP, op.name, locate(op))
     return _parse(content, name, shown)
-
-
-def _plain_symbol(found: re.Match[str]) -> str:
-    data = unquote_to_bytes(found[2].replace("%", "%25").replace("\\", "%"))
-    is_text = data.decode(errors="ignore").encode() == data
-    return found[0] if is_text else f'{found[1]}"{quote(data)}"'
 
 
 def _parse(content: str | bytes, name: str, shown: str | None) -> Module:

@@ -1,14 +1,16 @@
 """Bytes that are not UTF-8, which mlir-opt accepts in comments, strings and names."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
 from helpers.product import check, cli, rules, write
 
-from mlirguard.ir.bindings import context, ir, to_bytes
+from mlirguard.ir.bindings import as_module, context, ir, to_bytes
 from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.symbols import symbols
+from mlirguard.support.errors import Unsupported
 from mlirguard.support.files import decode
 
 NAMED = r"""
@@ -68,6 +70,30 @@ def test_every_report_names_them(tmp_path, form):
     assert [kind for kind in kinds if "E9seau.py" not in reports[kind]] == []
 
 
-def test_an_error_that_quotes_such_a_name_has_its_place():
-    with pytest.raises(ParseError, match=r"m.mlir:2:1: redefinition of symbol named 'caf.E9'"):
-        parse('func.func private @"caf\\E9"()\n' * 2, "m.mlir")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('func.func private @"caf\\E9"()\n' * 2, "m.mlir:2:1: redefinition of symbol named 'caf\\E9'"),
+        ('\nmodule attributes {"a.\\E9", "a.\\E9"} {}', "duplicate key 'a.\\E9'"),
+    ],
+)
+def test_an_error_may_quote_such_a_name(text, message):
+    with pytest.raises(ParseError, match=re.escape(message)):
+        parse(text, "m.mlir")
+
+
+def test_data_beside_such_a_name_keeps_its_length():
+    module = parse(r'llvm.mlir.global constant @"\E9"("\FF\00") : !llvm.array<2 x i8>')
+    assert symbols(module)[r"\E9"].attributes["value"].value_bytes == b"\xff\0"
+
+
+def test_a_nested_module_keeps_such_an_attribute():
+    module = parse(r'module { module attributes {"a.\E9"} {} }')
+    nested = module.body.operations[0].operation
+    assert r'"a.\E9"' in str(as_module(nested))
+
+
+def test_an_op_with_such_a_name_is_a_gap():
+    assert parse(r'"my.caf\C3\A9"() {a = @"\E9"} : () -> ()').body.operations[0].name == "my.café"
+    with pytest.raises(Unsupported, match=r"my.caf\\E9 at m.mlir:1:1 is not UTF-8"):
+        parse(r'"my.caf\E9"() : () -> ()', "m.mlir")
