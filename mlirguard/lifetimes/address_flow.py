@@ -99,7 +99,8 @@ class AddressFlow:
         """Pairs of lists: an address in any of the first may get into any of the second."""
         flow, program = self._flow, self._program
         for value in range(len(program.kinds)):
-            yield [*flow.forwarded.get(value, ()), *flow.passed(value), *flow.returned(value)], [value]
+            if origins := [*flow.forwarded.get(value, ()), *flow.passed(value), *flow.returned(value)]:
+                yield origins, [value]
         exposed = [taker.operands[0] for taker in self._takers]
         for node in program.nodes:
             if node.role is Role.ADDRESS and program.references(node.results):
@@ -116,7 +117,7 @@ class AddressFlow:
             elif node.facts.ranges and node.facts.enters:
                 counters = node.body.arguments[: len(node.body.arguments) - len(node.results)]
                 yield node.operands[: len(node.operands) - len(node.results)], counters
-            elif node.role not in _GIVE_NO_CONTENTS and not node.facts.enters:
+            elif node.operands and node.role not in _GIVE_NO_CONTENTS and not node.facts.enters:
                 yield node.operands, _outputs(node)
 
 

@@ -180,9 +180,8 @@ class Program:
 
     def handed_on(self, node: Node) -> list[tuple[int, int]]:
         """Pairs (from, to) of the values that control flow hands on unchanged. Calls are left out."""
-        if not node.facts.enters and not (
-            node.role is Role.YIELD and node.parent and node.parent.facts.leaves
-        ):
+        leaves = node.role is Role.YIELD and node.parent and node.parent.facts.leaves
+        if not node.operands or not (leaves or node.facts.enters):
             return []
         return [(node.operands[position], self._numbers[to]) for position, to in ops.handed_on(node.op)]
 
