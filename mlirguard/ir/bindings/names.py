@@ -39,7 +39,7 @@ def spell_stray_bytes() -> None:
 def address_in(engine: Handle, name: str) -> int:
     """The address of the compiled function `name`, which takes its arguments packed; 0 if there is none."""
     data = _bytes_of.get(name) or name.encode()
-    reference = _StringRef(ctypes.cast(data, ctypes.c_void_p), len(data))
+    reference = _StringRef(ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p), len(data))
     return call("mlirExecutionEngineLookupPacked", ctypes.c_void_p, pointer_of(engine), reference) or 0
 
 
