@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from mlirguard.ir import constant_data
 from mlirguard.ir.affine import decode_map
-from mlirguard.ir.bindings import Attribute, Op, constant_data, ir
+from mlirguard.ir.bindings import Attribute, Op, ir
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import Array
 from mlirguard.reference.values.integers import wrapped
