@@ -96,7 +96,9 @@ class _Inquiry:
         gaps = [gap for report in reports for gap in report.gaps]
         if answers and len(ours) == len(answers):
             doubts = [(fault, answer) for fault, answer in answers if isinstance(answer, Gap)]
-            self._doubts = (self._told(subject, reports, way), doubts) if doubts else None
+            # Where the ways agree, the first is the one to report.
+            if self._doubts is None or _rules(self._doubts[1]) != _rules(doubts):
+                self._doubts = (self._told(subject, reports, way), doubts) if doubts else None
             self._set_back(_our_fault(ours[0]).message)
             return None
         if not answers and way is None and (own := [gap for gap in gaps if gap.kind == GapKind.OWN_STEP]):
@@ -180,6 +182,10 @@ class _Inquiry:
     def _set_back(self, message: str) -> None:
         if all(gap.message != message for gap in self._setbacks):
             self._setbacks.append(Gap(GapKind.OWN_STEP, message))
+
+
+def _rules(doubts: list[tuple[Fault, Gap]]) -> set[Rule]:
+    return {fault.finding.rule for fault, _ in doubts}
 
 
 def _holds_buffers(snapshot: Snapshot) -> bool:

@@ -150,10 +150,10 @@ def test_a_branch_on_the_bits_of_a_nan_is_a_gap(divisor, verdict):
     assert check(BRANCH_ON_BITS.replace("DIVISOR", divisor)).verdict == verdict
 
 
-def test_an_op_that_cannot_run_gets_its_static_check_and_then_unknown():
+def test_an_unknown_op_is_a_gap_that_names_it():
     result = check(SCALAR.replace("arith.addi %x, %x : i32", '"foo.twice"(%x) : (i32) -> i32'))
-    assert (result.verdict, result.stages["static"]) == ("unknown", "pass")
-    assert "foo.twice" in result.reasons[0]
+    assert result.verdict == "unknown"
+    assert {(gap.kind, gap.op, gap.location.line) for gap in result.gaps} == {("unknown-op", "foo.twice", 2)}
 
 
 def test_a_function_that_cannot_be_bufferized_leaves_the_others_checked():

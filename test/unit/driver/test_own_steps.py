@@ -100,7 +100,7 @@ def test_output_that_default_declines_is_bufferized_another_way(tmp_path, op, ve
 
 def test_output_that_nothing_bufferizes_is_interpreted(load):
     result = check(OWN_OP, pipeline="cse", load=load)
-    assert result.verdict == "pass"
+    assert (result.findings, result.values) == ([], "tested")
     assert "interpreted" in result.summaries["execute"]
     assert blamed(check(OWN_OP, pipeline="swap{op=my.minus}, cse", load=load)) == [("mismatch", "swap")]
 
