@@ -62,7 +62,7 @@ def check(*files: Path, jobs: int | None = None, **options: Unpack[CheckOptions]
 
 def check_text(text: str, name: str = "<string>", **options: Unpack[CheckOptions]) -> Report:
     """Check a module given as text. Findings name the file `name`."""
-    return _report([Job(name, options_from_values(options), text.encode())], 1)
+    return _report([Job(name, options_from_values(options), text.encode(errors="surrogateescape"))], 1)
 
 
 def check_torch(

@@ -16,7 +16,6 @@ _MODULES = (
     "mlirguard.driver.extensions",
     "mlirguard.driver.stages.dynamic",
     "numpy.random",
-    "encodings.utf_8_sig",
 )
 
 
