@@ -4,6 +4,4 @@ from mlirguard.jit.calling.layouts import Variation
 from mlirguard.jit.program import GuardedProgram, warm_up
 from mlirguard.jit.records import JitOptions, Run
 
-Program = GuardedProgram
-
-__all__ = ["GuardedProgram", "JitOptions", "Program", "Run", "Variation", "warm_up"]
+__all__ = ["GuardedProgram", "JitOptions", "Run", "Variation", "warm_up"]

@@ -36,7 +36,3 @@ class Run:
     pool_peak_bytes: int = 0
     allocations: int = 0
     text: str = ""
-
-    @property
-    def reasons(self) -> list[str]:
-        return [gap.message for gap in self.gaps]

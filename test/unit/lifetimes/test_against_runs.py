@@ -9,7 +9,7 @@ from helpers.buffer_programs import random_program
 from mlirguard.ir.bindings import run_passes
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.symbols import functions, signature
-from mlirguard.jit import Program
+from mlirguard.jit import GuardedProgram
 from mlirguard.lifetimes import analyze
 from mlirguard.results import Rule
 
@@ -17,7 +17,7 @@ ALL_ARGUMENTS = list(itertools.product((False, True), (False, True), range(4), r
 
 
 def first_faults_of_runs(module):
-    program = Program(module, "entry", signature(functions(module)["entry"]))
+    program = GuardedProgram(module, "entry", signature(functions(module)["entry"]))
     runs = (program.run([*map(np.array, scalars), np.zeros(4, np.float32)]) for scalars in ALL_ARGUMENTS)
     return [run.findings[0] for run in runs if run.findings]
 
