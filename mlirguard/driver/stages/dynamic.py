@@ -5,19 +5,23 @@ The two take turns, since inputs can be large and one trial's are dropped before
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.bench import Bench, how_to_repeat
-from mlirguard.driver.stages.compare import against_expected, compare, conclude, differences
+from mlirguard.driver.stages.compare import against_expected, conclude, differences
 from mlirguard.driver.stages.engines import engine_for
-from mlirguard.driver.stages.reruns import RERUNS
 from mlirguard.driver.stages.run import run
 from mlirguard.driver.stages.source_faults import undefined_source
 from mlirguard.driver.stages.subject import Subject
+from mlirguard.driver.stages.trying import try_trial
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.results import Gap, Stage
 from mlirguard.support.errors import Unsupported
+
+# After the planned trials, each may hand `try_arguments` inputs of its own.
+_SEEKERS: tuple[Callable[[Bench], None], ...] = ()
 
 
 def run_and_compare(subject: Subject) -> list[StageReport]:
@@ -32,6 +36,9 @@ def run_and_compare(subject: Subject) -> list[StageReport]:
             _repeat(bench, subject.witness)
         else:
             _try_trials(bench)
+            for seek in _SEEKERS:
+                if not bench.is_over:
+                    seek(bench)
             conclude(bench)
     except UndefinedBehaviour as undefined:
         said = undefined_source(subject, undefined)
@@ -75,12 +82,8 @@ def _try_trials(bench: Bench) -> None:
             return
         if trial is None:
             return
-        attempt = Attempt(trial.arguments, trial, refill=count % 2 == 1)
-        done = run(bench, attempt)
-        for check in (compare, *RERUNS):
-            if not bench.is_over:
-                check(bench, trial, attempt, done)
-        del trial, attempt, done
+        try_trial(bench, trial, refill=count % 2 == 1)
+        del trial
         count += 1
 
 

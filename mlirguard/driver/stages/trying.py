@@ -1,0 +1,56 @@
+"""Takes one set of arguments through the run and compare stages, whoever thought of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlirguard import inputs
+from mlirguard.driver.evidence import Attempt
+from mlirguard.driver.options import Options
+from mlirguard.driver.stages.bench import Bench
+from mlirguard.driver.stages.compare import compare
+from mlirguard.driver.stages.reruns import RERUNS
+from mlirguard.driver.stages.run import run
+from mlirguard.ir.evaluation import UndefinedBehaviour
+from mlirguard.ir.types import Array
+from mlirguard.jit import Run
+from mlirguard.model.trial import Trial
+from mlirguard.support.errors import Unsupported
+
+
+def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
+    """What it shows goes into the bench's reports, with a witness for blame. Returns the plain run."""
+    attempt = Attempt(trial.arguments, trial, refill=refill)
+    done = run(bench, attempt)
+    for check in (compare, *RERUNS):
+        if not bench.is_over:
+            check(bench, trial, attempt, done)
+    return done
+
+
+def try_arguments(bench: Bench, arguments: Sequence[Array], kind: str, label: str) -> Trial | None:
+    """Try what a solver or a search suspects. A fault ends the runs, as `bench.is_over` then says.
+
+    None if nothing ran: the user's options rule these arguments out, or the source is undefined on them.
+    """
+    if bench.is_over or not bench.oracle.chooses_inputs or not _are_allowed(arguments, bench.subject.options):
+        return None
+    try:
+        with bench.subject.watch.step("reference"):
+            trial = inputs.given_trial(arguments, bench.oracle.evaluator)
+    except (UndefinedBehaviour, Unsupported):
+        return None
+    trial.kinds, trial.label = (kind,), label
+    try_trial(bench, trial)
+    return trial
+
+
+def _are_allowed(arguments: Sequence[Array], options: Options) -> bool:
+    return all(
+        arguments[position].shape == tuple(shape) for position, shape in options.shape.items()
+    ) and all(
+        np.all((low <= arguments[position]) & (arguments[position] <= high))
+        for position, (low, high) in options.range.items()
+    )
