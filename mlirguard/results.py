@@ -104,6 +104,14 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One of the faults that a finding groups: the places of its buffers and ops."""
+
+    places: tuple[Location | None, ...]
+    buffer_type: str = ""
+
+
+@dataclass(frozen=True)
 class Finding:
     """One fault. `allocation` is where the buffer concerned was allocated, if there is one."""
 
@@ -120,6 +128,8 @@ class Finding:
     input_kind: str | None = None
     # Figures for machines and pictures, as JSON values. Their keys are not part of the contract.
     details: dict[str, Any] = field(default_factory=dict, compare=False)
+    # Each fault of a group, which a baseline knows singly.
+    members: tuple[Member, ...] = field(default=(), compare=False, repr=False)
 
 
 class GapKind(_Text):
@@ -202,6 +212,8 @@ class Result:
     chunk_line: int | None = None
     # What kept blame from naming a pass. It has no part in the verdict.
     blame_gaps: list[Gap] = field(default_factory=list)
+    # What the check of the whole file read, where that was traced: see `support/tracing.py`.
+    reads: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def reasons(self) -> list[str]:

@@ -13,6 +13,7 @@ from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options, options_from_values
 from mlirguard.driver.supervision import Watch, supervised
 from mlirguard.results import Report, Result
+from mlirguard.support.errors import InputError
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -57,6 +58,8 @@ class CheckOptions(TypedDict, total=False):
 def check(*files: Path, jobs: int | None = None, **options: Unpack[CheckOptions]) -> Report:
     """Check files. A wrong option raises InputError; a bad file gives a result with the verdict `error`."""
     chosen = options_from_values(options)
+    if jobs is not None and not (isinstance(jobs, int) and jobs >= 0):
+        raise InputError(f"'jobs' must be a number of workers, or None for all cores, not {jobs!r:.40}")
     return _report([Job(os.fspath(file), chosen) for file in files], jobs or available_cores())
 
 

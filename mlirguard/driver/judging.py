@@ -8,6 +8,7 @@ from dataclasses import replace
 from mlirguard.driver import compiling, sources
 from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.evidence import StageReport
+from mlirguard.driver.identity import identify
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
 from mlirguard.driver.stages.own_steps import judge
@@ -79,6 +80,8 @@ def _report_fault(watch: Watch, source: Source, compilation: Compilation, option
     finding = compiling.finding_of(fault, options)
     function = next(iter(functions(source.linalg.module).values()))
     finding = replace(finding, location=finding.location or locate(function))
+    if options.past_faults:
+        identify([finding], source.linalg.module)
     result = watch.result = fold(watch.result, [StageReport(Stage.PIPELINE, [finding])])
     if options.full_blame:
         from mlirguard.driver.blame.passes import with_failing_part
@@ -104,6 +107,7 @@ def _check_entry(
     is_source = not (compilation.steps or compilation.finishing or options.against)
     subject, reports = judge(replace(subject, is_source=is_source), compilation)
     result = fold(watch.result, reports, planned_stages(options))
+    subject.identify(result.findings)
     watch.result, watch.reports = result, []
     if options.artifacts:
         from mlirguard.driver.artifacts import keep_artifacts

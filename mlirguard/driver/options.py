@@ -64,6 +64,12 @@ class Options:
     timeline: bool = False
     # After a finding on the order of frees, still run and compare, without the pool.
     past_order: bool = False
+    # Go on after any finding, as far as the code can run, and say which faults each finding stands for.
+    past_faults: bool = False
+    # Note all that the check reads.
+    trace_reads: bool = False
+    # What the paths in a pipeline are relative to, if not to its file or to the current folder.
+    folder: str = ""
 
     def __post_init__(self) -> None:
         if self.against and self.pipeline:
@@ -170,6 +176,5 @@ def _member(kind: type[Pool] | type[Rule], name: str, value: Any) -> Any:
     return kind(value)
 
 
-FLAG_NAMES = tuple(
-    option.name for option in fields(Options) if option.name not in ("full_blame", "timeline", "past_order")
-)
+_NOT_FLAGS = ("full_blame", "timeline", "past_order", "past_faults", "trace_reads", "folder")
+FLAG_NAMES = tuple(option.name for option in fields(Options) if option.name not in _NOT_FLAGS)

@@ -19,7 +19,7 @@ from mlirguard.lifetimes.proof import Attempt, Rules, prove
 from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
-from mlirguard.results import Finding, Gap, GapKind, HeapSite, Note, Pool, Rule, Stage
+from mlirguard.results import Finding, Gap, GapKind, HeapSite, Member, Note, Pool, Rule, Stage
 
 T = TypeVar("T")
 
@@ -126,7 +126,8 @@ def _no_heap(sites: Sequence[HeapSite]) -> Finding:
     first, *others = sites
     message = f"{first.name} needs a heap, which --pool strict rules out: {first.reason}"
     notes = tuple(Note(f"so does {site.name}: {site.reason}", site.location) for site in others)
-    return Finding(Rule.LIFO_ORDER, Stage.STATIC, message, first.location, notes, first.location)
+    place, members = first.location, tuple(Member((site.location,)) for site in sites)
+    return Finding(Rule.LIFO_ORDER, Stage.STATIC, message, place, notes, place, members=members)
 
 
 def _with_room(function: Callable[[], T]) -> T:

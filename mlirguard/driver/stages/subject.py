@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt, StageReport
+from mlirguard.driver.identity import identify
 from mlirguard.driver.options import Options
 from mlirguard.driver.supervision import Watch
 from mlirguard.pipeline.snapshot import Snapshot
@@ -51,6 +52,10 @@ class Subject:
             return Oracle(source.module, entry, options)
 
         return cls(source, entry, form, options, watch, oracle)
+
+    def identify(self, findings: list[Finding]) -> None:
+        if self.options.past_faults:
+            identify(findings, self.source.module, self.form.buffers.module)
 
     def new_report(self, stage: Stage) -> StageReport:
         """What goes into it outlives a crash or a hang in the middle of the stage."""

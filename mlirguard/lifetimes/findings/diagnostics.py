@@ -13,7 +13,7 @@ from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.findings.witnesses import Judge
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
-from mlirguard.results import Finding, Location, Note, Rule, Stage
+from mlirguard.results import Finding, Location, Member, Note, Rule, Stage
 
 _MOST_RELATED = 16
 _MOST_STEPS = 8
@@ -95,9 +95,15 @@ class Wording:
             message += f" (and {len(group) - 1} more {things}{'s' * (len(group) > 2)} like it)"
         notes = (*self._history(fault, location), *self._path(fault), *related)
         details = {"certain": fault.certainty is Certainty.CERTAIN, "count": len(group)}
+        origin, members = self._origin(fault.buffer), tuple(map(self._member, group))
         return Finding(
-            fault.rule, Stage.STATIC, message, location, notes, self._origin(fault.buffer), details=details
+            fault.rule, Stage.STATIC, message, location, notes, origin, details=details, members=members
         )
+
+    def _member(self, fault: Fault) -> Member:
+        blocker = self._origin(fault.blocker) if fault.blocker else None
+        places = (self._origin(fault.buffer), self._location(fault), blocker)
+        return Member(places, str(self._program.type_of(fault.buffer.value)))
 
     def _name(self, buffer: Buffer) -> str:
         return self._program.buffer_name(buffer.value)
