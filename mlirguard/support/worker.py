@@ -82,11 +82,16 @@ class Child(Generic[T]):
         self._open = {self._messages, self._printed}
         _flush()
         parent = os.getpid()
-        self.pid = os.fork()
-        if self.pid == 0:
-            os.close(self._messages)
-            os.close(self._printed)
-            _be_child(function, parent, messages_end, printed_end)
+        # Python drops a KeyboardInterrupt that is raised in a fork's hooks, such as those of `logging`.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self.pid = os.fork()
+            if self.pid == 0:
+                os.close(self._messages)
+                os.close(self._printed)
+                _be_child(function, parent, messages_end, printed_end)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         os.close(messages_end)
         os.close(printed_end)
 
