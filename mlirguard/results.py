@@ -132,6 +132,23 @@ class Finding:
     members: tuple[Member, ...] = field(default=(), compare=False, repr=False)
 
 
+class InputKind(_Text):
+    """A kind of generated input."""
+
+    EXACT = "exact"
+    FRACTIONAL = "fractional"
+    SPECIAL = "special"
+    # These aim at what the pipeline changed.
+    SIZES = "sizes"
+    ROWS = "rows"
+    THRESHOLD = "threshold"
+    EXTREME = "extreme"
+    EXHAUSTIVE = "exhaustive"
+    REACHING = "reaching"
+    SECOND_CALL = "second-call"
+    ALIASED = "aliased"
+
+
 class GapKind(_Text):
     """Why something went unchecked."""
 

@@ -10,7 +10,7 @@ import click
 
 from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
-from mlirguard.results import Pool, Rule
+from mlirguard.results import InputKind, Pool, Rule
 from mlirguard.support import files
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -80,6 +80,13 @@ inputs = group(
         multiple=True,
         callback=_per_argument(float, 2),
         help="The range of argument N's generated values.",
+    ),
+    option(
+        "--skip-inputs",
+        type=click.Choice([kind.value for kind in InputKind]),
+        metavar="KIND",
+        multiple=True,
+        help="Leave out a kind of generated input, such as special or extreme.",
     ),
     option(
         "--arg-strides",

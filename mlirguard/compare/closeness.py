@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlirguard.ir.formats import bits_of, format_of, is_discrete, sample_of, slabs, widen
-from mlirguard.ir.types import Array
+from mlirguard.ir.types import Array, DType
 
 # In units of a type's epsilon: what another libm may differ by; and the most that a long sum adds.
 _LIBM = 8
@@ -29,6 +29,8 @@ class Allowance(NamedTuple):
     # The share of elements that may use it. The others are held to `usual`.
     share: float = 1.0
     usual: Allowance | None = None
+    # Whether even a difference below the smallest normal number counts.
+    is_strict: bool = False
 
     def of(self, wanted: Array) -> Array:
         bound: Array = self.absolute + self.relative * np.abs(np.where(np.isfinite(wanted), wanted, 0))
@@ -49,6 +51,11 @@ class Agreement:
     resolution: float = 0.0
     # The resolution comes from rounding noise, and not from a fixed tolerance.
     is_noisy: bool = False
+
+
+def negligible(dtype: DType) -> float:
+    """A target may flush a float below this to zero. In types of a byte, such values are ordinary."""
+    return format_of(dtype).smallest_normal if dtype.itemsize > 1 else 0.0
 
 
 def typical_magnitude(array: Array) -> float:
@@ -93,6 +100,7 @@ def compare_within(got: Array, wanted: Array, undefined: Array | None, allowance
         if is_nan is not None and differs.any():
             left, right = widen(left[differs]), widen(right[differs])
             errors = errors_of(left, right)
+            errors[errors < (0 if allowance.is_strict else negligible(wanted.dtype))] = 0
             agreement.largest_error = max(
                 agreement.largest_error, float(errors[np.isfinite(errors)].max(initial=0))
             )

@@ -63,7 +63,7 @@ class Comparator:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
         if trial not in _LADDERS:
-            _LADDERS[trial] = Ladder(trial.arguments, trial.expected, self._evaluator, self._freedom)
+            _LADDERS[trial] = Ladder(trial, self._evaluator, self._freedom)
         ladder = _LADDERS[trial]
         subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
         findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)
@@ -83,13 +83,17 @@ class Comparator:
             ladder, {n: a for n, a in results.items() if n not in untouched}, trial.is_foreign
         )
         self._tally.add_run()
-        self._tally.rung = max(self._tally.rung, ladder.rung)
+        if not trial.is_aimed:
+            self._tally.rung = max(self._tally.rung, ladder.rung)
         for number, got in results.items():
             subject, note = judged[number], bar
             if number in untouched:
                 subject, note = subjects[number], "the source leaves this argument unchanged"
                 verdicts[number] = untouched[number]
-            self._tally.add(subject.name, verdicts[number], trial.is_generated, number not in untouched)
+            if trial.is_aimed:
+                self._tally.add_aimed(verdicts[number])
+            else:
+                self._tally.add(subject.name, verdicts[number], trial.is_generated, number not in untouched)
             if not got.size and not trial.is_generated:
                 self._tally.add_shape()
             if (wrong := verdicts[number].wrong) is not None:
@@ -162,7 +166,7 @@ class Comparator:
         if not self._tolerance.is_given:
             return self._plain_allowance()
         if self._tolerance.exact:
-            return Allowance(signed_zero=True)
+            return Allowance(signed_zero=True, is_strict=True)
         return Allowance(self._tolerance.rtol or 0.0, self._tolerance.atol or 0.0)
 
     def _plain_allowance(self) -> Allowance:
@@ -189,7 +193,7 @@ def _judge_untouched(ladder: Ladder, results: dict[int, Array], trial: Trial) ->
     verdicts = {}
     for number, got in results.items():
         if _is_untouched(subject := ladder.subjects[number], trial):
-            agreement = compare_within(got, subject.array, subject.undefined, Allowance())
+            agreement = compare_within(got, subject.array, subject.undefined, Allowance(is_strict=True))
             # `x * 7 / 7` writes back what was there, but need not in another rounding.
             if agreement.wrong is None or not ladder.is_moved_by_rounding(number):
                 verdicts[number] = agreement

@@ -41,6 +41,9 @@ def find_freedom(scope: Scope) -> Freedom:
 
 def _rounding(scope: Scope, op: Op) -> Rounding | None:
     """None for an op that only moves values, or leaves the computing to its regions."""
+    # A directed rounding asks for one result.
+    if "roundingmode" in op.attributes and op.attributes["roundingmode"].value:
+        return Rounding.EXACT
     if op.name in ROUNDINGS:
         return ROUNDINGS[op.name]
     computes = ops.role(op) in (Role.SCALAR, Role.COMPUTE, Role.ATOMIC) and not len(op.regions)

@@ -12,9 +12,10 @@ from mlirguard.compare.closeness import Agreement, Allowance, compare_within, ti
 from mlirguard.compare.float_freedom import Freedom
 from mlirguard.compare.noise import Noise
 from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
-from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, UndefinedBehaviour
+from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.ir.formats import NARROW_BITS
 from mlirguard.ir.types import Array
+from mlirguard.model.trial import Trial
 
 # After how many jittered runs the results are judged.
 _ROUNDS = (4, 8, 16, 32, 64)
@@ -24,17 +25,18 @@ _CHEAP_SECONDS = 1.0
 _BIASED_TERMS = 1 << 14
 _HOPELESS_COUNT = 32
 _AMPLIFIED = 4.0
+# On rows that are all alike, errors add up and do not average out. The faults that they aim at are gross.
+_AIMED_SLACK = 4.0
 
 
 class Ladder:
     """Keeps the slower evaluations of a trial, so that a second run on the same inputs reuses them."""
 
-    def __init__(
-        self, arguments: list[Array], expected: Evaluation, evaluator: Evaluator, freedom: Freedom
-    ) -> None:
-        self._arguments, self._expected = arguments, expected
+    def __init__(self, trial: Trial, evaluator: Evaluator, freedom: Freedom) -> None:
+        self._arguments, self._expected = trial.arguments, trial.expected
+        self._slack = _AIMED_SLACK if trial.is_aimed else 1.0
         self._evaluator, self._freedom = evaluator, freedom
-        self.subjects = subjects_of(expected.outputs)
+        self.subjects = subjects_of(trial.expected.outputs)
         self._noise: dict[int, Noise] = {}
         self._runs = 0
         self._seconds = 0.0
@@ -154,7 +156,9 @@ class Ladder:
             is_cheap = self._seconds < _CHEAP_SECONDS / 2
             if runs == _ROUNDS[0] and self._seconds < _CHEAP_SECONDS / 4:
                 continue
-            verdicts = {n: self._noise[n].judge(got, allowances[n]) for n, got in results.items()}
+            verdicts = {
+                n: self._noise[n].judge(got, allowances[n], self._slack) for n, got in results.items()
+            }
             wrong = sum(int(np.count_nonzero(v.wrong)) for v in verdicts.values() if v.wrong is not None)
             # A result that hangs on a rare tie needs many runs to show it. A real fault does not shrink.
             is_hopeless = before is not None and wrong >= before and (wrong >= _HOPELESS_COUNT or runs >= 32)

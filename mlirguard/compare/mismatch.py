@@ -26,7 +26,7 @@ def element_mismatch(
 ) -> Finding:
     """`authority` names where the subject's values come from, and `bar` says what was allowed."""
     wanted, count = subject.array, int(np.count_nonzero(wrong))
-    flat = _worst(got, wanted, wrong)
+    flat, error = _worst(got, wanted, wrong)
     index = tuple(int(part) for part in np.unravel_index(flat, wanted.shape)) if wanted.shape else ()
     actual, expected = _show(got[index]), _show(wanted[index])
     name, where = subject.name, f"[{', '.join(map(str, index))}]"
@@ -48,6 +48,7 @@ def element_mismatch(
         "output": {"kind": subject.first.kind, "index": subject.first.index},
         "wrong": count,
         "elements": wanted.size,
+        "extent": {"wrong": count, "error": error},
         "worst": {"index": list(index), "actual": actual, "expected": expected},
         "inputs": label,
         "error_map": {"shape": list(wanted.shape), "cells": _error_map(wrong)},
@@ -57,8 +58,8 @@ def element_mismatch(
     )
 
 
-def _worst(got: Array, wanted: Array, wrong: Array) -> int:
-    """The flat index of the largest error among the wrong elements."""
+def _worst(got: Array, wanted: Array, wrong: Array) -> tuple[int, float]:
+    """The flat index of the largest error among the wrong elements, and that error."""
     best, largest, start = 0, -1.0, 0
     for slab in slabs(wanted.shape):
         places = np.flatnonzero(wrong[slab])
@@ -67,7 +68,7 @@ def _worst(got: Array, wanted: Array, wrong: Array) -> int:
             if errors.max() > largest:
                 best, largest = start + int(places[np.argmax(errors)]), float(errors.max())
         start += wrong[slab].size
-    return best
+    return best, largest
 
 
 def _show(value: Any) -> str:

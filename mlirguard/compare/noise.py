@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from mlirguard.compare.closeness import Agreement, Allowance, errors_of, typical_magnitude, zeros_differ
+from mlirguard.compare.closeness import (
+    Agreement,
+    Allowance,
+    errors_of,
+    negligible,
+    typical_magnitude,
+    zeros_differ,
+)
 from mlirguard.ir.formats import format_of, is_discrete, sample_of, widen
 from mlirguard.ir.types import Array
 
@@ -88,11 +95,11 @@ class Noise:
         bounded: Array = np.minimum(np.where(np.isfinite(errors), errors, 0), 1e150)
         return bounded
 
-    def judge(self, got: Array, allowance: Allowance) -> Agreement:
-        """`allowance` is granted on top of the noise."""
+    def judge(self, got: Array, allowance: Allowance, slack: float = 1.0) -> Agreement:
+        """`allowance` is granted on top of the noise, and `slack` multiplies the noise of floats."""
         flat, checked = got.reshape(-1), self._defined & ~self._open
         errors = errors_of(widen(flat), self._center)
-        deviation = self._deviation(checked)
+        deviation = self._deviation(checked) * (1 if self._is_discrete else slack)
         floor = self._floor(allowance)
         bound = floor + _DEVIATIONS * (1 + _FEW_SAMPLES / max(self.samples, 1)) * deviation
         bound = np.maximum(bound, floor + 1.01 * self._reach * self._unit)
@@ -150,7 +157,9 @@ class Noise:
         floor = (allowance.usual or allowance).of(self._center)
         if not self._is_discrete:
             own = format_of(self._dtype)
-            floor += Allowance(own.epsilon, own.epsilon * own.smallest_normal).of(self._center)
+            floor += Allowance(own.epsilon, own.epsilon * own.smallest_normal + negligible(self._dtype)).of(
+                self._center
+            )
         return floor
 
     def _resolution(self, alone: Array, together: Array, checked: Array) -> float:

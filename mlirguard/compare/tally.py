@@ -28,7 +28,7 @@ class Tally:
         self.rung = 1
         self.assumptions: dict[str, None] = {}
         self._runs = 0
-        self._compared = 0
+        self._compared = self._aimed = 0
         self._largest_error = 0.0
         # Among values that the function computed: those that show something, and NaN from generated inputs.
         self._telling = 0
@@ -52,6 +52,10 @@ class Tally:
             self._resolutions[name] = min(self._resolutions.get(name, math.inf), agreement.resolution)
             if not agreement.is_noisy:
                 self._settled.add(name)
+
+    def add_aimed(self, agreement: Agreement) -> None:
+        """Rows of zeros or huge values can agree where ordinary ones would not, so they vouch for nothing."""
+        self._aimed += agreement.compared
 
     def add_shape(self) -> None:
         """An empty result of the user's own inputs: its shape is all there is to check."""
@@ -79,13 +83,14 @@ class Tally:
                 )
             ]
         resolution = max(self._resolutions.values(), default=0.0)
-        metrics = {"values_compared": self._compared, "max_error": self._largest_error, "rung": self.rung}
+        compared = self._compared + self._aimed
+        metrics = {"values_compared": compared, "max_error": self._largest_error, "rung": self.rung}
         if math.isfinite(resolution):
             metrics["resolution"] = resolution
         return Conclusion(gaps, list(self.assumptions), self._summary(resolution), metrics)
 
     def _summary(self, resolution: float) -> str:
-        parts = [f"{counted(self._compared, 'value')} compared in {counted(self._runs, 'run')}"]
+        parts = [f"{counted(self._compared + self._aimed, 'value')} compared in {counted(self._runs, 'run')}"]
         parts.append(f"largest error {self._largest_error:.3g}")
         if not resolution:
             parts.append("any difference would show")

@@ -34,6 +34,7 @@ class CheckOptions(TypedDict, total=False):
     seed: int
     shape: Mapping[int, Sequence[int]]
     range: Mapping[int, tuple[float, float]]
+    skip_inputs: Iterable[str]
     arg_strides: Mapping[int, Sequence[int]]
     rtol: float
     atol: float

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from mlirguard.results import Pool, Rule
+from mlirguard.results import InputKind, Pool, Rule
 from mlirguard.support.errors import InputError
 from mlirguard.support.wording import nearest
 
@@ -34,6 +34,7 @@ class Options:
     seed: int = 0
     shape: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     range: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    skip_inputs: frozenset[InputKind] = frozenset()
     arg_strides: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     rtol: float | None = None
     atol: float | None = None
@@ -80,6 +81,8 @@ class Options:
             raise InputError("--opt-arg needs --opt")
         if self.exact and (self.rtol is not None or self.atol is not None):
             raise InputError("--exact allows no --rtol or --atol")
+        if {InputKind.EXACT, InputKind.FRACTIONAL} <= self.skip_inputs:
+            raise InputError("--skip-inputs may leave out exact or fractional inputs, but not both")
         for name in ("timeout", "max_file_bytes", "max_nesting", "max_tensor_bytes"):
             if not getattr(self, name) > 0:
                 raise InputError(f"--{name.replace('_', '-')} must be above 0")
@@ -133,7 +136,9 @@ def _converted(name: str, value: Any, default: Any) -> Any:
         texts = tuple(
             os.fspath(_typed(name, item, (str, os.PathLike), "a list of strings")) for item in items
         )
-        return frozenset(_member(Rule, name, text) for text in texts) if name == "ignore" else texts
+        if isinstance(default, tuple):
+            return texts
+        return frozenset(_member(Rule if name == "ignore" else InputKind, name, text) for text in texts)
     if isinstance(default, Mapping):
         try:
             number = float if name == "range" else operator.index
@@ -169,7 +174,7 @@ def _typed(name: str, value: Any, types: tuple[type, ...], wanted: str) -> Any:
     return value
 
 
-def _member(kind: type[Pool] | type[Rule], name: str, value: Any) -> Any:
+def _member(kind: type[Pool | Rule | InputKind], name: str, value: Any) -> Any:
     choices = [member.value for member in kind]
     if value not in choices:
         raise InputError(f"'{value}' is no choice for '{name}'{nearest(str(value), choices)}")

@@ -1,7 +1,7 @@
 """Makes up inputs for a function."""
 
 from mlirguard.inputs.data_files import conform_arrays, encode_arrays, load_arrays
-from mlirguard.inputs.options import InputOptions
+from mlirguard.inputs.options import InputOptions, is_skipped
 from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_huge_tensors
 from mlirguard.inputs.trials import generate_arguments, generate_trials, given_trial
 
@@ -13,6 +13,7 @@ __all__ = [
     "generate_arguments",
     "generate_trials",
     "given_trial",
+    "is_skipped",
     "load_arrays",
     "refuse_huge_tensors",
 ]

@@ -65,9 +65,10 @@ class Drawer:
         elements = sum(math.prod(choice.shapes[a.position]) for a in self.arguments if a.usage.is_read)
         self.cost = run_cost(scope, shapes) + ELEMENT_COST * elements
         self.has_dynamic_sizes = self._sizes.are_dynamic
-        self.plans = make_plans(
+        plans = make_plans(
             self.arguments, choice.shapes, self.cost, self.has_dynamic_sizes, exact_sums, self._random()
         )
+        self.plans = [replace(plan, style=plan.style.without(options.skipped)) for plan in plans]
 
     def draw(self, recipe: Recipe) -> tuple[list[Array], str]:
         """The arguments, and a label that tells them from those of other trials."""

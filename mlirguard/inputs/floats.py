@@ -123,7 +123,7 @@ class FloatDraw:
         dense = 1.0 if self._caution.tameness or self._domain is not Domain.ANY else _DENSITY
         if self._sum is None:
             return tops[0], dense
-        terms, factors, capacity = self._sum.terms, self._sum.factors, 2.0**self._sum.bits
+        terms, factors, capacity = max(self._sum.terms, 1), self._sum.factors, 2.0**self._sum.bits
         cancels = self._sum.cancels and self._domain in (Domain.ANY, Domain.SIGNED_UNIT)
         # The mean square that each factor may have.
         allowed = ((capacity / _HEADROOM) ** 2 / terms) ** (1 / factors) if cancels else capacity / 2 / terms
@@ -154,7 +154,7 @@ class FloatDraw:
 
     def _weight_scale(self, mean_square: float) -> float:
         assert self._sum is not None
-        scale = 2.0 ** -round(math.log2(self._sum.terms * mean_square) / 2)
+        scale = 2.0 ** -round(math.log2(max(self._sum.terms, 1) * mean_square) / 2)
         return min(1.0, max(scale, 8 * self._format.smallest_normal))
 
     def _signed(self, values: Array) -> Array:

@@ -13,7 +13,7 @@ from mlirguard.inputs.drawing import Drawer, Recipe
 from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.plans import CHEAP
 from mlirguard.inputs.size_limits import refuse_huge_types
-from mlirguard.inputs.survey.certain_undefined import is_inevitable
+from mlirguard.inputs.survey.certain_undefined import is_always_out_of_bounds, is_inevitable
 from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing, Style
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
@@ -101,6 +101,9 @@ class _Search:
                 yield from self._gentler(gentler)
         if self._learned is None:
             assert self._fault is not None
+            if is_always_out_of_bounds(self._scope, self._fault):
+                message = f"{self._fault}, unless the op never runs; it ran on all {self._failures} inputs"
+                raise UndefinedBehaviour(self._fault.kind, message, self._fault.location)
             place = f" at {self._fault.location}" if self._fault.location else ""
             raise Unsupported(
                 f"the source was undefined on all {self._failures} generated inputs ({self._fault}{place}); "

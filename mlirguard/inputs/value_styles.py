@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from mlirguard.model.trial import EXACT, FRACTIONAL, SPECIAL
@@ -58,6 +59,20 @@ class Style:
         if self.placing is not Placing.NOWHERE:
             return (SPECIAL,)
         return (FRACTIONAL,) if self.base is Base.FRACTIONAL else (EXACT,)
+
+    def without(self, skipped: Collection[str]) -> Style:
+        """The nearest style that is of none of these kinds."""
+        style = self
+        if SPECIAL in skipped:
+            # Outside a function's domain, the source would make NaN of its own.
+            style = replace(style, placing=Placing.NOWHERE, keeps_domain=True)
+        if EXACT in skipped:
+            style = replace(style, base=Base.FRACTIONAL)
+        elif FRACTIONAL in skipped and style.base in (Base.FRACTIONAL, Base.MIXED):
+            style = replace(style, base=Base.EXACT)
+        if style.kinds == self.kinds:
+            return style
+        return replace(style, name=f"{' and '.join(style.kinds)} inputs")
 
 
 FRACTIONS = Style("fractional inputs", Base.FRACTIONAL)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from mlirguard.ir.evaluation import Evaluation
 from mlirguard.ir.types import Array
+from mlirguard.results import InputKind
 
-EXACT, FRACTIONAL, SPECIAL, GIVEN = "exact", "fractional", "special", "given"
+EXACT, FRACTIONAL, SPECIAL = InputKind.EXACT.value, InputKind.FRACTIONAL.value, InputKind.SPECIAL.value
+GIVEN = "given"
 
 
 @dataclass(eq=False)
@@ -24,3 +26,8 @@ class Trial:
     @property
     def is_generated(self) -> bool:
         return bool(self.kinds) and GIVEN not in self.kinds
+
+    @property
+    def is_aimed(self) -> bool:
+        """It was made to show one kind of fault, and says nothing of how sharp the comparison is."""
+        return self.is_generated and not {EXACT, FRACTIONAL, SPECIAL} & set(self.kinds)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirguard.reference.checks import checked_shape, defined, require_same_shape
+from mlirguard.reference.fastmath import with_fastmath_freedom
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import F, prepares
 from mlirguard.reference.steps import Function
@@ -49,6 +50,8 @@ class Traits(NamedTuple):
     divides: bool = False
     # It may become a product with the reciprocal of its last operand.
     reciprocal: bool = False
+    # Its operands may cancel.
+    adds: bool = False
     # It only moves bits, or changes the sign, so it makes no NaN of its own.
     keeps_bits: bool = False
 
@@ -112,6 +115,8 @@ def _prepare(op: Instruction, function: Function, traits: Traits) -> Function:
         and not op.attribute("roundingmode")
     ):
         function = _with_jitter(function, traits)
+    if op.machine.jitter is not None and op.flags & {"nsz", "reassoc", "afn", "fast"}:
+        function = with_fastmath_freedom(function, traits.exact is not None, traits.library, traits.adds)
     if "nnan" in op.flags or "ninf" in op.flags:
         function = _with_promises(function)
     if op.machine.shows_nan_bits and not traits.keeps_bits:
@@ -235,6 +240,9 @@ def _with_jitter(function: Function, traits: Traits) -> Function:
                 if traits.reciprocal:
                     # Only that of a power of two is exact.
                     moves = moves | (abs(np.frexp(widest(operands[1]))[0]) != 0.5)
+                    # That of a subnormal may overflow.
+                    inverse = (1 / widest(operands[1])).astype(source).astype(value.dtype)
+                    value = np.where(np.isinf(inverse), operands[0] * inverse, value).astype(value.dtype)
             moved = jittered(value, moves, source, jitter)[()]
             return Partial(moved, result.mask) if type(result) is Partial else moved
 

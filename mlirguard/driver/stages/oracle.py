@@ -36,7 +36,7 @@ class Oracle:
         if self.expected is not None and self.given is None and self.signature.arguments:
             raise InputError("--expect needs the --inputs that it belongs to")
         self._generation = inputs.InputOptions(
-            options.seed, options.shape, options.range, options.max_tensor_bytes
+            options.seed, options.shape, options.range, options.max_tensor_bytes, options.skip_inputs
         )
 
     def new_comparator(self) -> Comparator:

@@ -37,6 +37,8 @@ def try_arguments(bench: Bench, arguments: Sequence[Array], kind: str, label: st
     """
     if bench.is_over or not bench.oracle.chooses_inputs or not _are_allowed(arguments, bench.subject.options):
         return None
+    if inputs.is_skipped(kind, arguments, bench.subject.options.skip_inputs):
+        return None
     try:
         with bench.subject.watch.step("reference"):
             trial = inputs.given_trial(arguments, bench.oracle.evaluator)

@@ -10,7 +10,7 @@ from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.locations import locate
 from mlirguard.ir.structure import body, producer
 from mlirguard.ir.types import is_memref
-from mlirguard.model.scope import Scope, is_direct_call, is_shaped
+from mlirguard.model.scope import Scope, constant_number, is_direct_call, is_shaped
 from mlirguard.ops import Role
 
 
@@ -18,8 +18,7 @@ def is_inevitable(scope: Scope, fault: UndefinedBehaviour) -> bool:
     """True only if the arguments decide neither whether the faulty op runs nor whether it faults."""
     if not any(list(argument.uses) for argument in scope.arguments):
         return True
-    suspects = [op for op in scope.ops if fault.location is not None and locate(op) == fault.location]
-    proof = _Proof(scope)
+    suspects, proof = _suspects(scope, fault), _Proof(scope)
     if not suspects or not all(proof.always_runs(op) and proof.faults_alike(op, fault) for op in suspects):
         return False
     if fault.kind in ("out-of-bounds", "assertion") or not any(
@@ -28,6 +27,24 @@ def is_inevitable(scope: Scope, fault: UndefinedBehaviour) -> bool:
         return True
     # Whether a buffer is alive depends on all that ran before.
     return all(proof.always_runs(op) and not _selects_buffer(op) for op in scope.ops if _touches_buffer(op))
+
+
+def is_always_out_of_bounds(scope: Scope, fault: UndefinedBehaviour) -> bool:
+    """Whether the faulty op has a constant index that no size admits."""
+
+    def has_negative_index(op: Op) -> bool:
+        facts = ops.facts(op.name)
+        if facts.indexed is None or facts.has_affine_indices or facts.is_masked:
+            return False
+        container, *rest = list(op.operands)[facts.indexed :]
+        return any((constant_number(index) or 0) < 0 for index in rest[: container.type.rank])
+
+    suspects = _suspects(scope, fault)
+    return fault.kind == "out-of-bounds" and bool(suspects) and all(map(has_negative_index, suspects))
+
+
+def _suspects(scope: Scope, fault: UndefinedBehaviour) -> list[Op]:
+    return [op for op in scope.ops if fault.location is not None and locate(op) == fault.location]
 
 
 def _touches_buffer(op: Op) -> bool:

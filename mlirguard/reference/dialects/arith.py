@@ -281,12 +281,12 @@ def sizeof(op: Instruction) -> Datum:
 # Floats
 
 
-@arithmetic("arith.addf")
+@arithmetic("arith.addf", adds=True)
 def addf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs + rhs
 
 
-@arithmetic("arith.subf")
+@arithmetic("arith.subf", adds=True)
 def subf(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     return lhs - rhs
 

@@ -157,4 +157,8 @@ def jittered_sum(result: Datum, start: Datum, terms: Terms, source: DType, jitte
     likeness = total * total / np.maximum(count * squares, 1e-300)
     lost = np.maximum(1 - 2 / np.maximum(count * epsilon, 2), (likeness > 0.99) * count * epsilon / 8)
     distance = 1.5 * deviation + np.minimum(lost, 1) * likeness * abs(total)
-    return jittered(result, ~exact & (count > 0) & np.isfinite(distance), source, jitter, distance)
+    moved = jittered(result, ~exact & (count > 0) & np.isfinite(distance), source, jitter, distance)
+    # Another order may overflow on the way, exact or not.
+    overflows = (count + (start != 0) > 2) & (np.minimum(bound, wander) > float(float_info(source).max))
+    overflows &= np.isfinite(total) & np.isfinite(start)
+    return np.where(overflows, np.nan, moved).astype(moved.dtype) if overflows.any() else moved
