@@ -1,0 +1,96 @@
+"""Integer ops as terms of z3, under the names that `ops.folding` gives them. An i1 is a term of one bit."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import z3
+
+Term: TypeAlias = Any
+Truth: TypeAlias = Any
+
+
+def variable(name: str, width: int) -> Term:
+    return z3.BitVec(name, width)
+
+
+def constant(number: int, width: int) -> Term:
+    return z3.BitVecVal(number, width)
+
+
+def as_bit(truth: Truth) -> Term:
+    return z3.If(truth, constant(1, 1), constant(0, 1))
+
+
+def resized(a: Term, width: int, signed: bool) -> Term:
+    if width <= a.size():
+        return z3.Extract(width - 1, 0, a)
+    return (z3.SignExt if signed else z3.ZeroExt)(width - a.size(), a)
+
+
+def _remainder(a: Term, b: Term, divide: Callable[[Term, Term], Term]) -> Term:
+    """Written by way of the quotient, z3 sees how the two are related."""
+    return a - divide(a, b) * b
+
+
+def _rounded_away(a: Term, b: Term, up: bool) -> Term:
+    is_inexact = _remainder(a, b, operator.truediv) != 0
+    is_positive = (a < 0) == (b < 0)
+    return z3.If(z3.And(is_inexact, is_positive == up), a / b + (1 if up else -1), a / b)
+
+
+_BINARY: dict[str, Callable[[Term, Term], Term]] = {
+    "addi": operator.add,
+    "subi": operator.sub,
+    "muli": operator.mul,
+    "andi": operator.and_,
+    "ori": operator.or_,
+    "xori": operator.xor,
+    "divsi": operator.truediv,
+    "divui": z3.UDiv,
+    "remsi": lambda a, b: _remainder(a, b, operator.truediv),
+    "remui": lambda a, b: _remainder(a, b, z3.UDiv),
+    "floordivsi": lambda a, b: _rounded_away(a, b, up=False),
+    "ceildivsi": lambda a, b: _rounded_away(a, b, up=True),
+    "ceildivui": lambda a, b: z3.If(_remainder(a, b, z3.UDiv) == 0, z3.UDiv(a, b), z3.UDiv(a, b) + 1),
+    "mod": lambda a, b: a - _rounded_away(a, b, up=False) * b,
+    "minsi": lambda a, b: z3.If(a < b, a, b),
+    "maxsi": lambda a, b: z3.If(a > b, a, b),
+    "minui": lambda a, b: z3.If(z3.ULT(a, b), a, b),
+    "maxui": lambda a, b: z3.If(z3.UGT(a, b), a, b),
+    "shli": operator.lshift,
+    "shrsi": operator.rshift,
+    "shrui": z3.LShR,
+}
+_PREDICATES: dict[str, Callable[[Term, Term], Truth]] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "slt": operator.lt,
+    "sle": operator.le,
+    "sgt": operator.gt,
+    "sge": operator.ge,
+    "ult": z3.ULT,
+    "ule": z3.ULE,
+    "ugt": z3.UGT,
+    "uge": z3.UGE,
+}
+
+
+def binary(name: str, a: Term, b: Term) -> Term:
+    """Means nothing where `is_undefined` holds."""
+    return _BINARY[name](a, b)
+
+
+def compare(predicate: str, a: Term, b: Term) -> Truth:
+    return _PREDICATES[predicate](a, b)
+
+
+def is_undefined(name: str, a: Term, b: Term) -> Truth:
+    """A division by zero or one that overflows, or a shift by the width or more."""
+    if name.startswith("sh"):
+        return z3.UGT(b, a.size() - 1)
+    if name in ("divsi", "floordivsi", "ceildivsi"):
+        return z3.Or(b == 0, z3.And(a == 1 << a.size() - 1, b == -1))
+    return b == 0 if name in ("divui", "ceildivui", "remsi", "remui", "mod") else z3.BoolVal(False)
