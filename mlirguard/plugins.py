@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mlirguard.support import importing
+from mlirguard.support import float_mode, importing
 from mlirguard.support.errors import InputError
 
 _SHIPPED_PREFIX = "mlirguard-"
@@ -56,16 +56,21 @@ def load_file(path: str) -> ModuleType:
     file = Path(path).resolve()
     if file in _loaded:
         return _loaded[file]
-    spec = importlib.util.spec_from_file_location(f"mlirguard_user_{len(_loaded)}", file)
-    if not file.is_file() or spec is None or spec.loader is None:
+    name = f"mlirguard_user_{len(_loaded)}"
+    spec = importlib.util.spec_from_file_location(
+        name, file, loader=importing.SourceOnlyLoader(name, str(file))
+    )
+    if not file.is_file() or file.suffix != ".py" or spec is None or spec.loader is None:
         raise InputError(f"{path}: no such Python file")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     # As for a script: the file may import its neighbours.
     sys.path.append(str(file.parent))
+    importing.distrust_bytecode()
     try:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise InputError(f"{path}: {type(error).__name__}: {error}") from None
+    float_mode.reset()
     _loaded[file] = module
     return module
 

@@ -15,9 +15,11 @@ from typing import NoReturn
 import click
 
 from mlirguard._version import __version__
+from mlirguard.cli import streams
 from mlirguard.results import Verdict
 from mlirguard.support import importing
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.wording import inert
 
 # Each is the function of that name in the module of that name, which loads only when it is needed.
 _COMMANDS = ("check", "gate", "init", "merge", "explain", "reduce", "opt", "run", "ops")
@@ -68,9 +70,8 @@ def main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _unwind)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    streams.outlive_readers()
     # Registered first, so it runs after the exit handlers of whatever the command loads.
     statuses: list[int] = []
     atexit.register(_skip_teardown, statuses)
@@ -94,10 +95,15 @@ def _status() -> int:
         error.show()
         return Verdict.ERROR.exit_status
     except (InputError, OSError) as error:
-        click.echo(f"error: {error}", err=True)
+        click.echo(inert(f"error: {error}"), err=True)
         return Verdict.ERROR.exit_status
     except Unsupported as gap:
-        click.echo(f"unknown: {gap}", err=True)
+        click.echo(inert(f"unknown: {gap}"), err=True)
+        return Verdict.UNKNOWN.exit_status
+    except (MemoryError, ImportError) as error:
+        from mlirguard.driver.machine import memory_caps
+
+        click.echo(f"unknown: mlirguard cannot run here: {error!r}{memory_caps()}", err=True)
         return Verdict.UNKNOWN.exit_status
     except (click.Abort, KeyboardInterrupt):
         click.echo("interrupted", err=True)

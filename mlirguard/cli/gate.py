@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -10,7 +9,6 @@ import click
 
 from mlirguard.cli import flags, reporting
 from mlirguard.cli.progress import progress_bar
-from mlirguard.driver.batch import available_cores, run_jobs
 from mlirguard.report import text
 from mlirguard.report.outcome import Outcome
 from mlirguard.results import Result, Verdict
@@ -18,7 +16,7 @@ from mlirguard.support import files
 from mlirguard.support.errors import InputError
 
 if TYPE_CHECKING:
-    from mlirguard.gate.running import Done, Executor
+    from mlirguard.gate.running import Done
 
 
 def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -30,6 +28,17 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     return int(found[1]), int(found[2])
 
 
+many_machines = flags.group(
+    click.option(
+        "--shard",
+        metavar="I/N",
+        callback=_shard,
+        help="Run the I-th of N parts; `merge` joins their JSON reports.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
+
+
 @click.command(short_help="Check a whole corpus against a baseline.")
 @click.option(
     "--config", "-c", metavar="FILE", help="[default: the nearest mlirguard.toml or pyproject.toml]"
@@ -39,13 +48,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     "--opt", metavar="TOOL", help="Run every pipeline in this program, whatever the configuration says."
 )
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
-@click.option(
-    "--shard",
-    metavar="I/N",
-    callback=_shard,
-    help="Run the I-th of N parts; `merge` joins their JSON reports.",
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@many_machines
 @click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. [default: all cores]")
 @reporting.flags
 def gate(**given: Any) -> int:
@@ -84,16 +87,18 @@ def _run(
     scheduler: str | None,
     jobs: int | None,
 ) -> Outcome:
+    from mlirguard.gate import baseline as baselines
     from mlirguard.gate import config as configuration
-    from mlirguard.gate import running
-    from mlirguard.gate.baseline import Baseline
+    from mlirguard.gate import merging, running
     from mlirguard.gate.cache import Cache
 
     if update_baseline and shard:
         raise InputError("--update-baseline needs the whole gate, not a --shard")
     loaded = configuration.load(config, opt)
-    checks, part = running.shard_of(loaded.checks, *shard) if shard else (loaded.checks, None)
-    baseline = Baseline.read(loaded.baseline)
+    checks, part = merging.shard_of(loaded, *shard) if shard else (loaded.checks, None)
+    baseline = baselines.Baseline.read(loaded.baseline)
+    # The first format never saw what lies behind its findings, so it could not excuse that.
+    is_current = update_baseline or baseline.version == baselines.VERSION
 
     def inputs() -> Iterator[str | None]:
         yield loaded.path
@@ -106,22 +111,22 @@ def _run(
     with progress_bar("checking", len(checks)) as bar:
 
         def announce(done: Done) -> None:
-            standings, _ = baseline.judge(done.check, done.results, done.cached)
+            standings = baseline.judge(done.check, done.results, done.cached).standings
             bar.advance([text.render_standing(standing) for standing in standings] if reports.is_text else [])
 
-        finished = running.run(
-            checks, _executor(scheduler, jobs), None if no_cache else Cache(loaded.cache), announce
-        )
+        cache = None if no_cache else Cache(loaded.cache)
+        finished = running.run(checks, running.executor(scheduler, jobs), cache, announce, is_current)
     if update_baseline:
-        baseline = running.baseline_of(finished)
-        baseline.write(loaded.baseline)
+        baselines.write(loaded.baseline, [(done.check, done.results) for done in finished])
+        baseline = baselines.Baseline.read(loaded.baseline)
         click.echo(f"wrote {loaded.baseline}", err=True)
-    return running.judge(finished, baseline, part)
-
-
-def _executor(scheduler: str | None, jobs: int | None) -> Executor:
-    if scheduler is None:
-        return functools.partial(run_jobs, workers=jobs or available_cores())
-    from mlirguard.gate.cluster import run_on_cluster
-
-    return functools.partial(run_on_cluster, scheduler)
+    if not is_current:
+        click.echo(
+            f"note: {loaded.baseline} is in format {baseline.version}, where a known fault can hide a new "
+            "one; while the gate passes, run `mlirguard gate --update-baseline`",
+            err=True,
+        )
+    outcome = running.judge(finished, baseline)
+    outcome.gone += baseline.gone_from(loaded.checks)
+    outcome.shard = part
+    return outcome

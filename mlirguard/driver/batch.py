@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 from mlirguard.driver.job import Job
 from mlirguard.driver.supervision import Supervised, Watch, supervised
 from mlirguard.results import Result
-from mlirguard.support import importing, worker
+from mlirguard.support import float_mode, importing, worker
 
 
 def available_cores() -> int:
@@ -40,9 +40,10 @@ def run_job(job: Job) -> list[Result]:
 
 def warm_up() -> None:
     """Load here, once, what every worker needs, so that a fork starts with it."""
-    from mlirguard.driver import warming
+    with float_mode.standard():
+        from mlirguard.driver import warming
 
-    warming.warm_up()
+        warming.warm_up()
 
 
 def _start(job: Job) -> Supervised:

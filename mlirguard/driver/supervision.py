@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from mlirguard.driver.evidence import StageReport
+from mlirguard.driver.machine import with_limits_named
 from mlirguard.driver.options import Options
 from mlirguard.driver.verdict import fold, recorded
 from mlirguard.results import Gap, GapKind, Result, Stage
-from mlirguard.support import importing, worker
+from mlirguard.support import importing, tracing, worker
 from mlirguard.support.errors import InputError, Unsupported
 
 T = TypeVar("T")
@@ -99,10 +100,12 @@ def supervised(work: Work, blank: Result, options: Options) -> Supervised:
         with importing.quickly():
             from mlirguard.driver.extensions import extended
 
+        if options.trace_reads:
+            tracing.start()
         with extended(options):
             return work(watch)
 
-    return Supervised(extended_work, blank, options.timeout)
+    return _Outermost(extended_work, blank, options.timeout)
 
 
 class Supervised:
@@ -133,6 +136,12 @@ class Supervised:
             said = stopped.output.strip().splitlines()[-1:]
             reason = ": ".join([f"the {last.step} step {stopped}", *(line[:200] for line in said)])
         return _interrupted(last.result, last.step, gap_of_stop(stopped, reason))
+
+
+class _Outermost(Supervised):
+    def results(self) -> list[Result]:
+        results, reads = super().results(), tuple(self.child.told)
+        return [replace(with_limits_named(result), reads=reads) for result in results]
 
 
 def gap_of_stop(stopped: worker.Stopped, message: str) -> Gap:

@@ -1,46 +1,31 @@
-"""What a corpus is known to have wrong, in a form that stays the same when lines move."""
+"""What a corpus is known to have wrong, and how new results stand against that."""
 
 from __future__ import annotations
 
+import functools
 import json
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from mlirguard.gate.config import Check
-from mlirguard.report.outcome import Standing
-from mlirguard.results import Finding, Result, Rule, Verdict
+from mlirguard.gate.records import FirstFormatRecord, Record
+from mlirguard.report.outcome import Outcome, Standing
+from mlirguard.results import GapKind, Result, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 
-VERSION = 1
-
-
-@dataclass(frozen=True, order=True)
-class Key:
-    module: str
-    pipeline: str
-    # With `#2` and so on where a split file has several of one name; empty if there is none.
-    entry: str
-
-    def __str__(self) -> str:
-        return f"{self.module}{f' @{self.entry}' if self.entry else ''} (pipeline {self.pipeline})"
-
-
-@dataclass(frozen=True)
-class Record:
-    verdict: Verdict
-    # Whether something was left unchecked, which a failure can hide.
-    has_gaps: bool = False
-    # Each is the rule, and the text of the op that it is about.
-    findings: tuple[tuple[str, str], ...] = ()
+VERSION = 2
+_FORMATS: dict[int, type[Record | FirstFormatRecord]] = {1: FirstFormatRecord, 2: Record}
 
 
 @dataclass
 class Baseline:
-    records: dict[Key, Record] = field(default_factory=dict)
+    # By module and pipeline, and then by entry: `#2` and so on follow a name that a split file has
+    # several of, and a module with no entry has the empty name.
+    records: dict[tuple[str, str], dict[str, Record | FirstFormatRecord]] = field(default_factory=dict)
+    version: int = VERSION
 
     @classmethod
     def read(cls, path: str) -> Baseline:
@@ -48,91 +33,100 @@ class Baseline:
         if not os.path.exists(path):
             return cls()
         text = files.read_text(path)
+        records: dict[tuple[str, str], dict[str, Record | FirstFormatRecord]] = defaultdict(dict)
         try:
             document = json.loads(text)
-            if document["version"] != VERSION:
-                raise InputError(
-                    f"{path}: has version {document['version']}, and this mlirguard reads {VERSION}"
-                )
-            return cls(
-                {
-                    Key(row["module"], row["pipeline"], row["entry"]): Record(
-                        Verdict(row["verdict"]),
-                        row["has_gaps"],
-                        tuple((rule, at) for rule, at in row["findings"]),
-                    )
-                    for row in document["results"]
-                }
-            )
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            if (version := document["version"]) not in _FORMATS:
+                raise InputError(f"{path}: has version {version}, and this mlirguard reads up to {VERSION}")
+            for row in document["results"]:
+                records[row["module"], row["pipeline"]][row["entry"]] = _FORMATS[version].from_json(row)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{path}: is not a baseline of mlirguard ({error!r:.100})") from None
+        return cls(dict(records), version)
 
-    def write(self, path: str) -> None:
-        """A line for each result, which keeps diffs and merges small."""
-        rows = [json.dumps(asdict(key) | asdict(self.records[key])) for key in sorted(self.records)]
-        files.write_whole(path, f'{{"version": {VERSION}, "results": [\n' + ",\n".join(rows) + "\n]}\n")
+    def judge(self, check: Check, results: Sequence[Result], cached: bool) -> Outcome:
+        records = self.records.get((check.module, check.label), {})
+        outcome = Outcome([], is_gate=True)
+        for entry, result in _named(results):
+            record = records.get(entry)
+            difference = (record or Record()).compared_with(result)
+            standing = Standing(result, result.verdict, difference.known, cached=cached)
+            outcome.standings.append(standing)
+            if standing.new_findings:
+                standing.remark = "; ".join(difference.remarks)
+            elif not difference.unchecked:
+                standing.verdict = Verdict.PASS
+                outcome.fixed += [
+                    f"{_title(check.module, check.label, entry)}: {x}" for x in difference.fixed
+                ]
+            # A module that gave no entry at all stands for each of the entries that it had.
+            elif earlier := [record] if record else [] if entry else list(records.values()):
+                is_lost = any(before.expects_all_checked for before in earlier)
+                standing.verdict = Verdict.ERROR if result.verdict == Verdict.ERROR else Verdict.FAIL
+                standing.remark = (
+                    "the baseline has this checked in full, and now it is not"
+                    if is_lost
+                    else difference.unchecked
+                )
+        if all(result.entry for result in results):
+            gone = records.keys() - {"", *dict(_named(results))}
+            outcome.gone = [_title(check.module, check.label, entry) for entry in sorted(gone)]
+        return outcome
 
-    def record(self, check: Check, results: Sequence[Result]) -> None:
-        for key, result in _keyed(check, results):
-            # A budget is a number to raise in the configuration; known as a finding, it would bound nothing.
-            findings = sorted(_fingerprint(f) for f in result.findings if f.rule != Rule.POOL_BUDGET)
-            self.records[key] = Record(result.verdict, bool(result.reasons), tuple(findings))
+    def gone_from(self, checks: Iterable[Check]) -> list[str]:
+        """The modules, and the pipelines of a module, that it knows and `checks` lack."""
+        gone = self.records.keys() - {(check.module, check.label) for check in checks}
+        return sorted(_title(module, pipeline) for module, pipeline in gone)
 
-    def judge(
-        self, check: Check, results: Sequence[Result], cached: bool
-    ) -> tuple[list[Standing], list[str]]:
-        """How each result stands, and what got fixed."""
-        standings, fixed = [], []
-        for key, result in _keyed(check, results):
-            record = self.records.get(key)
-            unmatched = Counter(record.findings if record else ())
-            standing = Standing(result, result.verdict, cached=cached)
-            for position, finding in enumerate(result.findings):
-                if unmatched[_fingerprint(finding)] > 0:
-                    unmatched[_fingerprint(finding)] -= 1
-                    standing.known.append(position)
-            if not standing.new_findings:
-                self._judge_gaps(standing, key, record)
-            # A finding that is not seen in a check that stopped early is not known to be gone.
-            if record and not standing.new_findings and not result.reasons:
-                fixed += [f"{key}: {rule} at `{at}`" for rule, at in unmatched.elements()]
-                fixed += [f"{key}: is checked in full now"] if record.has_gaps else []
-            standings.append(standing)
-        return standings, fixed
 
-    def _judge_gaps(self, standing: Standing, key: Key, record: Record | None) -> None:
-        result = standing.result
-        is_new_error = result.verdict == Verdict.ERROR and not (record and record.verdict == Verdict.ERROR)
-        if not result.reasons or (record and record.has_gaps and not is_new_error):
-            standing.verdict = Verdict.PASS
-            return
-        # A module that gave no entry at all stands for each of the entries that it had.
-        earlier = (
-            [record]
-            if record
-            else [
-                r
-                for k, r in self.records.items()
-                if not key.entry and (k.module, k.pipeline) == (key.module, key.pipeline)
-            ]
+def write(path: str, checked: Iterable[tuple[Check, Sequence[Result]]]) -> None:
+    """A line for each result and for each fault, which keeps diffs and merges small."""
+    rows = {}
+    for check, results in checked:
+        for entry, result in _named(results):
+            if broken := _broken_set_up(check, result):
+                where = _title(check.module, check.label, entry)
+                raise InputError(f"{path} is not written, since the set-up is broken for {where}: {broken}")
+            record = Record.of(result)
+            head = {"module": check.module, "pipeline": check.label, "entry": entry, "gaps": record.blanks}
+            faults = ",".join(f"\n  {json.dumps(fault.to_json())}" for fault in record.faults)
+            rows[check.module, check.label, entry] = f'{json.dumps(head)[:-1]}, "faults": [{faults}]}}'
+    body = ",\n".join(rows[key] for key in sorted(rows))
+    files.write_whole(path, f'{{"version": {VERSION}, "results": [\n{body}\n]}}\n')
+
+
+def _broken_set_up(check: Check, result: Result) -> str | None:
+    """Of the errors, only what is wrong inside the module is the corpus's own."""
+    for gap in result.gaps:
+        if gap.kind == GapKind.SET_UP:
+            return gap.message
+    for error in result.errors:
+        is_of_module = (
+            bool(result.diagnostics)
+            or error.startswith(f"{result.file}:")
+            or "cannot read the module" in error
         )
-        if not is_new_error and any(not before.has_gaps for before in earlier):
-            standing.verdict = Verdict.FAIL
-            standing.remark = "the baseline has this checked in full, and now it is not"
-        elif result.verdict == Verdict.FAIL:
-            standing.verdict = Verdict.UNKNOWN
+        if not is_of_module or check.job.is_pytorch or not os.access(check.job.path, os.R_OK):
+            return error
+        options = check.job.options
+        if options.opt and not _answers(options.opt, options.opt_arg):
+            return f"{options.opt} cannot even read an empty module"
+    return None
 
 
-def _keyed(check: Check, results: Sequence[Result]) -> Iterator[tuple[Key, Result]]:
+@functools.cache
+def _answers(program: str, arguments: tuple[str, ...]) -> bool:
+    from mlirguard.pipeline.external import Tool
+
+    return Tool(program, arguments).reprint("") is not None
+
+
+def _named(results: Sequence[Result]) -> Iterator[tuple[str, Result]]:
     seen: Counter[str | None] = Counter()
     for result in results:
         seen[result.entry] += 1
-        number = f"#{seen[result.entry]}" if seen[result.entry] > 1 else ""
-        yield Key(check.module, check.label, (result.entry or "") + number), result
+        yield (result.entry or "") + (f"#{seen[result.entry]}" if seen[result.entry] > 1 else ""), result
 
 
-def _fingerprint(finding: Finding) -> tuple[str, str]:
-    """Without line numbers, comments, spacing, or the numbers that a printer gives to values."""
-    place = finding.allocation or finding.location
-    code = re.sub(r"//.*", "", place.text) if place else ""
-    return finding.rule.value, " ".join(re.sub(r"(%[A-Za-z_]*?)_?\d+\b", r"\1", code).split())
+def _title(module: str, pipeline: str, entry: str = "") -> str:
+    return f"{module}{f' @{entry}' if entry else ''} (pipeline {pipeline})"

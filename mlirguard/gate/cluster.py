@@ -4,31 +4,27 @@ from __future__ import annotations
 
 import os
 import pickle
-import re
-import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Generator, Sequence
-from dataclasses import replace
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mlirguard._version import __version__
 from mlirguard.driver.job import Job
-from mlirguard.gate import dependencies
-from mlirguard.gate.cache import digest
-from mlirguard.gate.remote import Parcel
-from mlirguard.pipeline.loading import named_pipelines
-from mlirguard.results import Gap, GapKind, Result
+from mlirguard.gate import parcels, reads
+from mlirguard.gate.remote import Answer, Parcel, unchecked
+from mlirguard.results import GapKind
 from mlirguard.support.errors import InputError
 
-_INSTALLED = re.compile(r"^/(usr|lib\w*|s?bin)/|/(site|dist)-packages/")
 _CONNECT_SECONDS = 30
+_WORKER_SECONDS = 60
+_POLL_SECONDS = 1
 _servers = threading.local()
 
 
-def run_on_cluster(address: str, jobs: Sequence[Job]) -> Generator[tuple[int, list[Result]], None, None]:
+def run_on_cluster(address: str, jobs: Sequence[Job]) -> reads.Finished:
     try:
         import distributed
     except ImportError:
@@ -39,57 +35,70 @@ def run_on_cluster(address: str, jobs: Sequence[Job]) -> Generator[tuple[int, li
         raise InputError(f"--scheduler {address}: {error}") from None
     with client:
         contents: dict[str, Any] = {}
-        positions = {}
-        for position, job in enumerate(jobs):
-            parcel = _parcel(job)
+        pending: dict[Any, tuple[int, Parcel]] = {}
+
+        def send(position: int, parcel: Parcel) -> None:
             for path, content in parcel.files.items():
                 if content not in contents:
                     # A task, not a scatter, so that the scheduler can make it again when a worker dies.
-                    contents[content] = client.submit(
-                        bytes, Path(path).read_bytes(), key=f"mlirguard-file-{content}"
-                    )
+                    key = f"mlirguard-file-{content}"
+                    contents[content] = client.submit(bytes, Path(path).read_bytes(), key=key)
             needed = [contents[content] for content in parcel.files.values()]
-            positions[client.submit(_check, parcel, *needed, pure=False)] = position
-        for future in distributed.as_completed(list(positions)):
-            job = jobs[positions[future]]
-            try:
-                results = future.result()
-            except Exception as error:
-                reason = f"internal error on the cluster: {type(error).__name__}: {error}"
-                results = [
-                    Result(
-                        job.file, pipeline=job.options.pipeline, gaps=[Gap(GapKind.INTERNAL_ERROR, reason)]
-                    )
-                ]
-            yield positions[future], results
+            pending[client.submit(_check, parcel, *needed, pure=False)] = (position, parcel)
+
+        for position, job in enumerate(jobs):
+            send(position, parcels.first_parcel(job))
+        patience = min(_WORKER_SECONDS, *(job.options.timeout for job in jobs))
+        while pending:
+            future = _first_done(client, list(pending), patience)
+            position, parcel = pending.pop(future)
+            answer = _answer_of(future, jobs[position])
+            if not (missed := parcels.differing(answer.manifest)):
+                here = {(way, name): reads.fingerprint(way, name) for way, name in answer.manifest}
+                yield position, answer.results, here if answer.is_complete else None
+            elif (fuller := parcels.completed(parcel, missed)) != parcel:
+                send(position, fuller)
+            elif paths := [name for _, name in parcels.of_the_user(missed) if os.path.isfile(name)]:
+                reason = f"a machine of the cluster does not have the same {paths[0]}"
+                yield position, unchecked(jobs[position], GapKind.SET_UP, reason).results, None
+            else:
+                yield position, answer.results, None
 
 
-def _parcel(job: Job) -> Parcel:
+def _first_done(client: Any, futures: list[Any], patience: float) -> Any:
+    import distributed
+
+    alone_since = None
+    while True:
+        try:
+            return next(iter(distributed.wait(futures, _POLL_SECONDS, "FIRST_COMPLETED").done))
+        except distributed.TimeoutError:
+            if client.nthreads():
+                alone_since = None
+            elif alone_since is None:
+                alone_since = time.monotonic()
+                print(f"the cluster has no workers; waiting {patience:g} s for one", file=sys.stderr)
+            elif time.monotonic() - alone_since > patience:
+                address = client.scheduler.address
+                raise InputError(
+                    f"--scheduler {address}: the cluster had no workers for {patience:g} s"
+                ) from None
+
+
+def _answer_of(future: Any, job: Job) -> Answer:
     try:
-        code = dependencies.code_of(job)
-    except dependencies.Untraceable:
-        code = []
-    options = job.options
-    tool = shutil.which(options.opt) if options.opt else None
-    if tool and not _INSTALLED.search(os.path.abspath(tool)):
-        job = replace(job, options=replace(options, opt=os.path.join(os.curdir, tool)))
-        code.append(tool)
-    ours = {str(path.parent) for path in named_pipelines().values()}
-    own = [path for path in dependencies.files_of(job) if os.path.dirname(path) not in ours]
-    sent = own + [path for path in code if not _INSTALLED.search(os.path.abspath(path))]
-    # The C library may differ from machine to machine; the compiler may not.
-    installed = [
-        path for path in code if path not in sent and (path == tool or re.search("mlir|llvm", path, re.I))
-    ]
-    return Parcel(
-        job, __version__, os.getcwd(), {p: digest(p) for p in sent}, {p: digest(p) for p in installed}
-    )
+        answer: Answer = future.result()
+    except Exception as error:
+        return unchecked(job, GapKind.SET_UP, f"the cluster failed: {type(error).__name__}: {error}")
+    return answer
 
 
-def _check(parcel: Parcel, *contents: bytes) -> list[Result]:
+def _check(parcel: Parcel, *contents: bytes) -> Answer:
     """On a Dask worker, whose threads must not fork: each has a warm process that does."""
     if getattr(_servers, "process", None) is None or _servers.process.poll() is not None:
-        command = [sys.executable, "-m", "mlirguard.gate.remote"]
+        # With `-m`, the worker's own folder would be searched for imports.
+        program = "import sys; del sys.path[0]; from mlirguard.gate.remote import serve; serve()"
+        command = [sys.executable, "-c", program]
         _servers.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         _servers.holds = set()
     pairs = zip(parcel.files.values(), contents, strict=True)
@@ -97,5 +106,5 @@ def _check(parcel: Parcel, *contents: bytes) -> list[Result]:
     pickle.dump((parcel, new), _servers.process.stdin)
     _servers.process.stdin.flush()
     _servers.holds.update(new)
-    results: list[Result] = pickle.load(_servers.process.stdout)
-    return results
+    answer: Answer = pickle.load(_servers.process.stdout)
+    return answer

@@ -115,12 +115,13 @@ def _checks(settings: dict[str, Any], root: str, opt: str | None) -> Iterator[Ch
         is_file = (
             written is not None
             and written not in loading.named_pipelines()
-            and os.path.isfile(_below(root, written))
+            and (os.path.isfile(_below(root, written)) or os.path.isfile(written))
         )
         pipeline = _below(root, written) if written and is_file else written
         if pipeline is not None:
-            loading.load(pipeline)
-        chosen = replace(options, pipeline=pipeline, timeline=True, past_order=True)
+            with loading.relative_to(root):
+                loading.load(pipeline)
+        chosen = replace(options, pipeline=pipeline, timeline=True, past_order=True, folder=root)
         label = " ".join(filter(None, [f"{group}:" if group else "", *(written or "auto").split()]))
         for module in modules:
             yield Check(Job(_below(root, module), chosen), module, label, budget)

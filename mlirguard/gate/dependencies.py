@@ -1,133 +1,105 @@
-"""Every file whose contents can change the result of a check."""
+"""What can be told of a check's files from its options alone."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import glob
+import importlib.util
 import os
 import re
 import shutil
 import subprocess
-import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from mlirguard import plugins
 from mlirguard.driver.job import Job
 from mlirguard.pipeline import loading
-from mlirguard.support import worker
 from mlirguard.support.errors import InputError
 
-_LOADED = re.compile(r"calling init: (.+)|initialize program: (.+)")
-_LINKED = re.compile(r"=> (/.+) \(0x")
+OWN_PACKAGES = ("mlirguard", "mlirguard.passes")
+PINNED_PACKAGES = ("torch_mlir", "numpy", "ml_dtypes")
 _PROBE_SECONDS = 60
-
-
-class Untraceable(Exception):
-    """What the check depends on cannot be told, so its result must not be reused."""
+_PROBE = b"module {}\n"
 
 
 def files_of(job: Job) -> list[str]:
-    """The module, its data, the pipeline's files, and the user's code; those that exist."""
+    """The module, its data, the pipeline's files, the tool, and the user's code; those that exist."""
     options = job.options
-    found = [job.path, options.against]
-    found += [
-        *job.data_beside(),
-        *(path for path in (options.inputs, options.expect) if isinstance(path, str)),
-    ]
-    found += [*options.shared_lib, options.runtime_lib, *_named_in(options.opt_arg)]
-    if options.pipeline is not None:
-        found += _pipeline_files(options.pipeline)
-    for path in job.python_files:
-        # A pass may import its neighbours as late as it runs.
-        found += [path, *sorted(glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "*.py")))]
+    found = [job.path, options.against, *job.data_beside(), *job.python_files]
+    found += [path for path in (options.inputs, options.expect) if isinstance(path, str)]
+    found += [*options.shared_lib, options.runtime_lib, *named_by(job, [options.pipeline])]
     return [path for path in dict.fromkeys(found) if path and os.path.isfile(path)]
 
 
-def code_of(job: Job) -> list[str]:
-    """The tool, and the libraries, plug-ins and Python modules that the check's own files load."""
+def named_by(job: Job, pipelines: Iterable[str | None]) -> list[str]:
+    """The tool, and the files and folders that its arguments and the pipelines name."""
     options = job.options
-    if job.is_pytorch:
-        raise Untraceable("a PyTorch model can read anything")
-    found = [*_imported_by(tuple(job.python_files))]
-    for library in (*options.shared_lib, options.runtime_lib, *_named_in(options.opt_arg)):
-        if library and not os.path.isfile(library):
-            raise Untraceable(f"{library} is found by a search")
-        found += _linked_to(library) if library else ()
-    if options.opt is not None:
-        found += _loaded_by(options.opt, options.opt_arg)
-    return list(dict.fromkeys(found))
+    words = [*options.opt_arg]
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]):
+            listed = os.fsdecode(Path(word[1:]).read_bytes()).split()
+            words += [each for each in listed if each not in words]
+    found = [shutil.which(options.opt) or options.opt] if options.opt else []
+    for given in filter(None, pipelines):
+        with contextlib.suppress(InputError), loading.relative_to(options.folder):
+            pipeline = loading.load(given)
+            found += pipeline.files
+            words += [value for element in pipeline.elements for value in element.option_values().values()]
+    parts = (part for word in words for part in (word, word.partition("=")[2], *re.split("[=,]", word)))
+    found += [part.strip("\"'@") for part in parts]
+    existing = [path for path in dict.fromkeys(found) if "\0" not in path and os.path.exists(path)]
+    inside = [str(path) for folder in existing for path in sorted(Path(folder).glob("*.mlir"))]
+    return existing + inside
 
 
-def forget() -> None:
-    """The files may have changed since they were last looked at."""
-    for remembered in (_pipeline_files, _imported_by, _loaded_by, _linked_to):
-        remembered.cache_clear()
+def code_near(job: Job) -> list[str]:
+    """The Python modules and packages that the check's own Python files can import as neighbours."""
+    return [str(path) for folder in script_folders(job) for path in _modules_in(Path(folder))]
 
 
-def _named_in(words: tuple[str, ...]) -> list[str]:
-    parts = [
-        part.strip("\"'@")
-        for word in words
-        for part in (word, word.partition("=")[2], *re.split("[=,]", word))
-    ]
-    return [part for part in parts if "\0" not in part and os.path.isfile(part)]
+def script_folders(job: Job) -> list[str]:
+    scripts = [os.path.realpath(p) if os.path.islink(p) else p for p in files_of(job) if p.endswith(".py")]
+    return list(dict.fromkeys(os.path.dirname(path) or os.curdir for path in scripts))
+
+
+def _modules_in(folder: Path) -> Iterator[Path]:
+    yield from sorted(path for path in folder.glob("*.py") if path.is_file())
+    for marker in sorted(folder.glob("*/__init__.py")):
+        if marker.parent.resolve() not in (folder.resolve(), *folder.resolve().parents):
+            yield from _modules_in(marker.parent)
+
+
+def traced(job: Job) -> Job:
+    return replace(job, options=replace(job.options, trace_reads=is_traceable(job)))
+
+
+def is_traceable(job: Job) -> bool:
+    """PyTorch reads files natively, and a script or an interpreter can run anything."""
+    tool = job.options.opt
+    return not job.is_pytorch and (tool is None or _is_compiler(shutil.which(tool)))
 
 
 @functools.cache
-def _pipeline_files(given: str) -> tuple[str, ...]:
-    pipeline = loading.load(given)
-    values = tuple(value for element in pipeline.elements for value in element.option_values().values())
-    libraries = [
-        path for name in pipeline.files for path in glob.glob(os.path.join(glob.escape(name), "*.mlir"))
-    ]
-    return (*pipeline.files, *sorted(libraries), *_named_in(values))
-
-
-@functools.cache
-def _imported_by(paths: tuple[str, ...]) -> list[str]:
-    def load() -> list[str]:
-        before = set(sys.modules)
-        for path in paths:
-            plugins.load_file(path)
-        ours = ("mlirguard", "torch_mlir", "numpy", "ml_dtypes", *sys.stdlib_module_names)
-        new = [
-            module
-            for name, module in sys.modules.items()
-            if name not in before and name.split(".")[0] not in ours
-        ]
-        return sorted(file for module in new if isinstance(file := getattr(module, "__file__", None), str))
-
+def _is_compiler(program: str | None) -> bool:
+    """It prints a module back without the user's arguments, which an interpreter needs for that."""
     try:
-        return worker.run(load, _PROBE_SECONDS) if paths else []
-    except (worker.Stopped, worker.InternalError, InputError) as error:
-        raise Untraceable(str(error)) from None
+        if program is None or not is_native(program):
+            return False
+        command = [program, "--allow-unregistered-dialect"]
+        done = subprocess.run(command, input=_PROBE, capture_output=True, timeout=_PROBE_SECONDS, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return done.returncode == 0 and b"module" in done.stdout
 
 
-@functools.cache
-def _loaded_by(tool: str, arguments: tuple[str, ...]) -> list[str]:
-    """Asks the dynamic loader, which also sees what the tool opens by itself."""
-    program = shutil.which(tool)
-    if program is None or not _is_native(program):
-        raise Untraceable(f"{tool} is a script, which can run anything")
-    traced = _output([program, *arguments], {**os.environ, "LD_DEBUG": "libs"})
-    loaded = [library or shutil.which(other) or other for library, other in _LOADED.findall(traced)]
-    return [program, *_linked_to(program), *sorted(path for path in set(loaded) if os.path.isfile(path))]
-
-
-@functools.cache
-def _linked_to(path: str) -> list[str]:
-    return _LINKED.findall(_output(["ldd", os.path.abspath(path)], None)) if _is_native(path) else []
-
-
-def _is_native(path: str) -> bool:
+def is_native(path: str) -> bool:
     with open(path, "rb") as file:
         return file.read(4) == b"\x7fELF"
 
 
-def _output(command: list[str], environment: dict[str, str] | None) -> str:
-    try:
-        done = subprocess.run(
-            command, input=b"", capture_output=True, env=environment, timeout=_PROBE_SECONDS, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Untraceable(str(error)) from None
-    return os.fsdecode(done.stdout + done.stderr)
+def folders_of(package: str) -> list[Path]:
+    spec = importlib.util.find_spec(package)
+    folders = sorted(Path(folder) for folder in (spec.submodule_search_locations or () if spec else ()))
+    # An editable install also lists the whole checkout, with its environments and modules.
+    return [folder for folder in folders if not any(folder in other.parents for other in folders)]

@@ -14,9 +14,9 @@ from typing import Any
 from mlirguard._version import __version__
 from mlirguard.driver.batch import run_job, warm_up
 from mlirguard.driver.job import Job
-from mlirguard.gate.cache import digest
+from mlirguard.gate import reads
 from mlirguard.report.json import result_from_json, result_to_json
-from mlirguard.results import Result, Verdict
+from mlirguard.results import Gap, GapKind, Result
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,17 @@ class Parcel:
     # Digests by path: of the files that are sent along, and of those that the machine must have.
     files: dict[str, str]
     installed: dict[str, str]
+    # Where each symbolic link among the files leads, and the folders to make even if they stay empty.
+    links: dict[str, str]
+    folders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    results: list[Result]
+    # What the check read, by the gate's own paths; as far as it is known.
+    manifest: reads.Manifest
+    is_complete: bool
 
 
 def serve() -> None:
@@ -42,41 +53,62 @@ def serve() -> None:
             for name, content in contents.items():
                 Path(store, name).write_bytes(content)
                 Path(store, name).chmod(0o500)
-            pickle.dump(_unpack_and_run(parcel, store), sys.stdout.buffer)
+            pickle.dump(_unpack_and_run(parcel, os.path.realpath(store)), sys.stdout.buffer)
             sys.stdout.buffer.flush()
 
 
-def _unpack_and_run(parcel: Parcel, store: str) -> list[Result]:
+def unchecked(job: Job, kind: GapKind, reason: str) -> Answer:
+    return Answer([Result(job.file, pipeline=job.options.pipeline, gaps=[Gap(kind, reason)])], {}, False)
+
+
+def _unpack_and_run(parcel: Parcel, store: str) -> Answer:
     job = parcel.job
-    other = [
-        path
-        for path, content in parcel.installed.items()
-        if not os.path.isfile(path) or digest(path) != content
-    ]
+    other = [p for p, known in parcel.installed.items() if not os.path.isfile(p) or reads.digest(p) != known]
     if other or parcel.version != __version__:
         needed = other[0] if other else f"mlirguard {parcel.version}"
-        reason = f"a machine of the cluster does not have the same {needed}"
-        return [Result(job.file, pipeline=job.options.pipeline, verdict=Verdict.ERROR, errors=[reason])]
+        return unchecked(job, GapKind.SET_UP, f"a machine of the cluster does not have the same {needed}")
     with tempfile.TemporaryDirectory(dir=store) as root:
-        libraries = []
-        for path, content in parcel.files.items():
-            target = Path(root + os.path.normpath(os.path.join(parcel.folder, path)))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                os.link(Path(store, content), target)
-            libraries += [str(target.parent)] if ".so" in target.suffixes else []
-        os.makedirs(root + parcel.folder, exist_ok=True)
+        libraries = _unpack(parcel, store, root)
         os.chdir(root + parcel.folder)
         inherited = os.environ.get("LD_LIBRARY_PATH", "")
         os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [*libraries, inherited]))
         try:
-            moves = {path: root + path for path in parcel.files if os.path.isabs(path)}
+            absolute = filter(os.path.isabs, [*parcel.files, *parcel.links])
+            moves = {path: root + path for path in absolute}
             options = {f.name: _replaced(getattr(job.options, f.name), moves) for f in fields(job.options)}
-            results = run_job(Job(_replaced(job.file, moves), replace(job.options, **options)))
+            options["folder"] = root * os.path.isabs(job.options.folder) + job.options.folder
+            job = replace(job, file=_replaced(job.file, moves), options=replace(job.options, **options))
+            results = run_job(job)
+            manifest, is_complete = reads.manifest_of(job, results)
         finally:
             os.environ["LD_LIBRARY_PATH"] = inherited
             os.chdir(store)
-    return [result_from_json(_replaced(result_to_json(result), {root: ""})) for result in results]
+    return Answer(
+        [result_from_json(_replaced(result_to_json(result), {root: ""})) for result in results],
+        {(way, name.removeprefix(root)): known for (way, name), known in manifest.items()},
+        is_complete,
+    )
+
+
+def _unpack(parcel: Parcel, store: str, root: str) -> list[str]:
+    """Gives the folders that hold libraries."""
+
+    def placed(path: str) -> Path:
+        target = Path(root + os.path.normpath(os.path.join(parcel.folder, path)))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return target
+
+    for folder in (os.curdir, *parcel.folders):
+        placed(folder).mkdir(exist_ok=True)
+    for path, content in parcel.files.items():
+        with contextlib.suppress(FileExistsError):
+            os.link(Path(store, content), placed(path))
+    for path, real in parcel.links.items():
+        with contextlib.suppress(FileExistsError):
+            placed(path).symlink_to(placed(real))
+    return [
+        str(placed(path).parent) for path in (*parcel.files, *parcel.links) if ".so" in Path(path).suffixes
+    ]
 
 
 def _replaced(value: Any, moves: dict[str, str]) -> Any:
@@ -86,7 +118,3 @@ def _replaced(value: Any, moves: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {key: _replaced(item, moves) for key, item in value.items()}
     return type(value)(_replaced(item, moves) for item in value) if isinstance(value, list | tuple) else value
-
-
-if __name__ == "__main__":
-    serve()

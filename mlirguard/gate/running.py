@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+from mlirguard.driver.batch import available_cores, run_jobs
 from mlirguard.driver.job import Job
-from mlirguard.gate import dependencies
+from mlirguard.gate import dependencies, reads
 from mlirguard.gate.baseline import Baseline
 from mlirguard.gate.cache import Cache, key_of
 from mlirguard.gate.config import Check
-from mlirguard.report.outcome import Outcome, Shard, Standing
+from mlirguard.report.outcome import Outcome
 from mlirguard.results import Finding, Result, Rule, Stage, Verdict
 
-# Gives each job's position and results, in any order.
-Executor = Callable[[Sequence[Job]], Generator[tuple[int, list[Result]], None, None]]
+Executor = Callable[[Sequence[Job]], reads.Finished]
 
 
 @dataclass
@@ -26,55 +26,56 @@ class Done:
     cached: bool
 
 
-def shard_of(checks: list[Check], index: int, count: int) -> tuple[list[Check], Shard]:
-    plan = hashlib.sha256(repr([(check.module, check.label) for check in checks]).encode()).hexdigest()[:16]
-    return checks[index - 1 :: count], Shard(index, count, plan)
+def executor(scheduler: str | None, workers: int | None) -> Executor:
+    """On the Dask cluster at that address, or else in workers on this machine."""
+    if scheduler is None:
+        return functools.partial(_run_here, workers or available_cores())
+    from mlirguard.gate.cluster import run_on_cluster
+
+    return functools.partial(run_on_cluster, scheduler)
+
+
+def _run_here(workers: int, jobs: Sequence[Job]) -> reads.Finished:
+    with contextlib.closing(run_jobs(jobs, workers)) as finished:
+        for position, results in finished:
+            manifest, is_complete = reads.manifest_of(jobs[position], results)
+            yield position, results, manifest if is_complete else None
 
 
 def run(
-    checks: Sequence[Check], execute: Executor, cache: Cache | None, announce: Callable[[Done], None]
+    checks: Sequence[Check],
+    execute: Executor,
+    cache: Cache | None,
+    announce: Callable[[Done], None],
+    past_faults: bool,
 ) -> list[Done]:
     """In the order of `checks`; `announce` hears of each as it ends."""
-    dependencies.forget()
-    keys = [key_of(check.job) if cache else None for check in checks]
+    jobs = [
+        replace(check.job, options=replace(check.job.options, past_faults=past_faults)) for check in checks
+    ]
     done: dict[int, Done] = {}
 
     def finish(position: int, results: list[Result], cached: bool) -> None:
-        done[position] = Done(
-            checks[position], [_within_budget(r, checks[position]) for r in results], cached
-        )
+        check = checks[position]
+        done[position] = Done(check, [_within_budget(result, check) for result in results], cached)
         announce(done[position])
 
+    keys = [key_of(job) for job in jobs] if cache else []
     for position, key in enumerate(keys):
-        if cache and key and (results := cache.get(key)):
+        if cache and (results := cache.get(key)):
             finish(position, results, True)
-    left = [position for position in range(len(checks)) if position not in done]
-    if left:
-        with contextlib.closing(execute([checks[position].job for position in left])) as finished:
-            for number, results in finished:
-                key = keys[left[number]]
-                # A file that changed while it was being checked has no result under either key.
-                if cache and key and key == key_of(checks[left[number]].job):
-                    cache.put(key, results)
+    if left := [position for position in range(len(checks)) if position not in done]:
+        waiting = [dependencies.traced(jobs[position]) if cache else jobs[position] for position in left]
+        with contextlib.closing(execute(waiting)) as finished:
+            for number, results, manifest in finished:
+                if cache and manifest is not None and (key := keys[left[number]]) == key_of(waiting[number]):
+                    cache.put(key, results, manifest)
                 finish(left[number], results, False)
     return [done[position] for position in range(len(checks))]
 
 
-def judge(finished: Sequence[Done], baseline: Baseline, shard: Shard | None = None) -> Outcome:
-    standings: list[Standing] = []
-    fixed: list[str] = []
-    for done in finished:
-        more, mended = baseline.judge(done.check, done.results, done.cached)
-        standings += more
-        fixed += mended
-    return Outcome(standings, True, fixed, shard)
-
-
-def baseline_of(finished: Sequence[Done]) -> Baseline:
-    baseline = Baseline()
-    for done in finished:
-        baseline.record(done.check, done.results)
-    return baseline
+def judge(finished: Sequence[Done], baseline: Baseline) -> Outcome:
+    return Outcome.joined(baseline.judge(done.check, done.results, done.cached) for done in finished)
 
 
 def _within_budget(result: Result, check: Check) -> Result:

@@ -18,7 +18,7 @@ from mlirguard.pipeline.builtin import last_words
 from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
 from mlirguard.results import Note, Rule
-from mlirguard.support import worker
+from mlirguard.support import tracing, worker
 from mlirguard.support.errors import InputError, Unsupported
 
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
@@ -170,6 +170,7 @@ class Tool:
                 encoding="utf-8",
                 errors="replace",
                 timeout=timeout or self.timeout,
+                env=tracing.tool_environment(),
                 preexec_fn=worker.die_with_parent,
                 check=False,
             )
@@ -177,7 +178,7 @@ class Tool:
             return _Reply(None)
         except OSError as error:
             raise InputError(f"--opt {self.program}: cannot be run: {error.strerror}") from None
-        return _Reply(done.returncode, done.stdout, done.stderr)
+        return _Reply(done.returncode, done.stdout, tracing.after_tool(done.stderr))
 
 
 def _flags(elements: Sequence[Element]) -> list[str]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,10 @@ from mlirguard.support.files import read_text
 _REPRODUCER = re.compile(r'mlir_reproducer\s*:\s*\{.*?\bpipeline\s*:\s*"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _OLD_REPRODUCER = re.compile(r"^// configuration:(.*)$", re.MULTILINE)
 _SCHEDULE = re.compile(r"^\s*transform\.named_sequence\b", re.MULTILINE)
+_PATH_VALUE = re.compile(r"""(?<=[=,"'{])[^\s=,{}"']*[./][^\s=,{}"']*""")
+
+# What the paths in a pipeline start from.
+_base = Path()
 
 
 class Pipeline(NamedTuple):
@@ -35,6 +41,17 @@ def named_pipelines() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(spec.origin).parent.glob("*.pipeline"))}
 
 
+@contextlib.contextmanager
+def relative_to(folder: str) -> Iterator[None]:
+    """Take the paths in a pipeline from `folder`, and not from the current one."""
+    global _base
+    before, _base = _base, Path(folder)
+    try:
+        yield
+    finally:
+        _base = before
+
+
 def load(given: str) -> Pipeline:
     files: list[str] = []
     if given not in named_pipelines() and os.path.exists(given):
@@ -44,7 +61,7 @@ def load(given: str) -> Pipeline:
     elif not given.strip():
         raise InputError("the pipeline is empty; `none` runs no pass")
     else:
-        elements = _expand(syntax.parse(given), Path(), files)
+        elements = _expand(syntax.parse(given), _base, files)
     return Pipeline(given, tuple(elements), tuple(dict.fromkeys(files)))
 
 
@@ -87,12 +104,17 @@ def _expand(written: list[Element], folder: Path, files: list[str]) -> list[Elem
             elements.append(replace(element, libraries=libraries))
             libraries = () if "entry-point" not in element.options else libraries
         else:
-            elements.append(element)
+            elements.append(replace(element, options=_PATH_VALUE.sub(_rebased, element.options)))
     return elements
 
 
+def _rebased(value: re.Match[str]) -> str:
+    """Only the pass knows which of its options are paths, so any that names a file is taken for one."""
+    return str(_base / value[0]) if _base != Path() and os.path.isfile(_base / value[0]) else value[0]
+
+
 def _library(path: str, folder: Path) -> str:
-    for candidate in (folder / path, Path(path)):
+    for candidate in (folder / path, _base / path):
         if path and candidate.exists():
             return str(candidate)
     raise InputError(f"transform-preload-library: no such file: '{path}'")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mlirguard.report.outcome import Outcome
+from mlirguard.report.paths import anchored, in_repository
 from mlirguard.report.text import culprit, printable, title
 from mlirguard.results import Location, Verdict
 
@@ -11,7 +12,6 @@ def render(outcome: Outcome) -> str:
     commands = []
     for standing in outcome.standings:
         result = standing.result
-        top = Location(result.file, result.chunk_line or 1, 1)
         for finding in standing.new_findings:
             lines = [
                 finding.message,
@@ -20,15 +20,24 @@ def render(outcome: Outcome) -> str:
                 f"in {title(result)}",
             ]
             commands.append(
-                _error(finding.location or top, finding.rule.value, "\n".join(filter(None, lines)))
+                _error(anchored(finding.location, result), finding.rule.value, "\n".join(filter(None, lines)))
             )
         if standing.verdict != Verdict.PASS and not standing.new_findings:
-            commands.append(_error(top, result.verdict.value, f"{standing.explanation}\nin {title(result)}"))
+            commands.append(
+                _error(
+                    anchored(None, result),
+                    result.verdict.value,
+                    f"{standing.explanation}\nin {title(result)}",
+                )
+            )
+    commands += [
+        f"::warning title=mlirguard gone::{_escaped(line)} is no longer checked\n" for line in outcome.gone
+    ]
     return "".join(commands)
 
 
 def _error(place: Location, heading: str, message: str) -> str:
-    file = _escaped(place.file).replace(":", "%3A").replace(",", "%2C")
+    file = _escaped(in_repository(place.file) or place.file).replace(":", "%3A").replace(",", "%2C")
     properties = f"file={file},line={place.line},col={place.column},title=mlirguard {heading}"
     return f"::error {properties}::{_escaped(message)}\n"
 

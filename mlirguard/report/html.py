@@ -24,6 +24,7 @@ def render(outcome: Outcome) -> str:
     numbered = list(enumerate(outcome.standings))
     numbered.sort(key=lambda item: (item[1].verdict == Verdict.PASS, not item[1].is_tolerated))
     fixed = "".join(f"<li>{_text(line)}</li>" for line in outcome.fixed)
+    gone = "".join(f"<li>{_text(line)}</li>" for line in outcome.gone)
     return "\n".join(
         [
             '<!doctype html><html lang="en"><meta charset="utf-8">',
@@ -33,6 +34,7 @@ def render(outcome: Outcome) -> str:
             f"<h1>mlirguard {_badge(outcome.verdict.value)}</h1><p>{outcome.tally()}</p>",
             *_matrix(outcome.standings),
             f"<h2>Fixed</h2><ul>{fixed}</ul>" if fixed else "",
+            f"<h2>Gone</h2><ul>{gone}</ul>" if gone else "",
             "<h2>Results</h2>",
             *(line for number, standing in numbered for line in _result(number, standing)),
             f"<footer>mlirguard {__version__}</footer></html>\n",

@@ -38,7 +38,11 @@ def render(outcome: Outcome) -> str:
         "results": results,
     }
     if outcome.is_gate:
-        document["gate"] = {"fixed": outcome.fixed, "shard": outcome.shard and asdict(outcome.shard)}
+        document["gate"] = {
+            "fixed": outcome.fixed,
+            "gone": outcome.gone,
+            "shard": outcome.shard and asdict(outcome.shard),
+        }
         for result, standing in zip(results, outcome.standings, strict=True):
             result["gate"] = {key: getattr(standing, key) for key in ("verdict", "known", "remark", "cached")}
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
@@ -52,7 +56,13 @@ def parse(text: str, name: str) -> Outcome:
         standings = [_standing(result) for result in document["results"]]
         if (gate := document.get("gate")) is None:
             return Outcome(standings)
-        return Outcome(standings, True, list(gate["fixed"]), gate["shard"] and Shard(**gate["shard"]))
+        return Outcome(
+            standings,
+            True,
+            list(gate["fixed"]),
+            gate["shard"] and Shard(**gate["shard"]),
+            list(gate.get("gone", ())),
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{name}: is not a JSON report of mlirguard ({error!r:.100})") from None
 

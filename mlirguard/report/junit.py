@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from xml.etree import ElementTree
 
 from mlirguard.report.outcome import Outcome, Standing
@@ -14,11 +15,18 @@ _COUNTED = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 def render(outcome: Outcome) -> str:
     root = ElementTree.Element("testsuites", name="mlirguard")
     suites: dict[str, ElementTree.Element] = {}
+    seen: Counter[tuple[str, str]] = Counter()
     for standing in outcome.standings:
         name = printable(standing.result.pipeline or "no pipeline")
         if name not in suites:
             suites[name] = ElementTree.SubElement(root, "testsuite", name=name)
-        suites[name].append(_case(standing))
+        case = _case(standing)
+        # GitLab keeps only the first case of a name, whichever suite it is in.
+        key = (case.attrib["classname"], case.attrib["name"])
+        seen[key] += 1
+        if seen[key] > 1:
+            case.set("name", f"{key[1]} #{seen[key]}")
+        suites[name].append(case)
     for group in (root, *suites.values()):
         group.set("tests", str(len(group.findall(".//testcase"))))
         for tag, attribute in _COUNTED.items():
@@ -30,6 +38,7 @@ def render(outcome: Outcome) -> str:
 def _case(standing: Standing) -> ElementTree.Element:
     result = standing.result
     name = (result.entry or "module") + (f":{result.chunk_line}" if result.chunk_line else "")
+    name += f" [{' '.join(result.pipeline.split())}]" if result.pipeline else ""
     seconds = f"{sum(result.timings.values()):.3f}"
     case = ElementTree.Element(
         "testcase", classname=printable(result.file), name=printable(name), time=seconds

@@ -28,8 +28,9 @@ def render(outcome: Outcome) -> str:
         lines += ["| Rule | Where | Entry | Pipeline | Pass | What |", "|---|---|---|---|---|---|"]
         lines += [f"| {' | '.join(map(_code, row))} |" for row in rows[:_MOST_ROWS]]
         lines += ["", f"And {len(rows) - _MOST_ROWS} more.", ""] if len(rows) > _MOST_ROWS else [""]
-    if outcome.fixed:
-        lines += ["### Fixed", "", *(f"- {_code(line)}" for line in outcome.fixed[:_MOST_ROWS]), ""]
+    for heading, items in (("Fixed", outcome.fixed), ("Gone", outcome.gone)):
+        if items:
+            lines += [f"### {heading}", "", *(f"- {_code(line)}" for line in items[:_MOST_ROWS]), ""]
     return "\n".join(lines) + "\n"
 
 

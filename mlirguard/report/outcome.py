@@ -21,9 +21,13 @@ class Standing:
 
     @property
     def new_findings(self) -> list[Finding]:
-        return [
-            finding for position, finding in enumerate(self.result.findings) if position not in self.known
-        ]
+        """Of those that one op shows on one input after another, only the first."""
+        first: dict[object, Finding] = {}
+        for position, f in enumerate(self.result.findings):
+            if position not in self.known:
+                place = (f.rule, f.location, f.allocation, f.pass_name, str(f.details.get("output")))
+                first.setdefault(place if f.input_kind else position, f)
+        return list(first.values())
 
     @property
     def is_tolerated(self) -> bool:
@@ -44,7 +48,7 @@ class Shard:
     # From 1.
     index: int
     count: int
-    # A digest of the whole list of checks, which all shards of one gate share.
+    # A digest of the whole gate's files and options, which all shards of one gate share.
     plan: str
 
 
@@ -55,6 +59,17 @@ class Outcome:
     # What the baseline lists and this run no longer found, a line each.
     fixed: list[str] = field(default_factory=list)
     shard: Shard | None = None
+    # The modules and entries that the baseline knows and the gate no longer has.
+    gone: list[str] = field(default_factory=list)
+
+    @classmethod
+    def joined(cls, parts: Iterable[Outcome]) -> Outcome:
+        whole = cls([], is_gate=True)
+        for part in parts:
+            whole.standings += part.standings
+            whole.fixed += part.fixed
+            whole.gone += [line for line in part.gone if line not in whole.gone]
+        return whole
 
     @classmethod
     def of(cls, results: Iterable[Result]) -> Outcome:

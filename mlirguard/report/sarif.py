@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from mlirguard._version import __version__
 from mlirguard.report.outcome import Outcome, Standing
+from mlirguard.report.paths import anchored, in_repository
 from mlirguard.report.text import culprit, title
 from mlirguard.results import Finding, Location, Rule, Verdict
 
@@ -37,33 +40,55 @@ _DESCRIPTIONS = {
     Rule.EXPECTATION: "The findings differ from those that the file expects.",
     _UNCHECKED: "The module could not be checked.",
 }
+_HELP = "`mlirguard check` on this module, with the same pipeline, shows the notes and the guilty pass."
+_UNCHECKED_HELP = "The message says what stood in the way. What was not checked never passes."
 
 
 def render(outcome: Outcome) -> str:
-    rules = [{"id": str(rule), "shortDescription": {"text": text}} for rule, text in _DESCRIPTIONS.items()]
+    seen: Counter[str] = Counter()
+    results = [result for standing in outcome.standings for result in _results(standing, seen)]
+    for result in results if outcome.is_gate else ():
+        result["baselineState"] = "new"
+    rules = [_rule(str(rule), text) for rule, text in _DESCRIPTIONS.items()]
     run = {
         "tool": {"driver": {"name": "mlirguard", "version": __version__, "rules": rules}},
-        "results": [
-            result for standing in outcome.standings for result in _results(standing, outcome.is_gate)
-        ],
+        "results": results,
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _results(standing: Standing, is_gate: bool) -> list[dict[str, Any]]:
+def _rule(name: str, text: str) -> dict[str, Any]:
+    return {
+        "id": name,
+        "shortDescription": {"text": text},
+        "fullDescription": {"text": text},
+        "help": {"text": f"{text} {_UNCHECKED_HELP if name == _UNCHECKED else _HELP}"},
+    }
+
+
+def _results(standing: Standing, seen: Counter[str]) -> list[dict[str, Any]]:
+    """What the baseline knows is left out: GitHub ignores `suppressions`, and would open an alert."""
     results = []
-    for position, finding in enumerate(standing.result.findings):
-        results.append(_finding(finding, standing))
-        if is_gate:
-            results[-1]["baselineState"] = "unchanged" if position in standing.known else "new"
-        if position in standing.known:
-            results[-1]["suppressions"] = [{"kind": "external", "justification": "in the baseline"}]
-    if standing.verdict != Verdict.PASS and not standing.new_findings:
+    for finding in standing.new_findings:
+        code = finding.location.text if finding.location else ""
+        results.append(_finding(finding, standing) | _fingerprint(standing, finding.rule.value, code, seen))
+    if standing.verdict != Verdict.PASS and not results:
         message = _message(f"{title(standing.result)}: {standing.explanation}")
         place = _location(None, standing)
-        results.append({"ruleId": _UNCHECKED, "level": "error", "message": message, "locations": [place]})
+        result = {"ruleId": _UNCHECKED, "level": "error", "message": message, "locations": [place]}
+        results.append(result | _fingerprint(standing, _UNCHECKED, "", seen))
     return results
+
+
+def _fingerprint(standing: Standing, rule: str, code: str, seen: Counter[str]) -> dict[str, Any]:
+    """The same after lines have moved and values were renamed. GitHub reads only this key."""
+    result = standing.result
+    words = re.sub(r"%[\w$.#-]+|//.*", "", code).split()
+    parts = [in_repository(result.file), result.entry, result.pipeline, rule, words]
+    digest = hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    seen[digest] += 1
+    return {"partialFingerprints": {"primaryLocationLineHash": f"{digest}:{seen[digest]}"}}
 
 
 def _finding(finding: Finding, standing: Standing) -> dict[str, Any]:
@@ -88,8 +113,10 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _location(location: Location | None, standing: Standing) -> dict[str, Any]:
-    path = Path(location.file if location else standing.result.file)
-    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
-    line, column = (location.line, location.column) if location else (standing.result.chunk_line or 1, 1)
-    region = {"startLine": max(line, 1), "startColumn": max(column, 1)}
+    place = anchored(location, standing.result)
+    relative = in_repository(place.file)
+    uri = quote(relative, errors="surrogateescape") if relative else Path(place.file).absolute().as_uri()
+    line, column = max(place.line, 1), max(place.column, 1)
+    end = max(len(place.text), column) + 1
+    region = {"startLine": line, "startColumn": column, "endLine": line, "endColumn": end}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

@@ -10,7 +10,7 @@ import click
 
 from mlirguard.report.outcome import Outcome, Standing
 from mlirguard.results import CHECK_STAGES, Finding, Location, Result, Status, Verdict
-from mlirguard.support.wording import counted
+from mlirguard.support.wording import counted, inert
 
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "red", Verdict.UNKNOWN: "yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -23,8 +23,8 @@ def render_result(result: Result, timing: bool = False) -> str:
     if result.verdict == Verdict.ERROR and result.entry is None:
         return "\n".join(lines)
     verdict = click.style(f"{result.verdict}:", fg=_COLOURS[result.verdict], bold=True)
-    lines.append(f"{verdict} {printable(title(result))}")
-    lines += [f"  {label:<8} {printable(text)}" for label, text in facts(result)]
+    lines.append(f"{verdict} {_shown(title(result))}")
+    lines += [f"  {label:<8} {_shown(text)}" for label, text in facts(result)]
     if timing:
         lines.append(
             "  cpu      " + ", ".join(f"{step} {seconds:.2f} s" for step, seconds in result.timings.items())
@@ -54,7 +54,7 @@ def render_problems(result: Result) -> Iterator[str]:
 def render_standing(standing: Standing) -> str:
     """One line for the gate's log."""
     label = click.style(f"{standing.label:<7}", fg=_COLOURS[standing.verdict])
-    return f"{label} {printable(title(standing.result))}{' (cached)' if standing.cached else ''}"
+    return f"{label} {_shown(title(standing.result))}{' (cached)' if standing.cached else ''}"
 
 
 def render_gate(outcome: Outcome) -> Iterator[str]:
@@ -64,9 +64,12 @@ def render_gate(outcome: Outcome) -> Iterator[str]:
             notes = [*standing.result.notes, *filter(None, [standing.remark])]
             yield render_result(replace(standing.result, findings=standing.new_findings, notes=notes))
     for line in outcome.fixed:
-        yield f"{click.style('fixed:', fg='green', bold=True)} {printable(line)}"
+        yield f"{click.style('fixed:', fg='green', bold=True)} {_shown(line)}"
     if outcome.fixed:
         yield "run `mlirguard gate --update-baseline` to keep what got fixed from coming back"
+    for line in outcome.gone:
+        label = click.style("gone:", fg="yellow", bold=True)
+        yield f"{label} {_shown(line)} is in the baseline, and is no longer checked"
     verdict = click.style(outcome.verdict.value, fg=_COLOURS[outcome.verdict], bold=True)
     cached = sum(standing.cached for standing in outcome.standings)
     shard = f" of shard {outcome.shard.index}/{outcome.shard.count}" if outcome.shard else ""
@@ -125,19 +128,23 @@ def _finding(finding: Finding, file: str) -> Iterator[str]:
     if finding.diff or finding.inner_pass:
         yield from _diagnostic("note", culprit(finding), None, None)
     for line in (finding.diff or "").splitlines():
-        yield "  " + click.style(printable(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        yield "  " + click.style(_shown(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
 
 
 def _diagnostic(kind: str, message: str, location: Location | None, file: str | None) -> list[str]:
     place = f"{location or file}: " if location or file else ""
     label = click.style(f"{kind}:", fg="red" if kind == "error" else "cyan", bold=True)
-    lines = [f"{click.style(printable(place), bold=True)}{label} {printable(message)}"]
+    lines = [f"{click.style(_shown(place), bold=True)}{label} {_shown(message)}"]
     if location and location.text.strip():
-        lines.append(printable(location.text))
+        lines.append(_shown(location.text))
         before = location.text.encode()[: max(location.column - 1, 0)].decode(errors="ignore")
         if len(before) < len(location.text):
             lines.append(re.sub(r"[^\t]", " ", before) + click.style("^", fg="green", bold=True))
     return lines
+
+
+def _shown(text: str) -> str:
+    return inert(printable(text))
 
 
 def printable(text: str) -> str:

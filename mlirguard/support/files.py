@@ -84,7 +84,8 @@ def write_whole(path: str | Path, content: str | bytes) -> None:
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         if _is_stream(Path(path)):
-            Path(path).write_bytes(data)
+            with contextlib.suppress(BrokenPipeError):
+                Path(path).write_bytes(data)
             return
         target = Path(path).resolve()
         draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.tmp")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 
@@ -19,3 +20,8 @@ def nearest(word: str, choices: Sequence[str]) -> str:
 
     close = difflib.get_close_matches(word, choices, 1, cutoff=0.5)
     return f"; did you mean '{close[0]}'?" if close else f"; the choices are {', '.join(choices)}"
+
+
+def inert(text: str) -> str:
+    """GitHub Actions obeys a line of a log that starts with `::`, and `##[` anywhere in one."""
+    return re.sub(r"(?m)^(\s*)::", r"\1\\::", text).replace("##[", "##\\[")

@@ -17,12 +17,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, NoReturn, TypeVar
 
+from mlirguard.support import float_mode
 from mlirguard.support.errors import InputError, Unsupported
 
 T = TypeVar("T")
 
 _HEADER = struct.Struct("<Q")
 _OUTPUT_KEPT = 1 << 16
+_STATUS_LOST = -1
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
 
@@ -54,6 +56,12 @@ def report_progress(value: object) -> None:
         _send(_upstream, ("progress", value))
 
 
+def tell_top(value: object) -> None:
+    """Add to `told` in every process above this one. Does nothing outside a child."""
+    if _upstream is not None:
+        _send(_upstream, ("told", value))
+
+
 def reset_deadline(timeout: float | None) -> None:
     """Give this child `timeout` seconds from now. Does nothing outside a child."""
     if _upstream is not None:
@@ -71,6 +79,7 @@ class Child(Generic[T]):
 
     def __init__(self, function: Callable[[], T], timeout: float | None = None) -> None:
         self.progress: list[Any] = []
+        self.told: list[Any] = []
         self._allow(timeout)
         self._received = bytearray()
         self._output = bytearray()
@@ -123,7 +132,10 @@ class Child(Generic[T]):
             # A child that closed its pipe is already exiting, and keeps its own status.
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
-            self._status = os.waitpid(self.pid, 0)[1]
+            try:
+                self._status = os.waitpid(self.pid, 0)[1]
+            except ChildProcessError:
+                self._status = _STATUS_LOST
         if self._printed in self._open:
             os.set_blocking(self._printed, False)
             with contextlib.suppress(BlockingIOError):
@@ -163,6 +175,9 @@ class Child(Generic[T]):
             del self._received[:end]
             if kind == "progress":
                 self.progress.append(value)
+            elif kind == "told":
+                self.told.append(value)
+                tell_top(value)
             elif kind == "deadline":
                 self._allow(value)
             else:
@@ -173,6 +188,8 @@ class Child(Generic[T]):
         number = None
         if self._timed_out:
             description = f"ran out of time ({self._timeout:.3g} s)"
+        elif self._status == _STATUS_LOST:
+            description = "died (how is not known, since this program ignores SIGCHLD)"
         elif os.WIFSIGNALED(self._status):
             number = os.WTERMSIG(self._status)
             description = f"died with {signal_name(number)}"
@@ -222,6 +239,8 @@ def _be_child(function: Callable[[], object], parent: int, messages: int, printe
         # Ctrl-C reaches the whole process group, but only the top process decides what it means.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        float_mode.reset()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if "faulthandler" in sys.modules:
             sys.modules["faulthandler"].disable()

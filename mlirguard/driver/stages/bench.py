@@ -24,6 +24,14 @@ class Bench:
         self.variations: dict[str, None] = {}
         # A fault or an unfinished run has ended the runs.
         self.is_over = False
+        # They went on after a fault, so not all of them were compared.
+        self.has_resumed = False
+
+    def goes_on(self) -> bool:
+        """To the next inputs. Behind a fault that a baseline knows, they may show one that it does not."""
+        if self.is_over and self.subject.options.past_faults and not self.execution.gaps:
+            self.is_over, self.has_resumed = False, True
+        return not self.is_over
 
     def report(self, findings: Iterable[Finding], witness: Attempt | None = None) -> None:
         """Record what is not ignored, each finding with its own stage."""

@@ -37,8 +37,9 @@ def run_and_compare(subject: Subject) -> list[StageReport]:
         else:
             _try_trials(bench)
             for seek in _SEEKERS:
-                if not bench.is_over:
+                if bench.goes_on():
                     seek(bench)
+            bench.is_over |= bench.has_resumed
             conclude(bench)
     except UndefinedBehaviour as undefined:
         said = undefined_source(subject, undefined)
@@ -71,7 +72,7 @@ def excuse_undefined_source(subject: Subject) -> StageReport | None:
 
 def _try_trials(bench: Bench) -> None:
     trials, count = bench.oracle.trials(), 0
-    while not bench.is_over:
+    while bench.goes_on():
         try:
             with bench.subject.watch.step("reference"):
                 trial = next(trials, None)

@@ -69,8 +69,7 @@ def test_sarif_has_every_rule_and_no_link_from_the_users_text(outcome):
     assert {rule["id"] for rule in run["tool"]["driver"]["rules"]} == {*Rule, "unchecked"}
     assert [(r["ruleId"], r.get("baselineState")) for r in run["results"]] == [
         ("leak", "new"),
-        ("unchecked", None),
-        ("leak", "unchanged"),
+        ("unchecked", "new"),
     ]
     first = run["results"][0]
     assert r"\[b\](c) {{0}}" in first["message"]["text"]
