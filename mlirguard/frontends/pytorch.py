@@ -78,7 +78,7 @@ def _imported(model: Any, args: tuple[Any, ...], dynamic_shapes: Any) -> str:
         __slots__ = ()
 
         def get_node_location(self, node: Any) -> Any:
-            return _python_line(node, context)
+            return _in_its_module(node, _python_line(node, context), context)
 
     context = ir.Context()
     torch_dialect.register_dialect(context)
@@ -115,6 +115,14 @@ def _python_line(node: Any, context: Any) -> Any:
             code = linecache.getline(file, int(line))
             return ir.Location.file(shown, int(line), len(code) - len(code.lstrip()) + 1, context)
     return None
+
+
+def _in_its_module(node: Any, line: Any, context: Any) -> Any:
+    """Layers share their lines, so the location is named after the module: `layers.6.norm (RMSNorm)`."""
+    from torch_mlir import ir
+
+    path, kind = [("", ""), *(node.meta.get("nn_module_stack") or {}).values()][-1]
+    return ir.Location.name(f"{path} ({str(kind).rpartition('.')[2]})", line, context) if path else line
 
 
 def _to_numpy(tensor: Any) -> Array:

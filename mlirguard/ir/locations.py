@@ -89,6 +89,11 @@ def name_of(entity: Op | Value) -> str | None:
     return names[position if position < len(names) else 0]
 
 
+def scope_of(op: Op) -> str | None:
+    """What a front end named the op's location after, such as the path of a PyTorch module."""
+    return next(_names(op.location), None)
+
+
 def describe(op: Op) -> str:
     """`linalg.matmul at m.mlir:7:11`, for a reason or a note."""
     place = locate(op)
@@ -105,16 +110,23 @@ def _line(place: ir.FileLineColLoc) -> str:
 
 
 def _file_locations(location: ir.Location) -> Iterator[ir.FileLineColLoc]:
+    return (part for part in _parts(location) if isinstance(part, ir.FileLineColLoc))
+
+
+def _names(location: ir.Location) -> Iterator[str]:
+    return (part.name_str for part in _parts(location) if isinstance(part, ir.NameLoc))
+
+
+def _parts(location: ir.Location) -> Iterator[ir.Location]:
     if type(location) is ir.Location:
         # Diagnostics hand out the base class.
         location = ir.Location.from_attr(location.attr, location.context)
-    if isinstance(location, ir.FileLineColLoc):
-        yield location
-    elif isinstance(location, ir.NameLoc):
-        yield from _file_locations(location.child_loc)
+    yield location
+    if isinstance(location, ir.NameLoc):
+        yield from _parts(location.child_loc)
     elif isinstance(location, ir.CallSiteLoc):
-        yield from _file_locations(location.callee)
-        yield from _file_locations(location.caller)
+        yield from _parts(location.callee)
+        yield from _parts(location.caller)
     elif isinstance(location, ir.FusedLoc):
         for part in location.locations:
-            yield from _file_locations(part)
+            yield from _parts(part)

@@ -26,6 +26,7 @@ from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.lowering import prelowered, to_llvm
 from mlirguard.jit.memrefs import Shape, shape_of_memref
 from mlirguard.jit.records import JitOptions, Run
+from mlirguard.model.trace import Trace
 from mlirguard.ops import Role
 from mlirguard.results import Finding, Gap, GapKind, Note, Rule, Stage
 from mlirguard.support import worker
@@ -90,12 +91,14 @@ class GuardedProgram:
         variation: Variation | None = None,
         refill: bool = False,
         timeout: float | None = None,
+        trace: Trace | None = None,
     ) -> Run:
         """Run in a child. With `refill`, fresh memory holds other bytes."""
         if len(arguments) != len(self._convention.source.arguments):
             raise InputError(f"@{self._entry} takes {len(self._convention.source.arguments)} arguments")
         started = time.monotonic()
-        request = Request([np.asarray(argument) for argument in arguments], result_shapes, variation, refill)
+        arrays = [np.asarray(argument) for argument in arguments]
+        request = Request(arrays, result_shapes, variation, refill, trace)
         try:
             return self._to_run(self._runner(request, timeout), arguments)
         except worker.Stopped as stopped:
@@ -103,7 +106,7 @@ class GuardedProgram:
                 return self._stopped_run(stopped)
         self._runner = Runner(self._compile(eager=True))
         left = None if timeout is None else max(timeout - (time.monotonic() - started), 0.1)
-        return self.run(arguments, result_shapes, variation, refill, left)
+        return self.run(arguments, result_shapes, variation, refill, left, trace)
 
     # ---- Compiling ----
 

@@ -26,6 +26,7 @@ from mlirguard.reference.machine import Machine
 from mlirguard.reference.memory import MemRef, borrowing, holding
 from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.stepping import Stepper, can_step
 from mlirguard.reference.uses import is_only_read
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import Datum, Partial, compact, converted, data_of
@@ -86,6 +87,12 @@ class Reference:
                 return self._evaluate(arguments)
         finally:
             self._machine.reset(Arithmetic())
+
+    def stepper(self, arguments: Sequence[Array]) -> Stepper | None:
+        """None for a function with branches or buffers."""
+        if not can_step(self._body):
+            return None
+        return Stepper(self._body.blocks[0], [self._argument(*each) for each in enumerate(arguments)])
 
     def _evaluate(self, arguments: Sequence[Array]) -> Evaluation:
         machine, node = self._machine, self._node

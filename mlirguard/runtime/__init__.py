@@ -118,6 +118,13 @@ class Buffer(ctypes.Structure):
     )
 
 
+SEE_BUFFER = ctypes.CFUNCTYPE(None, c_int64, POINTER(Buffer), c_bool)
+
+
+class Tracer(ctypes.Structure):
+    _fields_ = (("see", SEE_BUFFER), ("visits", c_void_p))
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
     # An editable install keeps what was built in a second folder of this package.

@@ -55,6 +55,7 @@ void check_span(const struct view *view, position first, position last, enum acc
     raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .values = {from, bytes, writes}}, buffer);
   }
   if (writes && buffer->read_only) raise_fault((struct fault){.kind = READ_ONLY_WRITE}, buffer);
+  trace(buffer, writes);
   buffer->written |= writes;
 }
 
@@ -147,6 +148,7 @@ int64_t mlirguard_view_is_sound(int64_t site, ...) {
   if (!view.buffer || !view.buffer->live || is_empty(&view) || (writes && view.buffer->read_only)) return 0;
   position first, last;
   find_ends(&view, &first, &last);
+  trace(view.buffer, writes);
   view.buffer->written |= writes;
   return is_inside(&view, first, last);
 }

@@ -281,6 +281,7 @@ static void give_back(const struct buffer *buffer) {
 static void retire(int64_t site, struct buffer *buffer) {
   struct fault damage;
   if (is_damaged(buffer, &damage)) raise_fault(damage, buffer);
+  trace(buffer, false);
   if (buffer->kind == POOLED) thread.pool_bytes -= pool_share(buffer);
   if (buffer->kind == STACK) thread.stack_bytes -= buffer->bytes + ALIGNMENT;
   give_back(buffer);

@@ -159,6 +159,21 @@ EXPORT struct buffer *mlirguard_find(void *allocated);
 /* After the run: note damaged canaries, and leaks of all that is not marked as returned. */
 EXPORT void mlirguard_audit(void);
 
+/* ---- Tracing (tracing.c) ---- */
+
+struct tracer {
+  void (*see)(int64_t site, const struct buffer *buffer, bool writes);
+  uint8_t *visits; /* by site */
+};
+
+EXPORT extern struct tracer mlirguard_tracer;
+void show_to_tracer(const struct buffer *buffer, bool writes);
+
+/* Call this before the current site touches or frees `buffer`. */
+static inline void trace(const struct buffer *buffer, bool writes) {
+  if (mlirguard_tracer.see) show_to_tracer(buffer, writes);
+}
+
 /* ---- Pages with a fence on each side (fence.c) ---- */
 
 char *fence_map(size_t bytes, size_t alignment);

@@ -13,7 +13,9 @@ from mlirguard.driver.stages.subject import Subject
 from mlirguard.ir.evaluation import Arithmetic, Output, UndefinedBehaviour
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.jit import Run, Variation
+from mlirguard.model.trace import Trace
 from mlirguard.reference import Reference
+from mlirguard.reference.tracing import tracing_listener
 from mlirguard.results import Finding, Rule, Stage
 from mlirguard.support.errors import Unsupported
 
@@ -25,7 +27,7 @@ class Engine(Protocol):
     # For the summary.
     kind_of_run: str
 
-    def run(self, attempt: Attempt) -> Run: ...
+    def run(self, attempt: Attempt, trace: Trace | None = None) -> Run: ...
 
 
 def engine_for(subject: Subject) -> Engine:
@@ -42,12 +44,12 @@ class Jit:
         self._watch.itemize("lowering", "llvm", program.llvm_seconds)
         self._program, self.findings, self.variations = program, program.findings, program.variations
 
-    def run(self, attempt: Attempt) -> Run:
+    def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
         trial = attempt.trial
         shapes = [o.array.shape for o in trial.expected.outputs if o.kind == "result"] if trial else None
         with self._watch.step("run"):
             return self._program.run(
-                attempt.arguments, shapes, attempt.variation, attempt.refill, self._watch.remaining()
+                attempt.arguments, shapes, attempt.variation, attempt.refill, self._watch.remaining(), trace
             )
 
 
@@ -63,10 +65,11 @@ class Interpreter:
         self.findings: list[Finding] = []
         self.variations: list[Variation] = []
 
-    def run(self, attempt: Attempt) -> Run:
+    def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
+        listener = tracing_listener(trace) if trace else None
         try:
             with self._watch.step("run"):
-                outputs = self._reference(attempt.arguments, self._arithmetic).outputs
+                outputs = self._reference(attempt.arguments, self._arithmetic, listener).outputs
         except UndefinedBehaviour as undefined:
             if gap := as_gap(undefined):
                 return Run(gaps=[gap])

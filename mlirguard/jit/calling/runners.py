@@ -14,6 +14,8 @@ from mlirguard import runtime
 from mlirguard.ir.types import Array
 from mlirguard.jit.calling.invocation import Answer, Compiled, Invocation
 from mlirguard.jit.calling.layouts import Variation
+from mlirguard.jit.calling.tracing import tracing
+from mlirguard.model.trace import Trace
 from mlirguard.support import worker
 
 # Up to here, sending the arguments costs less than a fork.
@@ -25,9 +27,11 @@ class Request(NamedTuple):
     result_shapes: Sequence[Sequence[int]] | None
     variation: Variation | None
     refill: bool
+    trace: Trace | None = None
 
     def answer(self, compiled: Compiled) -> Answer:
-        return Invocation(compiled, self.variation, self.refill)(self.arguments, self.result_shapes)
+        with tracing(self.trace, compiled) if self.trace else contextlib.nullcontext():
+            return Invocation(compiled, self.variation, self.refill)(self.arguments, self.result_shapes)
 
 
 class Runner:
@@ -38,7 +42,8 @@ class Runner:
         self._server: _Server | None = None
 
     def __call__(self, request: Request, timeout: float | None) -> Answer:
-        if self.compiled.is_repeatable and sum(array.nbytes for array in request.arguments) <= _SMALL_BYTES:
+        can_be_sent = not request.trace and sum(array.nbytes for array in request.arguments) <= _SMALL_BYTES
+        if self.compiled.is_repeatable and can_be_sent:
             return self._ask_server(request, timeout)
         with worker.Child(lambda: request.answer(self.compiled), timeout) as child:
             answer = child.result()
