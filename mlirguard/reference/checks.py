@@ -10,8 +10,9 @@ import numpy as np
 
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.types import DYNAMIC, DType
+from mlirguard.reference.audit import FalseClaim
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.values.partial import UNSPECIFIED, Datum, Partial
+from mlirguard.reference.values.partial import UNSPECIFIED, Datum, Partial, poisoned
 from mlirguard.results import GapKind
 
 
@@ -34,6 +35,26 @@ def violated(op: Instruction, holds: Datum) -> bool:
 def require(op: Instruction, holds: Datum, kind: str, message: str) -> None:
     if violated(op, holds):
         fail(op, kind, message)
+
+
+def false_claim(op: Instruction, kind: str, message: str) -> NoReturn:
+    raise FalseClaim(kind, f"{op.name} {message}", op.location)
+
+
+def claim(op: Instruction, holds: Datum, kind: str, message: str) -> None:
+    """Like `require`, for what the op states of its own accord."""
+    if violated(op, holds):
+        false_claim(op, kind, message)
+
+
+def poison_if(op: Instruction, result: Datum, where: Datum, deed: str) -> Datum:
+    """`result`, which is poison `where` the op does what it must not."""
+    audit = op.machine.audit
+    if audit is not None and where.any():
+        if not audit.heeds(op.mlir):
+            return result
+        audit.poisoners.setdefault(op.mlir, deed)
+    return poisoned(result, where)
 
 
 def defined(op: Instruction, value: Datum, role: str = "an index") -> Datum:
@@ -98,6 +119,11 @@ def checked_indices(op: Instruction, shape: Sequence[int], indices: Sequence[Dat
 def shows_nan_bits(op: Instruction) -> None:
     """The check for an op that can tell one NaN from another."""
     op.machine.shows_nan_bits |= op.operand_types[0].dtype.kind not in "biu"
+
+
+def require_claimed_sizes(op: Instruction, shape: tuple[int, ...]) -> None:
+    if not op.type.admits(shape):
+        false_claim(op, "invalid-cast", f"casts sizes {list(shape)} to {op.type.mlir}")
 
 
 def require_same_shape(op: Instruction, first: Sequence[int], second: Sequence[int]) -> None:

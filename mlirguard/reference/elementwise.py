@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirguard.reference.checks import checked_shape, defined, require_same_shape
+from mlirguard.reference.checks import checked_shape, defined, poison_if, require_same_shape
 from mlirguard.reference.fastmath import with_fastmath_freedom
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import F, prepares
@@ -28,7 +28,6 @@ from mlirguard.reference.values.partial import (
     converted,
     data_of,
     partial,
-    poisoned,
     slab_shape,
     slabs,
     spread,
@@ -89,13 +88,12 @@ def widest(x: Datum) -> Datum:
 
 def with_fastmath(op: Instruction, result: Datum, *operands: Datum) -> Datum:
     """`result`, undefined where `op` promised that there would be no NaN or no infinity."""
-    broken = np.False_
-    for value in map(data_of, (result, *operands)):
-        if value.dtype.kind not in "biu":
-            for flag, test in (("nnan", np.isnan), ("ninf", np.isinf)):
-                if flag in op.flags:
-                    broken = broken | test(value)
-    return poisoned(result, broken)
+    floats = [value for value in map(data_of, (result, *operands)) if value.dtype.kind not in "biu"]
+    for flag, test, what in (("nnan", np.isnan, "a NaN"), ("ninf", np.isinf, "an infinity")):
+        if flag in op.flags:
+            broken = functools.reduce(np.logical_or, map(test, floats), np.False_)
+            result = poison_if(op, result, broken, f"is marked {flag}, but meets {what}")
+    return result
 
 
 def require_nearest(op: Instruction) -> None:

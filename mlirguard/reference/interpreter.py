@@ -18,6 +18,7 @@ from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
+from mlirguard.reference.audit import Audit
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
 from mlirguard.reference.dialects import printing
 from mlirguard.reference.listening import Listener
@@ -52,11 +53,17 @@ class Reference:
     """
 
     def __init__(
-        self, module: Module, entry: str, max_bytes: int = DEFAULT_MAX_BYTES, fast: bool = True
+        self,
+        module: Module,
+        entry: str,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+        fast: bool = True,
+        audit: Audit | None = None,
     ) -> None:
         # Handles to ops die with their module.
         self._module, program = module, Program(module, [entry])
         self._machine, function = Machine(program, max_bytes, fast), program.entries[0]
+        self._machine.audit = audit
         with _room():
             loader = Loader(self._machine, function)
         self._body, self._slots = loader.entry, function.parameters
@@ -93,6 +100,11 @@ class Reference:
         if not can_step(self._body):
             return None
         return Stepper(self._body.blocks[0], [self._argument(*each) for each in enumerate(arguments)])
+
+    def audited(self, audit: Audit) -> Reference:
+        """Later runs report to `audit`, in place of the one that this was made with."""
+        self._machine.audit = audit
+        return self
 
     def _evaluate(self, arguments: Sequence[Array]) -> Evaluation:
         machine, node = self._machine, self._node

@@ -9,6 +9,7 @@ from mlirguard.ir.locations import describe, locate
 from mlirguard.model.program import Block, Function, Node
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Body, Instruction, Routine
+from mlirguard.reference.promises import checking_alignment, failing_when_used
 from mlirguard.reference.registry import SEMANTICS
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import GapKind
@@ -71,6 +72,10 @@ class Loader:
         if semantics is None:
             message = f"the reference cannot run {describe(node.op)}"
             raise Unsupported(message, GapKind.UNKNOWN_OP, node.name, locate(node.op))
+        if node.facts.indexed is not None and "alignment" in node.op.attributes:
+            semantics = checking_alignment(semantics)
+        if routine.machine.audit is not None and node.role is ops.Role.VIEW and len(node.results) == 1:
+            semantics = failing_when_used(semantics)
         regions = [self._region(routine, region, node) for region in node.regions]
         op = Instruction(
             routine, node, semantics, self.types(node.operands, node), self.types(node.results, node), regions

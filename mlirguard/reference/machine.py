@@ -12,6 +12,7 @@ import numpy as np
 from mlirguard.ir.evaluation import Arithmetic, UninitializedRead
 from mlirguard.ir.types import Array, DType
 from mlirguard.model.program import Node, Program
+from mlirguard.reference.audit import Audit
 from mlirguard.reference.listening import Iteration, Listener
 from mlirguard.reference.values.buffers import Buffer
 from mlirguard.reference.values.partial import Canvas, Datum, compact, data_of
@@ -40,6 +41,7 @@ class Machine:
         self.fast = fast
         # Whether an op of the program can tell one NaN from another.
         self.shows_nan_bits = False
+        self.audit: Audit | None = None
         self.initial_values: dict[str, Datum] = {}
         self.reset(Arithmetic())
 

@@ -37,6 +37,7 @@ from mlirguard.results import GapKind
 
 # What a buffer costs the interpreter, beyond its data.
 _BOOKKEEPING_BYTES = 1024
+_STACK_ALIGNMENT = 16
 
 
 class MemRef:
@@ -232,6 +233,7 @@ def allocate(
     count = 0 if 0 in shape else (last + 1) * math.prod(type_.element_shape)
     buffer = op.machine.new_buffer(np.zeros(checked_shape(op, (count,), dtype), dtype), owner, op.node)
     buffer.mask = np.full(count, state)
+    buffer.first_element = offset if owner == "argument" else 0
     if owner == "stack":
         _push(op, buffer)
     try:
@@ -249,6 +251,9 @@ def _push(op: Instruction, buffer: Buffer) -> None:
             f"{op} grows the stack past the limit of {op.machine.max_bytes:,} bytes", GapKind.LIMIT
         )
     stack.append((buffer, total))
+    if (audit := op.machine.audit) is not None:
+        taken = total - len(stack) * (_BOOKKEEPING_BYTES - _STACK_ALIGNMENT)
+        audit.stack_peak_bytes = max(audit.stack_peak_bytes, taken)
 
 
 def holding(op: Instruction, type_: ValueType, value: Datum, owner: str) -> MemRef:

@@ -188,6 +188,8 @@ class Body:
         frame = self.machine.frame
         frame[self._argument_slots] = arguments
         arguments.clear()
+        if self.machine.audit is not None:
+            self.machine.audit.spend(len(self.all_nodes))
         compiled = self._steps.get(self.machine.mode)
         if compiled is None:
             kept = self.terminator.uses if self.terminator else frozenset()

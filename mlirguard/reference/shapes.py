@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from mlirguard.ir.types import DYNAMIC
-from mlirguard.reference.checks import fail, merged
+from mlirguard.reference.checks import fail, false_claim, merged
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum, Key
 
@@ -24,7 +24,9 @@ def slice_parameters(
         if size < 0:
             fail(op, "negative-size", f"is given the size {size}")
         if size and not (0 <= start < limit and 0 <= last < limit):
-            fail(op, "out-of-bounds", f"takes indices {start} to {last} of dimension {axis}, of size {limit}")
+            false_claim(
+                op, "out-of-bounds", f"takes indices {start} to {last} of dimension {axis}, of size {limit}"
+            )
     return lists
 
 
@@ -60,5 +62,5 @@ def expanded_shape(op: Instruction, source: Sequence[int], dynamic: Sequence[Dat
     shape = merged(op, op.attribute("static_output_shape"), dynamic)
     products = [math.prod(shape[axis] for axis in group) for group in op.attribute("reassociation")]
     if products != list(source) or min(shape, default=0) < 0:
-        fail(op, "shape-mismatch", f"expands {list(source)} to {shape}")
+        false_claim(op, "shape-mismatch", f"expands {list(source)} to {shape}")
     return shape

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirguard.ir.affine import AffineMap, Binary, Input, decode_set
 from mlirguard.ir.types import DYNAMIC
-from mlirguard.reference.checks import defined, fail, integer, require
+from mlirguard.reference.checks import defined, fail, integer, poison_if, require
 from mlirguard.reference.control import as_result, conditional
 from mlirguard.reference.dialects import memref, vector_memory
 from mlirguard.reference.dialects.arith import ATOMIC_KINDS
@@ -211,12 +211,13 @@ def _is_disjoint(op: Instruction) -> bool:
 def linearize_index(op: Instruction, *operands: Datum) -> Datum:
     indices, dynamic = op.segments(operands)
     basis = _basis(op, dynamic)
+    deed = "is marked disjoint, but an index lies outside its basis"
     total, outer = indices[0], len(basis) - len(indices) + 1
     for index, size in zip(indices[1:], basis[outer:], strict=True):
         total = _exactly(op, "addi", _exactly(op, "muli", total, size), index)
         if op.cached(_is_disjoint):
-            total = poisoned(total, (data_of(index) < 0) | (data_of(index) >= data_of(size)))
+            total = poison_if(op, total, (data_of(index) < 0) | (data_of(index) >= data_of(size)), deed)
     # The first index may be negative even so.
     if outer and op.cached(_is_disjoint):
-        total = poisoned(total, data_of(indices[0]) >= data_of(basis[0]))
+        total = poison_if(op, total, data_of(indices[0]) >= data_of(basis[0]), deed)
     return total

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlirguard.ir.affine import Linear
 from mlirguard.ir.types import DType
-from mlirguard.reference.checks import checked_shape, integer, require, shows_nan_bits
+from mlirguard.reference.checks import checked_shape, integer, poison_if, require, shows_nan_bits
 from mlirguard.reference.elementwise import arithmetic, elementwise, on_tensors, widest
 from mlirguard.reference.fast.folding import FOLDINGS, Folding
 from mlirguard.reference.program import Instruction
@@ -16,7 +16,7 @@ from mlirguard.reference.registry import executes, prepares
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
 from mlirguard.reference.values.integers import signed_min, unsigned, wrapped
-from mlirguard.reference.values.partial import UNSPECIFIED, ZERO_SIGN, Datum, chosen, partial, poisoned
+from mlirguard.reference.values.partial import UNSPECIFIED, ZERO_SIGN, Datum, chosen, partial
 from mlirguard.reference.values.rounding import F64, finer, float_info, rounded, rounded_toward
 from mlirguard.reference.values.types import ValueType
 
@@ -95,11 +95,11 @@ def _unless_overflow(op: Instruction, result: Datum, function: Function, lhs: Da
     width = _width(op)
     kept = wrapped(result, op.type)
     kept = -kept.astype(np.int8) if width == 1 else kept
-    overflows = np.False_
-    for flag in op.flags & {"nsw", "nuw"}:
+    for flag in sorted(op.flags & {"nsw", "nuw"}):
         a, b, got = (x if flag == "nsw" else unsigned(x, width) for x in (lhs, rhs, kept))
-        overflows = overflows | (abs(function(a.astype(F64), b.astype(F64)) - got) > 2.0 ** (width - 1))
-    return poisoned(result, overflows)
+        overflows = abs(function(a.astype(F64), b.astype(F64)) - got) > 2.0 ** (width - 1)
+        result = poison_if(op, result, overflows, f"is marked {flag}, but overflows")
+    return result
 
 
 @elementwise("arith.addi", "index.add", integer=True, linear=lambda op: Linear({0: 1, 1: 1}))
@@ -151,7 +151,9 @@ def _unsigned_operands(op: Instruction, lhs: Datum, rhs: Datum) -> tuple[Datum, 
 
 
 def _if_exact(op: Instruction, result: Datum, lhs: Datum, rhs: Datum) -> Datum:
-    return poisoned(result, lhs % rhs != 0) if "isExact" in op.flags else result
+    if "isExact" not in op.flags:
+        return result
+    return poison_if(op, result, lhs % rhs != 0, "is marked exact, but leaves a remainder")
 
 
 @elementwise("arith.divsi", "index.divs", integer=True, divides=True)
@@ -217,10 +219,11 @@ def xori(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
 
 def _shifted(op: Instruction, result: Datum, lhs: Datum, amount: Datum) -> Datum:
     """A shift by the width or more is poison, and so is an exact one that drops a bit."""
-    broken = unsigned(amount, _width(op)) >= _width(op)
-    if "isExact" in op.flags:
-        broken = broken | ((lhs >> amount) << amount != lhs)
-    return poisoned(result, broken)
+    width = _width(op)
+    result = poison_if(op, result, unsigned(amount, width) >= width, f"shifts by {width} bits or more")
+    if "isExact" not in op.flags:
+        return result
+    return poison_if(op, result, (lhs >> amount) << amount != lhs, "is marked exact, but drops a set bit")
 
 
 @elementwise("arith.shli", "index.shl", integer=True)
@@ -379,9 +382,10 @@ def extend_unsigned(op: Instruction, x: Datum) -> Datum:
 def trunci(op: Instruction, x: Datum) -> Datum:
     result, width = x.astype(_integer_dtype(op.type)), op.type.width
     if "nsw" in op.flags:
-        result = poisoned(result, (x < signed_min(width)) | (x > ~signed_min(width)))
+        overflows = (x < signed_min(width)) | (x > ~signed_min(width))
+        result = poison_if(op, result, overflows, "is marked nsw, but overflows")
     if "nuw" in op.flags:
-        result = poisoned(result, unsigned(x, _width(op)) >> width != 0)
+        result = poison_if(op, result, unsigned(x, _width(op)) >> width != 0, "is marked nuw, but overflows")
     return result
 
 
@@ -390,7 +394,9 @@ def _integer_dtype(type_: ValueType) -> DType:
 
 
 def _if_not_negative(op: Instruction, result: Datum, x: Datum) -> Datum:
-    return poisoned(result, x < 0) if "nonNeg" in op.flags else result
+    if "nonNeg" not in op.flags:
+        return result
+    return poison_if(op, result, x < 0, "is marked nneg, but meets a negative number")
 
 
 @elementwise("arith.extf")
@@ -419,17 +425,17 @@ def uitofp(op: Instruction, x: Datum) -> Datum:
 @elementwise("arith.fptosi", integer=True)
 def fptosi(op: Instruction, x: Datum) -> Datum:
     whole, limit = np.trunc(widest(x)), 2.0 ** (op.type.width - 1)
-    return poisoned(
-        whole.astype(np.int64).astype(_integer_dtype(op.type)), ~((whole >= -limit) & (whole < limit))
-    )
+    return _if_it_fits(op, whole.astype(np.int64), (whole >= -limit) & (whole < limit))
 
 
 @elementwise("arith.fptoui", integer=True)
 def fptoui(op: Instruction, x: Datum) -> Datum:
     whole, limit = np.trunc(widest(x)), 2.0**op.type.width
-    return poisoned(
-        whole.astype(np.uint64).astype(_integer_dtype(op.type)), ~((whole >= 0) & (whole < limit))
-    )
+    return _if_it_fits(op, whole.astype(np.uint64), (whole >= 0) & (whole < limit))
+
+
+def _if_it_fits(op: Instruction, result: Datum, fits: Datum) -> Datum:
+    return poison_if(op, result.astype(_integer_dtype(op.type)), ~fits, "converts a float that does not fit")
 
 
 @elementwise("arith.bitcast", "tensor.bitcast", "complex.bitcast", keeps_bits=True, check=shows_nan_bits)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mlirguard.reference.checks import defined, fail, integer, violated
+import numpy as np
+
+from mlirguard.reference.checks import defined, fail, integer, poison_if, violated
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import branches, executes
-from mlirguard.reference.values.partial import Datum, undefined
+from mlirguard.reference.values.partial import Datum
 
 Jump = tuple[int, Sequence[Datum]]
 
@@ -52,4 +54,4 @@ def require_static(op: Instruction) -> None:
 
 @executes("ub.poison", lanes=True, check=require_static)
 def poison(op: Instruction) -> Datum:
-    return undefined(op.type.sizes, op.dtype)
+    return poison_if(op, np.broadcast_to(np.zeros((), op.dtype), op.type.sizes), np.True_, "makes poison")

@@ -14,10 +14,12 @@ from mlirguard.reference import memory
 from mlirguard.reference.checks import (
     checked_indices,
     checked_shape,
+    claim,
     defined,
     fail,
     integer,
     merged,
+    require_claimed_sizes,
     require_same_shape,
 )
 from mlirguard.reference.control import as_result
@@ -26,6 +28,7 @@ from mlirguard.reference.fast.folding import combiner
 from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef, row_major
 from mlirguard.reference.program import Instruction
+from mlirguard.reference.promises import require_aligned
 from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
 from mlirguard.reference.steps import Function
@@ -46,7 +49,13 @@ def alloc(op: Instruction, *operands: Datum) -> MemRef:
     if symbols:
         raise op.unsupported(f"the reference cannot run {op} with symbols in its layout")
     owner = "heap" if op.name == "memref.alloc" else "stack"
-    return memory.allocate(op, op.type, merged(op, op.type.shape, dynamic), owner)
+    memref = memory.allocate(op, op.type, merged(op, op.type.shape, dynamic), owner)
+    return _aligned(memref, op.attribute("alignment", 1))
+
+
+def _aligned(memref: MemRef, alignment: int) -> MemRef:
+    memref.buffer.alignment = alignment
+    return memref
 
 
 @executes("memref.dealloc")
@@ -59,7 +68,7 @@ def realloc(op: Instruction, old: MemRef, *dynamic: Datum) -> MemRef:
     new = memory.allocate(op, op.type, merged(op, op.type.shape, dynamic), "heap")
     memory.copy(op, old, new, slice(min(old.shape[0], new.shape[0])))
     memory.free(op, old.buffer)
-    return new
+    return _aligned(new, op.attribute("alignment", 1))
 
 
 @executes("memref.alloca_scope")
@@ -94,6 +103,8 @@ def get_global(op: Instruction) -> Datum:
                 memory.borrowing if "constant" in machine.program.symbols[name].attributes else memory.holding
             )
             machine.globals[name] = make(op, op.type, value, "global")
+        stated = machine.program.symbols[name].attributes.get("alignment")
+        _aligned(machine.globals[name], 1 if stated is None else stated.value)
     return machine.globals[name]
 
 
@@ -197,15 +208,28 @@ def rank(op: Instruction, source: Datum) -> Datum:
     return np.int64(len(source.shape))
 
 
-@executes("memref.assume_alignment", "memref.memory_space_cast", "memref.distinct_objects")
-def same(op: Instruction, *memrefs: MemRef) -> Datum:
+@executes("memref.memory_space_cast")
+def same(op: Instruction, memref: MemRef) -> MemRef:
+    return memref
+
+
+@executes("memref.assume_alignment")
+def assume_alignment(op: Instruction, memref: MemRef) -> MemRef:
+    require_aligned(op, 0, memref)
+    return memref
+
+
+@executes("memref.distinct_objects")
+def distinct_objects(op: Instruction, *memrefs: MemRef) -> Datum:
+    for (i, one), (j, other) in itertools.combinations(enumerate(memrefs), 2):
+        overlap = one.buffer is other.buffer and np.shares_memory(one.array, other.array)
+        claim(op, not overlap, "aliased", f"claims that its operands {i} and {j} are apart, but they overlap")
     return as_result(memrefs)
 
 
 @executes("memref.cast")
 def cast(op: Instruction, memref: MemRef) -> MemRef:
-    if not op.type.admits(memref.shape):
-        fail(op, "invalid-cast", f"casts sizes {list(memref.shape)} to {op.type.mlir}")
+    require_claimed_sizes(op, memref.shape)
     if op.type.ranked and 0 not in memref.shape:
         offset, strides = op.type.layout or (0, row_major(memref.shape))
         claims = zip(strides, memref.strides, memref.shape, strict=True)

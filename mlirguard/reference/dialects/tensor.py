@@ -16,6 +16,7 @@ from mlirguard.reference.checks import (
     integers,
     merged,
     require,
+    require_claimed_sizes,
     require_same_shape,
 )
 from mlirguard.reference.fast.lanes import tabulate
@@ -84,8 +85,7 @@ def insert(op: Instruction, value: Datum, target: Canvas, *indices: Datum) -> No
 
 @executes("tensor.cast")
 def cast(op: Instruction, tensor: Datum) -> Datum:
-    if not op.type.admits(tensor.shape):
-        fail(op, "invalid-cast", f"casts sizes {list(tensor.shape)} to {op.type.mlir}")
+    require_claimed_sizes(op, tensor.shape)
     return tensor
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirguard.reference.checks import defined, integers, merged, shows_nan_bits
+from mlirguard.reference.checks import defined, integers, merged, poison_if, shows_nan_bits
 from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects import printing
 from mlirguard.reference.dialects.externals import print_number
@@ -27,7 +27,6 @@ from mlirguard.reference.values.partial import (
     joined,
     mask_of,
     partial,
-    poisoned,
     reshaped,
     spread,
     stacked,
@@ -129,7 +128,7 @@ def shuffle(op: Instruction, first: Datum, second: Datum) -> Datum:
     parts = [reshaped(x, x.shape or [1]) for x in (first, second)]
     picks = np.array(op.attribute("mask"))
     result = joined(parts)[picks]
-    return poisoned(result, (picks < 0).reshape(-1, *[1] * (result.ndim - 1)))
+    return poison_if(op, result, (picks < 0).reshape(-1, *[1] * (result.ndim - 1)), "makes a lane poison")
 
 
 @executes("vector.interleave")

@@ -23,6 +23,9 @@ class Buffer:
     mask: Array | None = None
     freed: bool = False
     read_only: bool = False
+    # In bytes, what its start is known to be a multiple of. An argument starts where its memref does.
+    alignment: int = 1
+    first_element: int = 0
     # 0, 1, 2, ... for each of `data`, once a listener has needed them.
     positions: Array | None = None
 
