@@ -80,7 +80,7 @@ class Comparator:
             results = {n: array for n, array in results.items() if subjects[n].first.kind != "printed"}
         untouched = _judge_untouched(ladder, results, trial)
         verdicts, judged, bar = self._judge(
-            ladder, {n: a for n, a in results.items() if n not in untouched}, trial.is_foreign
+            ladder, {n: a for n, a in results.items() if n not in untouched}, trial
         )
         self._tally.add_run()
         if not trial.is_aimed:
@@ -134,10 +134,10 @@ class Comparator:
         return findings
 
     def _judge(
-        self, ladder: Ladder, results: dict[int, Array], is_foreign: bool
+        self, ladder: Ladder, results: dict[int, Array], trial: Trial
     ) -> tuple[dict[int, Agreement], list[Subject], str]:
         """The verdicts, the values that they were reached against, and the bar in words."""
-        if not self._tolerance.is_given and not is_foreign:
+        if not self._tolerance.is_given and not trial.is_foreign:
             bar = "rounding does not explain it" if self._freedom.rounds else "the source rounds nothing"
             return ladder.judge(results), ladder.subjects, bar
         allowance = self._assume(self._fixed_allowance())
@@ -152,6 +152,10 @@ class Comparator:
             verdicts = against(ladder.subjects)
             if all(agreement.wrong is None for agreement in verdicts.values()):
                 return verdicts, ladder.subjects, ""
+            if trial.is_aimed:
+                # The tolerance was chosen for ordinary values, so what rounding explains passes too.
+                open_ = {n: results[n] for n, agreement in verdicts.items() if agreement.wrong is not None}
+                return verdicts | ladder.judge(open_), ladder.subjects, _bar(allowance)
         return against(ladder.written), ladder.written, _bar(allowance)
 
     def _assume(self, allowance: Allowance) -> Allowance:

@@ -32,9 +32,10 @@ def find_freedom(scope: Scope) -> Freedom:
         if (rounding is Rounding.SUMS and len(op.results)) or (rounding is Rounding.ADDS and _is_repeated(op))
     ]
     is_basic = found <= {Rounding.BASIC, Rounding.ADDS}
+    flags = fast_math_flags(scope)
     return Freedom(
-        rounds=bool(found - {Rounding.CHOOSES}),
-        fixes_sign_of_zero=is_basic and not may_sum and not fast_math_flags(scope),
+        rounds=bool(found - {Rounding.CHOOSES} or flags - {"nnan", "ninf"}),
+        fixes_sign_of_zero=is_basic and not may_sum and not flags,
         fewest_bits=min((float_bits(op.results[0]) or 53 for op in sums), default=53),
     )
 

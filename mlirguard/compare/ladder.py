@@ -154,7 +154,8 @@ class Ladder:
         for runs in (runs for runs in _ROUNDS if runs >= self._runs):
             self._sample(runs)
             is_cheap = self._seconds < _CHEAP_SECONDS / 2
-            if runs == _ROUNDS[0] and self._seconds < _CHEAP_SECONDS / 4:
+            # More runs narrow the bound, which an aimed trial does not need.
+            if runs == _ROUNDS[0] and self._slack == 1 and self._seconds < _CHEAP_SECONDS / 4:
                 continue
             verdicts = {
                 n: self._noise[n].judge(got, allowances[n], self._slack) for n, got in results.items()

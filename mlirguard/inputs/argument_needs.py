@@ -34,6 +34,8 @@ class Caution:
     exempt: frozenset[int] = frozenset()
     # Floats are scaled by this power of two.
     exponent: int = 0
+    # With 1, each float argument lies above the one before it, and with -1 below.
+    stagger: int = 0
     # All dynamic sizes are alike, which meets most conditions that could not be read off the IR.
     equal_sizes: bool = False
 

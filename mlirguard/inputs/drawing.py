@@ -24,6 +24,7 @@ from mlirguard.ir.formats import format_of, is_discrete, show_shape
 from mlirguard.ir.locations import name_of
 from mlirguard.ir.types import Array, dtype_of
 from mlirguard.model.scope import Scope, fast_math_flags, is_shaped
+from mlirguard.model.trial import SPECIAL
 from mlirguard.support.errors import InputError
 
 _MOST_LABELLED = 6
@@ -37,6 +38,8 @@ class Recipe:
     turn: int
     caution: Caution
     attempt: int = 0
+    # In place of the turn's own, for each of the drawer's `axes`.
+    sizes: tuple[int | None, ...] | None = None
 
 
 class Drawer:
@@ -44,16 +47,16 @@ class Drawer:
         """With `exact_sums`, no trial lets a long sum in a narrow type round."""
         _check_options(options, len(scope.arguments))
         refuse_huge_types(scope, options.max_bytes)
-        self._scope, self._options = scope, options
+        self._scope, self.options = scope, options
         self._seed = options.seed % (1 << 64)
         dtypes = [dtype_of(value.type) for value in scope.arguments]
         for position, (low, high) in options.ranges.items():
             if not is_discrete(dtypes[position]) and max(low, -high) > format_of(dtypes[position]).largest:
                 raise InputError(f"--range {low:g} to {high:g} holds no value of {dtypes[position]}")
-        self._defines_non_finite = _defines_non_finite(scope)
+        self.allows_non_finite = SPECIAL not in options.skipped and _defines_non_finite(scope)
         self._sizes = Sizes(scope, options)
         scalars = {position: several(position, 0) for position in range(len(dtypes))}
-        choice = self._sizes.choose(0, scalars, self._random())
+        choice = self._sizes.choose(0, scalars, self.random())
         shapes = self._sizes.shapes_under(choice)
         facts = zip(scope.arguments, dtypes, find_usage(scope), find_courses(scope, shapes), strict=True)
         self.arguments = [
@@ -62,40 +65,56 @@ class Drawer:
             )
             for n, (value, dtype, usage, course) in enumerate(facts)
         ]
-        elements = sum(math.prod(choice.shapes[a.position]) for a in self.arguments if a.usage.is_read)
-        self.cost = run_cost(scope, shapes) + ELEMENT_COST * elements
+        self.cost = run_cost(scope, shapes, shapes.number) + self._cost_of_arguments(choice)
+        self.axes = self._sizes.axes
         self.has_dynamic_sizes = self._sizes.are_dynamic
         plans = make_plans(
-            self.arguments, choice.shapes, self.cost, self.has_dynamic_sizes, exact_sums, self._random()
+            self.arguments, choice.shapes, self.cost, self.has_dynamic_sizes, exact_sums, self.random()
         )
         self.plans = [replace(plan, style=plan.style.without(options.skipped)) for plan in plans]
 
-    def draw(self, recipe: Recipe) -> tuple[list[Array], str]:
+    def choose(self, recipe: Recipe) -> Choice:
+        scalars = {a.position: self._scalar(a, recipe) for a in self.arguments if self.is_integer_scalar(a)}
+        random = self.random(recipe.turn, recipe.attempt)
+        turn = recipe.turn + recipe.attempt
+        return self._sizes.choose(turn, scalars, random, recipe.caution.equal_sizes, recipe.sizes)
+
+    def cost_under(self, choice: Choice) -> int:
+        """To be safe, what could not be followed is taken to be as large as the largest size or count."""
+        counts = (abs(n) for position, n in choice.scalars.items() if self.arguments[position].usage.steers)
+        largest = max([1, *counts, *(choice.solution[axis] for axis in self.axes)])
+        shapes = self._sizes.shapes_under(choice, largest)
+        return run_cost(self._scope, shapes, shapes.number, largest) + self._cost_of_arguments(choice)
+
+    def _cost_of_arguments(self, choice: Choice) -> int:
+        return ELEMENT_COST * sum(
+            math.prod(choice.shapes[a.position]) for a in self.arguments if a.usage.is_read
+        )
+
+    def draw(self, recipe: Recipe, choice: Choice | None = None) -> tuple[list[Array], str]:
         """The arguments, and a label that tells them from those of other trials."""
-        if not self._defines_non_finite:
+        if not self.allows_non_finite:
             style = replace(recipe.plan.style, specials=recipe.plan.style.specials & {ZERO})
             recipe = replace(recipe, plan=replace(recipe.plan, style=style))
-        scalars = {a.position: self._scalar(a, recipe) for a in self.arguments if self._is_integer_scalar(a)}
-        choice = self._sizes.choose(
-            recipe.turn + recipe.attempt,
-            scalars,
-            self._random(recipe.turn, recipe.attempt),
-            recipe.caution.equal_sizes,
-        )
+        choice, arguments = choice or self.choose(recipe), self.arguments
+        if recipe.sizes and any(a.course.sum is not None and a.course.sum.is_narrow for a in arguments):
+            # Longer sums need sparser values to stay exact.
+            courses = find_courses(self._scope, self._sizes.shapes_under(choice))
+            arguments = [argument._replace(course=courses[argument.position]) for argument in arguments]
         for argument, shape in zip(self.arguments, choice.shapes, strict=True):
-            refuse_beyond(self._options.max_bytes, math.prod(shape) * argument.dtype.itemsize, argument.name)
-        arrays = [self._array(argument, choice, recipe) for argument in self.arguments]
-        return arrays, self._label(recipe, arrays)
+            refuse_beyond(self.options.max_bytes, math.prod(shape) * argument.dtype.itemsize, argument.name)
+        arrays = [self._array(argument, choice, recipe) for argument in arguments]
+        return arrays, self.label(recipe.plan.style.name, arrays)
 
-    def _random(self, *keys: int) -> np.random.Generator:
+    def random(self, *keys: int) -> np.random.Generator:
         return np.random.Generator(np.random.SFC64([self._seed, len(keys), *keys]))
 
-    def _is_integer_scalar(self, argument: Argument) -> bool:
+    def is_integer_scalar(self, argument: Argument) -> bool:
         return is_discrete(argument.dtype) and not is_shaped(self._scope.arguments[argument.position])
 
     def _scalar(self, argument: Argument, recipe: Recipe) -> int:
         """The value that an integer scalar would like; the function's conditions may move it."""
-        random = self._random(recipe.turn, recipe.attempt, argument.position)
+        random = self.random(recipe.turn, recipe.attempt, argument.position)
         planned, tameness = recipe.plan.row.get(argument.position), recipe.caution.tameness
         if planned is not None and (argument.dtype == np.bool_ or tameness < TAMEST - 1):
             return planned
@@ -110,7 +129,7 @@ class Drawer:
         if (planned := recipe.plan.row.get(position)) is not None:
             low, high = allowed_integers(argument.type, argument.range)
             return np.full(shape, min(max(planned, low), high), argument.dtype)
-        random = self._random(recipe.turn, recipe.attempt, position)
+        random = self.random(recipe.turn, recipe.attempt, position)
         style, drawn = (recipe.plan.style, shape) if argument.usage.is_read else (FRACTIONS, ())
         if is_discrete(argument.dtype):
             array = draw_integers(
@@ -126,7 +145,7 @@ class Drawer:
         shapes = self._sizes.shapes_under(choice)
         return max(1, min(shapes(value)[axis] for value, axis in argument.usage.indexes))
 
-    def _label(self, recipe: Recipe, arrays: list[Array]) -> str:
+    def label(self, name: str, arrays: list[Array]) -> str:
         parts = []
         for argument, array in zip(self.arguments, arrays, strict=True):
             type_ = argument.type
@@ -136,8 +155,10 @@ class Drawer:
                 parts.append(f"{argument.name} of shape {show_shape(array.shape)}")
             elif not array.shape and is_discrete(array.dtype):
                 parts.append(f"{argument.name} = {str(array.item()).lower()}")
+            elif not array.shape:
+                parts.append(f"{argument.name} = {array[()]!s}")
         more = ["..."] if len(parts) > _MOST_LABELLED else []
-        return ", ".join([recipe.plan.style.name, *parts[:_MOST_LABELLED], *more])
+        return ", ".join([name, *parts[:_MOST_LABELLED], *more])
 
 
 def _defines_non_finite(scope: Scope) -> bool:

@@ -34,6 +34,7 @@ _SMALL_LANE_SCALE = 2.0**-8
 # A sum's standard deviation is kept this many times below the last integer that its type holds.
 _HEADROOM = 10
 _PAIR = 2
+_STAGGER = 8
 
 
 def confined_axis(argument: Argument, shape: tuple[int, ...]) -> int | None:
@@ -79,12 +80,20 @@ class FloatDraw:
 
     def _fill(self, shape: tuple[int, ...], sample: Sampler) -> Array:
         def typed(count: int) -> Array:
-            values = self._finish(sample(count))
+            values = self._finish(self._staggered(sample(count)))
             if self._argument.dtype.kind == "c":
                 values = values + 1j * self._finish(sample(count))
             return values.astype(self._argument.dtype)
 
         return fill(shape, typed, self._random)
+
+    def _staggered(self, values: Array) -> Array:
+        if not self._caution.stagger or self._argument.range is not None:
+            return values
+        return (
+            np.clip(values, -_STAGGER / 2, _STAGGER / 2)
+            + _STAGGER * self._caution.stagger * self._argument.position
+        )
 
     def _finish(self, values: Array) -> Array:
         low, high = self._argument.range or (-math.inf, math.inf)

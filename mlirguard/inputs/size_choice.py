@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ import mlirguard.inputs.dialects  # noqa: F401 (enters the rules)
 from mlirguard import ops
 from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.sizes.demands import Demands, Shape
-from mlirguard.inputs.sizes.solver import System, Term
+from mlirguard.inputs.sizes.solver import Expression, System, Term
 from mlirguard.ir.bindings import Type, Value, ir
 from mlirguard.ir.formats import fits, integer_range, is_discrete, show_shape
 from mlirguard.ir.structure import body, uses_of
 from mlirguard.ir.types import dtype_of, element_type, shape_of
-from mlirguard.model.scope import Scope, is_shaped
+from mlirguard.model.scope import Scope, constant_number, is_shaped
 from mlirguard.results import GapKind
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -62,7 +62,7 @@ class Sizes:
         for position, argument in enumerate(scope.arguments):
             declared = _declared_shape(argument, position, options.shapes.get(position))
             self._shapes.append(
-                [self._unknown(position, 1, _LARGEST_SIZE) if s is None else s for s in declared]
+                [self._unknown(position, 0, _LARGEST_SIZE) if s is None else s for s in declared]
             )
             if is_shaped(argument):
                 self._demands.shapes[argument] = self._shapes[-1]
@@ -76,10 +76,23 @@ class Sizes:
     def are_dynamic(self) -> bool:
         return not all(is_scalar for _, is_scalar in self._unknowns.values())
 
+    @property
+    def axes(self) -> list[int]:
+        """The dynamic sizes that can be chosen apart."""
+        return self._system.free_sizes()
+
     def choose(
-        self, turn: int, scalars: Mapping[int, int], random: np.random.Generator, equal: bool = False
+        self,
+        turn: int,
+        scalars: Mapping[int, int],
+        random: np.random.Generator,
+        equal: bool = False,
+        sizes: Sequence[int | None] | None = None,
     ) -> Choice:
-        """Sizes that differ from turn to turn, and `scalars` as far as the function allows them."""
+        """Sizes that differ from turn to turn, and `scalars` as far as the function allows them.
+
+        `sizes` asks for others, one for each of `axes`.
+        """
         row, preferred = _PREFERRED[turn % len(_PREFERRED)], []
         for number, (position, is_scalar) in enumerate(self._unknowns.values()):
             if is_scalar:
@@ -89,7 +102,10 @@ class Sizes:
             else:
                 size = row[(number + turn // len(_PREFERRED)) % len(row)]
                 preferred.append(min(size, self._largest(position) + 2 * (number % 2)))
-        solution = self._system.solve(preferred, random) if preferred else []
+        for number, wanted in zip(self.axes, sizes or (), strict=False):
+            preferred[number] = preferred[number] if wanted is None else wanted
+        is_empty = sizes is not None and 0 in (*sizes, *scalars.values())
+        solution = self._system.solve(preferred, random, is_empty) if preferred else []
         values = dict(zip(self._unknowns, solution, strict=True))
         shapes = [
             tuple(values[s] if isinstance(s, Term) else s or 0 for s in shape) for shape in self._shapes
@@ -99,8 +115,10 @@ class Sizes:
         }
         return Choice(shapes, chosen, solution)
 
-    def shapes_under(self, choice: Choice) -> Shapes:
-        return Shapes(self._demands.shapes, self._system.evaluate(choice.solution))
+    def shapes_under(self, choice: Choice, guess: int = _GUESSED_SIZE) -> Shapes:
+        return Shapes(
+            self._demands.shapes, self._demands.numbers, self._system.evaluate(choice.solution), guess
+        )
 
     def _unknown(self, position: int, low: int, high: int, is_scalar: bool = False) -> Term:
         term = self._system.unknown(low, high, is_scalar)
@@ -120,14 +138,21 @@ class Shapes:
     """The shape of any value in the function, with a guess for each size that was not followed."""
 
     symbolic: Mapping[Value, Shape]
+    numbers: Mapping[Value, Expression]
     values: Mapping[Term, int]
+    guess: int
+
+    def number(self, value: Value) -> int | None:
+        """An integer, if it was followed. Inside a loop, it is that of the last iteration."""
+        found = self.numbers.get(value, constant_number(value))
+        return self.values[found] if isinstance(found, Term) else None if found is None else int(found)
 
     def __call__(self, value: Value) -> tuple[int, ...]:
         shape = self.symbolic.get(value)
         if shape is None:
             shape = list(shape_of(value.type)) if is_shaped(value) and value.type.has_rank else []
         return tuple(
-            _GUESSED_SIZE if s is None else s if isinstance(s, int) else max(0, self.values[s]) for s in shape
+            self.guess if s is None else s if isinstance(s, int) else max(0, self.values[s]) for s in shape
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,10 +15,12 @@ from mlirguard.inputs.options import InputOptions
 from mlirguard.inputs.plans import CHEAP
 from mlirguard.inputs.size_limits import refuse_huge_types
 from mlirguard.inputs.survey.certain_undefined import is_always_out_of_bounds, is_inevitable
+from mlirguard.inputs.survey.changes import EVERYTHING, find_changes
 from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing, Style
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.ir.formats import is_discrete, sample_of, widen
+from mlirguard.ir.symbols import functions
 from mlirguard.ir.types import Array
 from mlirguard.model.scope import Scope
 from mlirguard.model.trial import GIVEN, Trial
@@ -52,12 +55,26 @@ def generate_arguments(module: Module, entry: str, options: InputOptions | None 
 
 
 def generate_trials(
-    module: Module, entry: str, evaluator: Evaluator, options: InputOptions | None = None
+    module: Module,
+    entry: str,
+    evaluator: Evaluator,
+    options: InputOptions | None = None,
+    compiled: Module | None = None,
+    is_lowered: bool = False,
 ) -> Iterator[Trial]:
-    """Trials, each made when it is asked for. A caller who drops each in turn holds only one."""
+    """Trials, each made when it is asked for. A caller who drops each in turn holds only one.
+
+    The last ones aim at what differs in `compiled`. If that `is_lowered` further, anything may.
+    """
     scope, options = Scope(module, entry), options or InputOptions()
     if scope.arguments or options.shapes or options.ranges:
-        yield from _Search(scope, evaluator, options).trials()
+        search = _Search(scope, evaluator, options)
+        yield from search.trials()
+        # Nothing says what the user's own function makes of rare values.
+        if compiled is not None and not _is_foreign(evaluator):
+            yield from search.aimed_trials(
+                Scope(compiled, entry) if entry in functions(compiled) else None, is_lowered
+            )
     else:
         refuse_huge_types(scope, options.max_bytes)
         yield Trial([], (), "no inputs", evaluator([], Arithmetic()), _is_foreign(evaluator))
@@ -77,6 +94,7 @@ class _Search:
         self._has_integers = any(is_discrete(argument.dtype) for argument in read)
         self._most_failures = 96 if self._is_cheap else 8
         self._failures = 0
+        self._longest_run = 0.0
         self._fault: UndefinedBehaviour | None = None
         # What the first trial needed; later ones start from it.
         self._learned: Caution | None = None
@@ -112,6 +130,16 @@ class _Search:
                 location=self._fault.location,
             )
 
+    def aimed_trials(self, compiled: Scope | None, is_lowered: bool) -> Iterator[Trial]:
+        changes = EVERYTHING if is_lowered or compiled is None else find_changes(self._scope, compiled)
+        if any(changes):
+            from mlirguard.inputs.aimed.candidates import Aim
+            from mlirguard.inputs.aimed.search import aimed_trials
+
+            assert self._learned is not None
+            aim = Aim(self._scope, compiled or self._scope, changes, self._drawer, self._learned)
+            yield from aimed_trials(aim, self._evaluator, self._longest_run)
+
     def _gentler(self, recipe: Recipe) -> Iterator[Trial]:
         """NaN drowned most results. Try special values that leave results standing, and lone infinities."""
         confined = self._restyled(recipe, placing=Placing.CONFINED)
@@ -124,6 +152,7 @@ class _Search:
         """Hold the trial of `recipe`, if the source is defined on it."""
         self._held.clear()
         arguments, label = self._drawer.draw(recipe)
+        started = time.process_time()
         try:
             expected = self._evaluator(arguments, Arithmetic())
         except UndefinedBehaviour as fault:
@@ -134,6 +163,7 @@ class _Search:
             self._fault = UndefinedBehaviour(fault.kind, fault.message, fault.location)
             self._failures += 1
             return False
+        self._longest_run = max(self._longest_run, time.process_time() - started)
         self._held.append(
             Trial(arguments, recipe.plan.style.kinds, label, expected, _is_foreign(self._evaluator))
         )
@@ -218,7 +248,9 @@ class _Search:
             if self._has_integers and recipe.caution.tameness < 4
             else []
         )
-        ordered = [cautions[0], *scaled[:2], *cautions[1:], *scaled[2:], *tamed] if self._floats else tamed
+        staggered = [replace(recipe.caution, stagger=sign) for sign in (-1, 1) if len(self._floats) > 1]
+        ordered = [cautions[0], *scaled[:2], *cautions[1:], *scaled[2:], *tamed, *staggered]
+        ordered = ordered if self._floats else tamed
         for caution in ordered if self._is_cheap and self._learned is None else ordered[:3]:
             yield replace(recipe, caution=caution)
 

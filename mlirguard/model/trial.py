@@ -10,6 +10,7 @@ from mlirguard.results import InputKind
 
 EXACT, FRACTIONAL, SPECIAL = InputKind.EXACT.value, InputKind.FRACTIONAL.value, InputKind.SPECIAL.value
 GIVEN = "given"
+_RARE_VALUES = (InputKind.ROWS, InputKind.THRESHOLD, InputKind.EXTREME, InputKind.EXHAUSTIVE)
 
 
 @dataclass(eq=False)
@@ -26,6 +27,11 @@ class Trial:
     @property
     def is_generated(self) -> bool:
         return bool(self.kinds) and GIVEN not in self.kinds
+
+    @property
+    def has_only_rare_values(self) -> bool:
+        """Its sizes are nothing new, so another layout or order would show nothing new."""
+        return any(kind in _RARE_VALUES for kind in self.kinds)
 
     @property
     def is_aimed(self) -> bool:

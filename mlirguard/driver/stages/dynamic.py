@@ -71,7 +71,8 @@ def excuse_undefined_source(subject: Subject) -> StageReport | None:
 
 
 def _try_trials(bench: Bench) -> None:
-    trials, count = bench.oracle.trials(), 0
+    form = bench.subject.form
+    trials, count = bench.oracle.trials(form.buffers.module, form.lowered is not None), 0
     while bench.goes_on():
         try:
             with bench.subject.watch.step("reference"):

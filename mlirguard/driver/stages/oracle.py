@@ -59,11 +59,13 @@ class Oracle:
     def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
         return self.evaluator(arguments, arithmetic)
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self, compiled: Module | None = None, is_lowered: bool = False) -> Iterator[Trial]:
         if self.given is not None:
             yield inputs.given_trial(self.given, self.evaluator)
         else:
-            yield from inputs.generate_trials(self.source, self._entry, self.evaluator, self._generation)
+            yield from inputs.generate_trials(
+                self.source, self._entry, self.evaluator, self._generation, compiled, is_lowered
+            )
 
     def any_arguments(self) -> list[Array]:
         """Inputs that the reference has not vouched for."""

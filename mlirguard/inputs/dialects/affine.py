@@ -9,8 +9,8 @@ from mlirguard.ir.affine import decode_map
 from mlirguard.ir.bindings import Op
 
 describe("affine", counts=index_operands)
+describe("affine", "apply min max delinearize_index linearize_index if yield", counts=None)
 describe("affine", "load vector_load vector_store", moves=True)
-describe("affine", "for", is_counted=True)
 
 rule("affine.for")(scf.counted_loop)
 rule("affine.load", "affine.store")(tensor.access)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mlirguard import ops
+from mlirguard.inputs.dialects import inverses
 from mlirguard.inputs.dialects.meanings import Domain, describe, entries_of, meaning, operands
 from mlirguard.inputs.sizes.demands import Demands, rule
 from mlirguard.ir.bindings import Op
@@ -23,7 +24,24 @@ describe("arith", "cmpi cmpf", compares=True)
 describe("arith", "cmpf fptosi fptoui", makes_integer_of_float=True)
 describe("arith", "divsi divui remsi remui ceildivsi ceildivui floordivsi", divisor=1)
 describe("arith", "shli shrsi shrui", shifts=True)
+describe("arith", "maximumf minimumf maxnumf minnumf maxsi minsi maxui minui", clamps=True)
+describe("arith", "andi ori", absorbs=True, undo=inverses.unchanged)
+describe("arith", "addf addi", undo=inverses.of_sum)
+describe("arith", "subf subi", undo=inverses.of_difference)
+describe("arith", "mulf muli", undo=inverses.of_product)
+describe("arith", "divf divsi divui ceildivsi ceildivui floordivsi", undo=inverses.of_quotient)
+describe("arith", "shli", undo=inverses.of_left_shift)
+describe("arith", "shrsi shrui", undo=inverses.of_right_shift)
+describe("arith", "xori", undo=inverses.of_exclusive_or)
+describe("arith", "remsi remui remf index_castui uitofp", undo=inverses.unchanged)
+describe("arith", "negf", undo=lambda y, _: -y)
 
+describe("index", "maxs mins maxu minu", clamps=True)
+describe("index", "add", undo=inverses.of_sum)
+describe("index", "sub", undo=inverses.of_difference)
+describe("index", "mul", undo=inverses.of_product)
+describe("index", "divs divu ceildivs ceildivu floordivs", undo=inverses.of_quotient)
+describe("index", "casts castu rems remu", undo=inverses.unchanged)
 describe("index", "cmp", compares=True)
 describe("index", "divs divu rems remu ceildivs ceildivu floordivs", divisor=1)
 describe("index", "shl shrs shru", shifts=True)
@@ -33,6 +51,11 @@ describe("math", "log log2 log10 log1p sqrt rsqrt powf", domain=Domain.POSITIVE)
 describe("math", "asin acos atanh", domain=Domain.SIGNED_UNIT)
 describe("math", "acosh", domain=Domain.ABOVE_ONE)
 describe("math", "ipowi fpowi", counts=operands(1))
+describe("math", "clampf", clamps=True)
+describe("math", "absf absi ceil floor round roundeven trunc", undo=inverses.unchanged)
+describe("math", "sqrt", undo=lambda y, _: y * y)
+describe("math", "exp", undo=lambda y, _: float(np.log(y)))
+describe("math", "log", undo=lambda y, _: float(np.exp(y)))
 
 describe("complex", needs_finite=True)
 describe("complex", "create re im neg conj constant add sub", needs_finite=False)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from mlirguard.inputs.dialects.meanings import describe, operands
+from mlirguard.inputs.dialects.meanings import describe
 from mlirguard.inputs.sizes.demands import Demands, rule
-from mlirguard.ir.bindings import Op
+from mlirguard.ir.bindings import Op, Value, walk
 from mlirguard.ir.structure import body, terminator
+from mlirguard.model.scope import is_direct_call
 
 
 def _cases(switch: Op) -> list[int]:
@@ -13,7 +14,17 @@ def _cases(switch: Op) -> list[int]:
     return [int(cases[position]) for position in range(len(cases))]
 
 
-describe("cf", "cond_br", counts=operands(0, 1))
+def _test_that_ends_a_loop(branch: Op) -> list[Value]:
+    blocks = list(branch.block.region.blocks)
+    goes_back = any(
+        successor in blocks[: number + 1]
+        for number, block in enumerate(blocks)
+        for successor in terminator(block).successors
+    )
+    return list(branch.operands)[:1] if goes_back or any(map(is_direct_call, walk(branch.parent))) else []
+
+
+describe("cf", "cond_br", counts=_test_that_ends_a_loop)
 describe("cf", "switch", cases=_cases)
 
 

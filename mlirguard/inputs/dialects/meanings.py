@@ -46,6 +46,12 @@ class Meaning:
     domain: Domain | None = None
     keeps_positive: bool = False
     compares: bool = False
+    # It gives the larger or the smaller operand.
+    clamps: bool = False
+    # One value of an operand decides its result, as 0 does that of `and`.
+    absorbs: bool = False
+    # See `inverses.py`.
+    undo: Callable[..., float] | None = None
     # The constants that it compares operand 0 with.
     cases: Callable[[Op], list[int]] | None = None
     makes_integer_of_float: bool = False
@@ -61,8 +67,6 @@ class Meaning:
     takes_apart: bool = False
     # The attribute that names the one axis along which it mixes elements.
     mixes_along: str | None = None
-    # A loop whose constant bounds go into the cost of a run.
-    is_counted: bool = False
 
 
 MEANINGS: dict[str, Meaning] = {}

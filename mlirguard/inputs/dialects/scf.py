@@ -17,8 +17,8 @@ def _test_that_ends_a_recursion(choice: Op) -> list[Value]:
     return list(choice.operands) if any(map(is_direct_call, walk(choice))) else []
 
 
-describe("scf", "for", counts=operands(0, 3), divisor=2, is_counted=True)
-describe("scf", "forall parallel", counts=index_operands, is_counted=True)
+describe("scf", "for", counts=operands(0, 3), divisor=2)
+describe("scf", "forall parallel", counts=index_operands)
 describe("scf", "condition", counts=operands(0, 1))
 describe("scf", "if", counts=_test_that_ends_a_recursion)
 describe("scf", "index_switch", cases=lambda op: numbers(op, "cases"))

@@ -50,6 +50,7 @@ class System:
     def __init__(self) -> None:
         self._bounds: list[tuple[int, int]] = []
         self._leaders: list[int] = []
+        self._sizes: list[int] = []
         self._terms: dict[tuple[Any, ...], Term] = {}
         self._conditions: dict[_Condition, None] = {}
         self._constants: dict[int, None] = {}
@@ -58,6 +59,8 @@ class System:
         number = len(self._bounds)
         self._bounds.append((low, high))
         self._leaders.append(number)
+        if not is_scalar:
+            self._sizes.append(number)
         return self._terms.setdefault((None, number), Term(None, (number,), is_scalar))
 
     def apply(self, function: Callable[..., Any], *operands: Expression) -> Expression:
@@ -95,12 +98,22 @@ class System:
         if isinstance(size, Term) and not size.has_scalar:
             self._require(self.apply(np.subtract, 1, size), 1, is_wish=True)
 
-    def solve(self, preferred: Sequence[int], random: np.random.Generator) -> list[int]:
-        """Values near `preferred` that meet the conditions, or as many of them as the search can."""
+    def free_sizes(self) -> list[int]:
+        """Of the unknown sizes that must be equal, the first."""
+        return [number for number in self._sizes if self._leader(number) == number]
+
+    def solve(self, preferred: Sequence[int], random: np.random.Generator, empty: bool = False) -> list[int]:
+        """Values near `preferred` that meet the conditions, or as many of them as the search can.
+
+        Only with `empty` may a size be 0.
+        """
         leaders = np.array([self._leader(number) for number in range(len(preferred))], np.intp)
         low, high = np.array([self._bounds[leader] for leader in leaders], np.int64).reshape(-1, 2).T
+        if not empty:
+            is_size = (leaders[:, np.newaxis] == leaders[self._sizes]).any(axis=1)
+            low = np.where(is_size, np.clip(1, low, high), low)
         target = np.clip(np.array(preferred, np.int64)[leaders], low, high)
-        free = np.unique(leaders)
+        free = np.flatnonzero(leaders == np.arange(len(leaders)))
 
         def best_of(candidates: Array) -> tuple[Array, float]:
             candidates = np.clip(candidates, low, high)[:, leaders]
@@ -108,10 +121,12 @@ class System:
             # An even size hides the remainders of tiles and vectors, and a size of 1 hides an axis.
             dull = (candidates[:, free] % 2 == 0) / 2 + (candidates[:, free] <= 1)
             penalty = _MOVE * (np.log1p(moves) + (moves > 0) * dull).sum(axis=1)
-            penalty += self._penalty(candidates)
+            penalty += self._penalty(candidates, wishes=not empty)
             return candidates[np.argmin(penalty)], float(penalty.min())
 
         current, score = best_of(target[np.newaxis])
+        if score < _WISH:
+            return [int(value) for value in current]
         values, failures = self._candidate_values(), 0
         for _ in range(_MOST_STEPS):
             if score < _WISH or failures > _RANDOM_ROUNDS:
@@ -166,7 +181,7 @@ class System:
                     values[term] = np.asarray(term.function(*operands), np.int64)
         return values
 
-    def _penalty(self, candidates: Array) -> Array:
+    def _penalty(self, candidates: Array, wishes: bool) -> Array:
         values = self._evaluate(candidates)
         total = np.zeros(len(candidates))
         for condition in self._conditions:
@@ -175,7 +190,7 @@ class System:
             )
             excess = np.maximum(excess, 0) * (guard != 0)
             total += (
-                _WISH * (excess > 0)
+                wishes * _WISH * (excess > 0)
                 if condition.is_wish
                 else _BROKEN * (excess > 0) + _DISTANCE * np.log1p(excess)
             )

@@ -20,6 +20,8 @@ class Usage:
     is_read: bool = True
     # An index, a size or a loop's bound: integers are small and not negative.
     is_count: bool = False
+    # It does say how much work there is, or where an element lies. Another `index` is only data.
+    steers: bool = False
     # The tensors that it indexes, each with the axis.
     indexes: list[tuple[Value, int]] = field(default_factory=list)
     is_divisor: bool = False
@@ -47,10 +49,10 @@ def find_usage(scope: Scope) -> list[Usage]:
     for op in scope.ops:
         means, operands = meaning(op), list(op.operands)
         for usage in behind(means.counts(op) if means.counts else [], _is_integer_arithmetic, counts):
-            usage.is_count = True
+            usage.is_count = usage.steers = True
         for index, container, axis in means.indices(op) if means.indices else ():
             for usage in behind([index], _is_exact_arithmetic, indexed):
-                usage.is_count = True
+                usage.is_count = usage.steers = True
                 usage.indexes.append((container, axis))
         if means.divisor is not None:
             for usage in behind([operands[means.divisor]], _moves, divisors):

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 
 from mlirguard import ops
-from mlirguard.inputs.dialects import meaning
 from mlirguard.inputs.survey.sums import ShapeOf, loop_extents
-from mlirguard.ir.bindings import Op, children
-from mlirguard.model.scope import Scope, constant_number
+from mlirguard.ir.bindings import Op, Value, children
+from mlirguard.model.scope import Scope, is_shaped
 
 # In multiply-adds: making, computing or comparing an element, and interpreting one op.
 ELEMENT_COST = 10
 _OP_COST = 500
 _UNKNOWN_TRIPS = 4
 
+NumberOf = Callable[[Value], int | None]
 
-def run_cost(scope: Scope, shape_of: ShapeOf) -> int:
+
+def run_cost(
+    scope: Scope, shape_of: ShapeOf, number_of: NumberOf, unknown_trips: int = _UNKNOWN_TRIPS
+) -> int:
     costs: dict[Op, int] = {}
 
     def of_function(function: Op) -> int:
@@ -35,27 +39,32 @@ def run_cost(scope: Scope, shape_of: ShapeOf) -> int:
             return _OP_COST + math.prod(loop_extents(op, shape_of)) + ELEMENT_COST * written
         if (callee := scope.callee(op)) is not None:
             return of_function(callee)
-        return _OP_COST + (_trips(op) * of_regions(op) if len(op.regions) else 0)
+        if len(op.regions) and ops.role(op) is not ops.Role.REARRANGE:
+            return _OP_COST + _trips(op, number_of, unknown_trips) * of_regions(op)
+        made = (value for value in op.results if is_shaped(value) and not value.type.has_static_shape)
+        return _OP_COST + sum(math.prod(shape_of(value)) for value in made)
 
     return of_function(scope.function)
 
 
-def _trips(op: Op) -> int:
+def _trips(op: Op, number_of: NumberOf, unknown: int) -> int:
     facts = ops.facts(op.name)
-    if facts.ranges is None or not meaning(op).is_counted:
-        return _UNKNOWN_TRIPS if facts.role is ops.Role.LOOP else 1
-    return math.prod(_count(op, span) for span in facts.ranges(op))
+    if facts.ranges is None:
+        return unknown if facts.role is ops.Role.LOOP else 1
 
+    def value_of(bound: ops.Bound, extreme: Callable[[Iterable[int]], int] = min) -> int | None:
+        inputs = [number_of(op.operands[position]) for position in bound.positions]
+        try:
+            return None if None in inputs else int(extreme(bound.map.apply(*inputs)))
+        except ZeroDivisionError:
+            return None
 
-def _count(loop: Op, span: ops.Range) -> int:
-    low, high, step = (_constant(loop, bound) for bound in (span.lower, span.upper, span.step))
-    if low is None or high is None or not step:
-        return _UNKNOWN_TRIPS
-    return max(0, math.ceil((high - low) / step))
+    def count(span: ops.Range) -> int:
+        low, high, step = value_of(span.lower, max), value_of(span.upper), value_of(span.step)
+        if low is None or high is None or not step:
+            return unknown
+        if not span.signed:
+            low, high = low % (1 << 64), high % (1 << 64)
+        return max(0, -((low - high) // step))
 
-
-def _constant(loop: Op, bound: ops.Bound) -> float | None:
-    if bound.positions and bound == ops.Bound.operand(bound.positions[0]):
-        return constant_number(loop.operands[bound.positions[0]])
-    first, *others = bound.map.results
-    return first if isinstance(first, int) and not others else None
+    return math.prod(map(count, facts.ranges(op)))

@@ -192,6 +192,7 @@ class _Tracer:
         steps = [meaning(inner) for inner in children(body(op))]
         traces = [self._trace(operand) for operand in operands]
         keeps_signs, multiplies = all(s.keeps_signs for s in steps), any(s.multiplies for s in steps)
+        keeps_signs &= not any(map(_squares, children(body(op))))
         fresh = _merge_fresh(traces[:inputs], keeps_signs, multiplies)
         is_plain = all(step.copies for step in steps) and all(trace.is_plain for trace in traces[:inputs])
         extents = loop_extents(op, self._shape_of)
@@ -243,6 +244,10 @@ class _Tracer:
 
     def _trace(self, value: Value) -> _Trace:
         return self._traces.get(value) or _Trace([], {})
+
+
+def _squares(op: Op) -> bool:
+    return meaning(op).multiplies and op.operands[0] == op.operands[1]
 
 
 def _merge_fresh(traces: list[_Trace], keeps_signs: bool = True, multiplies: bool = False) -> dict[int, bool]:

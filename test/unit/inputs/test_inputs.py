@@ -178,7 +178,7 @@ def test_flags_come_in_every_combination_and_loops_run_never_once_and_often():
 
 
 def test_the_label_names_what_steers_the_run():
-    assert trials_of(LOOP)[0].label == "fractional inputs, %p = true, %q = true, %n = 2"
+    assert trials_of(LOOP)[0].label.startswith("fractional inputs, %p = true, %q = true, %n = 2, %x = ")
 
 
 def test_a_constant_that_is_compared_with_is_tried():

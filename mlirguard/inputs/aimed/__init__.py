@@ -1,0 +1,1 @@
+"""Inputs that aim at what the pipeline changed."""

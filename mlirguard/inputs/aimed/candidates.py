@@ -1,0 +1,128 @@
+"""What the kinds of aimed input share: ordinary arguments to start from, and a budget."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlirguard.inputs.argument_needs import Argument, Caution
+from mlirguard.inputs.drawing import Drawer, Recipe
+from mlirguard.inputs.filling import as_memory_holds
+from mlirguard.inputs.plans import Plan
+from mlirguard.inputs.size_choice import allowed_integers
+from mlirguard.inputs.survey.changes import Changes
+from mlirguard.inputs.survey.folds import Folds, find_folds
+from mlirguard.inputs.survey.landmarks import find_thresholds, find_tiles
+from mlirguard.inputs.value_styles import FRACTIONS
+from mlirguard.ir.formats import is_discrete, widen
+from mlirguard.ir.types import Array
+from mlirguard.model.scope import Scope
+
+# In multiply-adds: what one kind of input may cost, and what any run does.
+BUDGET, RUN_COST = 3e7, 2e5
+# Of a dynamic axis that no tile speaks for.
+_ROOMY = 67
+_FEWEST_RUNS = 24
+
+
+class Candidate(NamedTuple):
+    arguments: list[Array]
+    label: str
+
+
+class Aim:
+    """The two programs, and the means to make arguments for them."""
+
+    def __init__(
+        self, source: Scope, compiled: Scope, changes: Changes, drawer: Drawer, caution: Caution
+    ) -> None:
+        self._source, self._compiled = source, compiled
+        self.changes, self.drawer, self.caution = changes, drawer, caution
+        self.random = drawer.random(0, 0, 0, 0)
+        # The arguments that are values to compute with.
+        self.data = [a for a in drawer.arguments if a.usage.is_read and (_is_flag(a) or not a.usage.steers)]
+        self._bases: dict[tuple[int | None, ...], Candidate] = {}
+
+    @functools.cached_property
+    def tiles(self) -> list[int]:
+        return find_tiles(self._source, self._compiled)
+
+    @functools.cached_property
+    def thresholds(self) -> list[float]:
+        """Those that only one of the programs has come first."""
+        old, new = find_thresholds(self._source), find_thresholds(self._compiled)
+        return sorted([*new, *old], key=lambda number: number in old and number in new)
+
+    @functools.cached_property
+    def folds(self) -> Folds:
+        return find_folds(self._source)
+
+    @property
+    def runs(self) -> int:
+        """How many runs one kind of value gets."""
+        return int(BUDGET // (self._start[1] + RUN_COST))
+
+    @functools.cached_property
+    def _start(self) -> tuple[Recipe, float]:
+        """Sizes at which whole tiles and a remainder run, if that is affordable; and the cost of a run."""
+        drawer = self.drawer
+        plain = Recipe(Plan(FRACTIONS.without(drawer.options.skipped), {}), 0, self.caution)
+        loops = [
+            a.position
+            for a in drawer.arguments
+            if a.usage.steers and drawer.is_integer_scalar(a) and not _is_flag(a)
+        ]
+        wanted = [size for tile in self.tiles[:1] for size in (2 * tile + 1, tile + 1)]
+        for size in (*wanted, _ROOMY) if drawer.axes else wanted if loops else ():
+            sizes = tuple(size + 2 * number for number in range(len(drawer.axes)))
+            counts = {} if drawer.axes else dict.fromkeys(loops, size)
+            recipe = replace(plain, plan=replace(plain.plan, row=counts), sizes=sizes)
+            if (cost := drawer.cost_under(drawer.choose(recipe))) <= BUDGET / _FEWEST_RUNS:
+                return recipe, cost
+        return plain, drawer.cost
+
+    def base(self, turn: int = 0) -> Candidate:
+        """Ordinary arguments, with flags that take turns. They are shared, and must not be changed."""
+        recipe, plans = self._start[0], self.drawer.plans
+        planned = plans[turn % len(plans)].row
+        flags = {a.position: planned[a.position] for a in self.data if _is_flag(a) and a.position in planned}
+        key = tuple(flags.values())
+        if key not in self._bases:
+            row = {**recipe.plan.row, **flags}
+            self._bases[key] = Candidate(
+                *self.drawer.draw(replace(recipe, plan=replace(recipe.plan, row=row)))
+            )
+        return self._bases[key]
+
+    def with_values(self, name: str, values: Mapping[int, Array], turn: int = 0) -> Candidate:
+        """`values` are by position. Where one is not allowed, the ordinary one stays."""
+        arguments = list(self.base(turn).arguments)
+        for position, wanted in values.items():
+            argument, ordinary = self.drawer.arguments[position], arguments[position]
+            with np.errstate(all="ignore"):
+                typed = np.broadcast_to(wanted, ordinary.shape).astype(argument.dtype)
+            kept = np.where(self._admitted(argument, typed), typed, ordinary).astype(argument.dtype)
+            arguments[position] = as_memory_holds(kept, argument.type)
+        return Candidate(arguments, self.drawer.label(name, arguments))
+
+    def _admitted(self, argument: Argument, values: Array) -> Array:
+        admitted: Array
+        if is_discrete(argument.dtype):
+            low, high = allowed_integers(argument.type, argument.range)
+            admitted = (values >= low) & (values <= high)
+            # One zero among many divisors would leave the whole run undefined.
+            return admitted & (values != 0) if argument.usage.is_divisor and values.size > 1 else admitted
+        wide = widen(values)
+        if argument.range is not None:
+            parts = np.stack([wide.real, wide.imag] if wide.dtype.kind == "c" else [wide])
+            return np.asarray(((parts >= argument.range[0]) & (parts <= argument.range[1])).all(axis=0))
+        admitted = np.isfinite(wide) | self.drawer.allows_non_finite
+        return admitted
+
+
+def _is_flag(argument: Argument) -> bool:
+    return bool(argument.dtype == np.bool_)
