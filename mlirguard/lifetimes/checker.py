@@ -35,6 +35,8 @@ class StaticOptions(NamedTuple):
     budget: int | None = None
     # Whether an op with no entry is a gap even where it is given no buffer.
     doubts_every_unknown_op: bool = True
+    # Whether to name the faults and gaps that an earlier finding makes moot.
+    past_faults: bool = False
 
 
 @dataclass
@@ -79,14 +81,14 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
             attempt.log.gaps.setdefault(
                 node, (GapKind.UNKNOWN_OP, "has no rule, so its effects are not known")
             )
-    _word(program, attempt, report)
+    _word(program, attempt, report, options.past_faults)
     report.findings += check_bounds(program, ignored)
     if options.pool is Pool.STRICT and Rule.LIFO_ORDER not in ignored and report.heap_sites:
         report.findings.append(_no_heap(report.heap_sites))
     return report
 
 
-def _word(program: Program, outcome: Attempt, report: StaticReport) -> None:
+def _word(program: Program, outcome: Attempt, report: StaticReport, past_faults: bool) -> None:
     # The budget is for the proof. What it has found is always reported.
     outcome.judge.logic.budget = sys.maxsize
     wording = Wording(program, outcome.judge)
@@ -96,14 +98,14 @@ def _word(program: Program, outcome: Attempt, report: StaticReport) -> None:
     ]
     doubts = [fault for fault in faults if fault.certainty is Certainty.DOUBTFUL and outcome.finished]
     shown = [fault for fault in faults if fault.certainty is not Certainty.DOUBTFUL]
-    report.findings += wording.findings(group_faults(shown, outcome.judge))
-    found = {finding.rule for finding in report.findings}
+    report.findings += wording.findings(group_faults(shown, outcome.judge, past_faults))
+    found = set() if past_faults else {finding.rule for finding in report.findings}
     groups = group_faults([fault for fault in doubts if fault.rule not in found], outcome.judge)
     report.gaps += _gaps(
         [(kind, node, f"{describe(node.op)} {reason}") for node, (kind, reason) in outcome.log.gaps.items()]
         + [(GapKind.UNDECIDED, fault.node, wording.doubt(fault)) for fault, *_ in groups]
     )
-    if not outcome.finished and not report.findings:
+    if not outcome.finished and not found:
         message = f"@{program.entries[0].name} has too many states for the static check's work budget"
         report.gaps.append(Gap(GapKind.LIMIT, message))
     report.assumptions += outcome.log.assumptions

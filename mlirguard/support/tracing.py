@@ -80,7 +80,7 @@ def start() -> None:
 
 class _Environment(os._Environ):  # type: ignore[type-arg]
     def __getitem__(self, key: str) -> Any:
-        if key not in _HARMLESS_VARIABLES:
+        if isinstance(key, str) and key not in _HARMLESS_VARIABLES:
             _note(Way.VARIABLE, key)
         return super().__getitem__(key)
 

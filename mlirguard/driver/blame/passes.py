@@ -28,9 +28,18 @@ def blame_findings(
     """In place, so that what is done is kept if time runs out."""
     history = _History(compilation, subject, result.blame_gaps)
     witnesses = dict(faults_of(reports))
+    # Runs that go on past a fault show it on input after input; it is traced once for each kind of them.
+    first: dict[object, Finding] = {}
     for position, finding in enumerate(result.findings):
         if finding.stage == Stage.STATIC or (witnesses.get(finding) and not is_in_source(finding)):
-            result.findings[position] = history.blamed(Fault(finding, witnesses.get(finding)))
+            alike = (finding.rule, finding.location, finding.input_kind, str(finding.details.get("output")))
+            if finding.input_kind and (same := first.get(alike)):
+                blamed = replace(
+                    finding, pass_name=same.pass_name, inner_pass=same.inner_pass, diff=same.diff
+                )
+            else:
+                blamed = first[alike] = history.blamed(Fault(finding, witnesses.get(finding)))
+            result.findings[position] = blamed
 
 
 def with_failing_part(finding: Finding, compilation: Compilation, options: Options) -> Finding:

@@ -28,7 +28,11 @@ def static(subject: Subject) -> StageReport:
         report.gaps.append(Gap(GapKind.UNSUPPORTED, message))
         return report
     with subject.watch.step("static"):
-        proof = analyze(module, subject.entry, StaticOptions(options.pool, ignored=options.ignore))
+        proof = analyze(
+            module,
+            subject.entry,
+            StaticOptions(options.pool, ignored=options.ignore, past_faults=options.past_faults),
+        )
         report.findings += [finding for finding in proof.findings if finding.rule not in options.ignore]
         if options.timeline:
             _attach_timeline(report.findings, subject)

@@ -15,6 +15,7 @@ from mlirguard.jit.lowering.to_llvm import Lowered
 from mlirguard.jit.records import JitOptions
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
+from mlirguard.support import float_mode
 from mlirguard.support.errors import InputError, Unsupported
 
 # The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
@@ -65,7 +66,9 @@ def load_libraries(options: JitOptions) -> Libraries:
 def _load(path: str) -> ctypes.CDLL:
     """Global, because LLVM adds calls of its own: to OpenMP's runtime, for one."""
     try:
-        return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path, ctypes.RTLD_GLOBAL)
+        # One that was linked with -ffast-math starts flushing subnormals as it loads.
+        with float_mode.standard():
+            return ctypes.CDLL(os.path.abspath(path) if os.path.exists(path) else path, ctypes.RTLD_GLOBAL)
     except OSError as error:
         raise InputError(f"cannot load the library {path}: {error}") from None
 

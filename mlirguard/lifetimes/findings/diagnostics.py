@@ -20,14 +20,16 @@ _MOST_STEPS = 8
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
-def group_faults(faults: Sequence[Fault], judge: Judge) -> list[list[Fault]]:
+def group_faults(faults: Sequence[Fault], judge: Judge, past_faults: bool = False) -> list[list[Fault]]:
     """Faults that share a cause, in the order in which a run meets them. The first of a group leads it."""
     logic = judge.logic
     best: dict[Hashable, Fault] = {}
     corrupted = FALSE
     for fault in faults:
         # After a bad free the pool holds what the program thinks is gone, so its order says nothing new.
-        if fault.rule is Rule.LIFO_ORDER and not logic.unless(fault.when, corrupted):
+        if fault.rule is Rule.LIFO_ORDER and not logic.unless(
+            fault.when, FALSE if past_faults else corrupted
+        ):
             continue
         if fault.rule in (Rule.DOUBLE_FREE, Rule.INVALID_FREE) and fault.certainty is Certainty.CERTAIN:
             corrupted = logic.either(corrupted, fault.when)

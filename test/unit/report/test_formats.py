@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import click
 import jsonschema
 import pytest
 from helpers.product import CHAIN, cli, write
@@ -74,6 +75,38 @@ def test_sarif_has_every_rule_and_no_link_from_the_users_text(outcome):
     first = run["results"][0]
     assert r"\[b\](c) {{0}}" in first["message"]["text"]
     assert re.fullmatch(r"[\w%/.-]+", first["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
+
+
+def test_junit_names_no_two_cases_alike():
+    results = [Result("m.mlir", "f", pipeline) for pipeline in ("a", "b", "a")]
+    cases = ElementTree.fromstring(junit.render(Outcome.of(results))).iter("testcase")
+    assert sorted(case.get("name") for case in cases) == ["f [a]", "f [a] #2", "f [b]"]
+
+
+def test_code_scanning_gets_paths_from_the_root_and_fingerprints_that_last(tmp_path, monkeypatch):
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(write(tmp_path, "tests/m.mlir", "").parent)
+
+    def leaks(*places):
+        findings = [Finding(Rule.LEAK, Stage.STATIC, "", Location("m.mlir", n, 1, s)) for n, s in places]
+        return Outcome.of([Result("m.mlir", "f", verdict=Verdict.FAIL, findings=findings)])
+
+    (before,), (after,) = (
+        json.loads(sarif.render(outcome))["runs"]
+        for outcome in (leaks((1, "%a = alloc")), leaks((5, "  %b = alloc"), (6, "%c = alloc")))
+    )
+    old, moved, new = (result["partialFingerprints"] for result in before["results"] + after["results"])
+    assert old == moved != new
+    assert all(r["fullDescription"]["text"] and r["help"]["text"] for r in before["tool"]["driver"]["rules"])
+    assert (
+        before["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "tests/m.mlir"
+    )
+    assert github.render(leaks((1, ""))).startswith("::error file=tests/m.mlir,")
+
+
+def test_the_text_report_starts_no_workflow_command(outcome):
+    outcome.gone.append("##[error]no")
+    assert not re.search(r"(?m)^\s*::|##\[", click.unstyle("\n".join(text.render_gate(outcome))))
 
 
 def test_the_users_text_starts_no_workflow_command(outcome):

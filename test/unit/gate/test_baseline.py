@@ -1,0 +1,86 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers.product import PASSES, ROOT, SCALAR, cli, write
+
+BASELINE = Path("mlirguard-baseline.json")
+RELEASED = ROOT / "test/unit/project/released/dc26980"
+CLAMP = """\
+func.func @f(%a: f32, %b: f32) -> f32 {
+  %s = arith.subf %a, %b : f32
+  %r = arith.maximumf %s, %b : f32
+  return %r : f32
+}
+"""
+
+
+def configure(settings="static-only = true", **modules):
+    for name, text in modules.items():
+        write(".", f"{name}.mlir", text)
+    write(".", "mlirguard.toml", f'modules = "*.mlir"\n{settings}\n')
+
+
+def test_the_first_format_excuses_what_it_excused_and_says_how_to_update(gate):
+    for name in ("order.mlir", "known.json"):
+        shutil.copy(RELEASED / name, name)
+    configure('baseline = "known.json"')
+    done = cli("gate")
+    assert (done.returncode, "format 1" in done.stderr, "--update-baseline" in done.stderr) == (0, True, True)
+    assert Path("known.json").read_bytes() == (RELEASED / "known.json").read_bytes()
+    text = Path("order.mlir").read_text()
+    write(".", "order.mlir", text.replace("  return", "  %more = memref.alloc() : memref<2xi8>\n  return"))
+    assert gate()["verdict"] == "fail"
+    write(".", "order.mlir", text)
+    assert gate("--update-baseline")["verdict"] == "pass"
+    assert json.loads(Path("known.json").read_text())["version"] == 2
+
+
+def test_the_other_inputs_run_behind_a_mismatch_on_nan(gate):
+    write(".", "compiled.txt", on_nan := CLAMP.replace("maximumf", "maxnumf"))
+    configure('against = "compiled.txt"', m=CLAMP)
+    (result,) = gate("--update-baseline")["results"]
+    assert (result["verdict"], result["gate"]["verdict"]) == ("fail", "pass")
+    write(".", "compiled.txt", on_nan.replace("subf", "addf"))
+    assert gate()["verdict"] == "fail"
+
+
+def test_the_same_mismatch_from_another_pass_is_new(gate):
+    write(".", "passes.py", PASSES + "\nmlirguard.python_pass('twin')(swap)\n")
+    write(".", "our.pipeline", "swap{op=arith.subf}")
+    configure('load = "passes.py"\npipelines = "our.pipeline"', m=CLAMP)
+    assert gate("--update-baseline")["verdict"] == "pass"
+    write(".", "our.pipeline", "twin{op=arith.subf}")
+    assert gate()["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(("op", "verdict"), [("my.old", "pass"), ("my.new", "fail")])
+def test_a_gap_excuses_only_its_own_op(gate, op, verdict):
+    text = 'func.func @f(%m: memref<2xf32>) {\n  "my.old"(%m) : (memref<2xf32>) -> ()\n  return\n}\n'
+    configure(m=text)
+    gate("--update-baseline")
+    configure(m="\n\n" + text.replace("my.old", op).replace("%m", "%n"))
+    assert gate()["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "settings", ['opt = "./absent"\npipelines = "cse"', 'load = "absent.py"', 'against = "absent.txt"']
+)
+def test_a_broken_set_up_is_never_recorded(gate, settings):
+    configure(settings, m=SCALAR)
+    (result,) = gate("--update-baseline")["results"]
+    assert (result["verdict"], "absent" in result["reasons"][0], BASELINE.exists()) == ("error", True, False)
+
+
+def test_a_module_that_does_not_parse_can_be_known(gate):
+    configure(m="func.func @f(")
+    assert gate("--update-baseline")["verdict"] == "pass"
+
+
+def test_what_is_gone_is_named(gate):
+    configure(a=SCALAR + SCALAR.replace("twice", "other"), b=SCALAR)
+    assert gate("--update-baseline")["gate"]["gone"] == []
+    Path("b.mlir").unlink()
+    configure(a=SCALAR)
+    assert gate()["gate"]["gone"] == ["a.mlir @other (pipeline auto)", "b.mlir (pipeline auto)"]
