@@ -23,13 +23,17 @@ from mlirguard.support.errors import InputError
 @click.option(
     "--against", metavar="OTHER.mlir", help="OTHER is the compiled form of FILE; no pipeline is under test."
 )
+@click.option(
+    "--dumps",
+    is_flag=True,
+    help="FILE is a log of --mlir-print-ir-after-all; judge each dump against the one before.",
+)
 @flags.entry
 @flags.inputs
 @click.option("--expect", metavar="Y.npz", help="The results that those inputs should give.")
 @flags.comparison
 @flags.runtime
-@click.option("--static-only", is_flag=True, help="Prove, and run none of the module's code.")
-@click.option("--keep-going", is_flag=True, help="Run the code even after a static finding.")
+@flags.stages
 @click.option(
     "--split-input-file/--no-split-input-file",
     default=True,
@@ -43,13 +47,7 @@ from mlirguard.support.errors import InputError
 @reporting.flags
 @click.option("--artifacts", metavar="DIR", help="Keep the inputs, both outputs and the IR there.")
 @click.option("--timing", is_flag=True, help="Show the CPU time of each step.")
-@click.option(
-    "-j",
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Files to check at once. [default: all cores]",
-)
+@flags.jobs
 @flags.limits
 def check(
     files: tuple[str, ...],
@@ -71,11 +69,8 @@ def check(
         work = [flags.job_for(file, options) for file in files]
         reports.require_writable(path for job in work for path in flags.files_read(job))
     except InputError as error:
-        if reports.is_text:
-            raise
-        reports.paths.clear()
-        work, results = [], [Result(file, verdict=Verdict.ERROR, errors=[str(error)]) for file in files]
-    for job, found in _in_order(work, jobs or available_cores()):
+        return reports.refuse(files, error)
+    for job, found in in_order(work, jobs or available_cores()):
         if verify_diagnostics:
             from mlirguard.driver.expectations import verified
 
@@ -90,7 +85,7 @@ def check(
     return outcome.verdict.exit_status
 
 
-def _in_order(work: Sequence[Job], workers: int) -> Iterator[tuple[Job, list[Result]]]:
+def in_order(work: Sequence[Job], workers: int) -> Iterator[tuple[Job, list[Result]]]:
     done: dict[int, list[Result]] = {}
     following = 0
     with contextlib.closing(run_jobs(work, workers)) as finished:

@@ -45,14 +45,7 @@ def group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 option = click.option
 
-pipeline = group(
-    option(
-        "--pipeline",
-        "-p",
-        metavar="P",
-        help="A name (upstream, default, strided, none, fused, tiled, vectorized, parallel),"
-        " a file, mlir-opt's textual pipeline, or its flags.",
-    ),
+tool = group(
     option("--opt", metavar="TOOL", help="Run the pipeline in this mlir-opt-like program."),
     option(
         "--opt-arg", metavar="ARG", multiple=True, help="An argument for that program, such as a plug-in."
@@ -61,11 +54,20 @@ pipeline = group(
         "--load", metavar="FILE.py", multiple=True, help="A Python file that defines passes or reference ops."
     ),
 )
+pipeline = group(
+    option(
+        "--pipeline",
+        "-p",
+        metavar="P",
+        help="A name (upstream, default, strided, none, fused, tiled, vectorized, parallel),"
+        " a file, mlir-opt's textual pipeline, or its flags.",
+    ),
+    tool,
+)
 entry = option(
     "--entry", metavar="NAME", help="The function to check. [default: each public one that no other calls]"
 )
-inputs = group(
-    option("--inputs", metavar="X.npz", help="The arguments, in order, in place of generated ones."),
+generated_inputs = group(
     option("--seed", type=int, default=_DEFAULT.seed, metavar="N", help="Seed for generated inputs."),
     option(
         "--shape",
@@ -95,6 +97,10 @@ inputs = group(
         callback=_per_argument(int),
         help="The strides, in elements, that the real caller passes for argument N.",
     ),
+)
+inputs = group(
+    option("--inputs", metavar="X.npz", help="The arguments, in order, in place of generated ones."),
+    generated_inputs,
     option("--reference", metavar="FILE.py:F", help="A NumPy function to use in place of the interpreter."),
 )
 comparison = group(
@@ -123,6 +129,17 @@ runtime = group(
     option("--runtime-lib", metavar="LIB", help="Run on the pool in this library."),
     option("--alloc-fn", metavar="NAME", help="That pool's `void *NAME(size_t)`."),
     option("--free-fn", metavar="NAME", help="That pool's `void NAME(void *)`."),
+)
+stages = group(
+    option("--static-only", is_flag=True, help="Prove, and run none of the module's code."),
+    option("--keep-going", is_flag=True, help="Run the code even after a static finding."),
+)
+jobs = option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Files to check at once. [default: all cores]",
 )
 limits = group(
     option(

@@ -12,6 +12,7 @@ import click
 
 from mlirguard.cli.flags import group
 from mlirguard.report.outcome import Outcome
+from mlirguard.results import Result, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 
@@ -59,6 +60,14 @@ class Reports:
         read = list(inputs) if self.paths else []
         for path in self.paths.values():
             files.require_writable(path, read)
+
+    def refuse(self, names: Iterable[str], error: InputError) -> int:
+        """Bad usage, as the JSON report if that was asked for. No file is written."""
+        if self.is_text:
+            raise error
+        self.paths.clear()
+        self.deliver(Outcome.of(Result(name, verdict=Verdict.ERROR, errors=[str(error)]) for name in names))
+        return Verdict.ERROR.exit_status
 
     def deliver(self, outcome: Outcome) -> None:
         for name, path in self.paths.items():

@@ -23,6 +23,7 @@ class CheckOptions(TypedDict, total=False):
 
     pipeline: Path
     against: Path
+    dumps: bool
     opt: Path
     opt_arg: Sequence[str]
     load: Sequence[Path]

@@ -13,8 +13,10 @@ from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Piece, Source
 from mlirguard.driver.supervision import READING, Watch, for_each, rejected
 from mlirguard.ir.reading.parsing import ParseError
+from mlirguard.ir.reading.text import expects_error
 from mlirguard.pipeline import loading
-from mlirguard.results import Result
+from mlirguard.results import Gap, Result
+from mlirguard.support.errors import InputError, Unsupported
 
 
 class _LacksTheEntry(Result):
@@ -23,6 +25,14 @@ class _LacksTheEntry(Result):
 
 def check_job(watch: Watch, job: Job) -> list[Result]:
     options = job.options
+    if isinstance(job.refusal, Gap):
+        raise Unsupported(job.refusal.message, job.refusal.kind)
+    if job.refusal:
+        raise InputError(job.refusal)
+    if options.dumps:
+        from mlirguard.driver.dumps.judging import check_log
+
+        return check_log(watch, job.file, options, job.content)
     if job.is_pytorch:
         from mlirguard.driver.pytorch import check_factory
 
@@ -39,6 +49,8 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
         ]
     with watch.step(READING):
         pieces = sources.read_pieces(job.file, options, job.content)
+    if options.only_new:
+        pieces = [piece for piece in pieces if not expects_error(str(piece.content))]
     if options.entry is not None and len(pieces) > 1:
         mention = re.compile(rf'[@"]{re.escape(options.entry)}(?![\w$.])')
         pieces = [piece for piece in pieces if mention.search(str(piece.content))] or pieces[:1]

@@ -84,8 +84,27 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
     elif is_lowering_to_llvm(output, done.start):
         done.form = Form(_last_with_memrefs(done, timeout), output)
     else:
+        if done.steps and options.pipeline not in (None, "default") and _is_same(output, done.start):
+            done.notes.append("the pipeline changed nothing in this module")
         _finish(done, without_schedules(output), timeout)
     return done
+
+
+def compiled_elsewhere(source: Snapshot, output: Snapshot, timeout: float) -> Compilation:
+    """Of passes that have run already. The buffers of output in the LLVM dialect are those of `source`."""
+    done = Compilation(without_schedules(output))
+    if is_lowering_to_llvm(output, source):
+        done.form = Form(without_schedules(source), output)
+    else:
+        _finish(done, done.start, timeout)
+    return done
+
+
+def _is_same(this: Snapshot, that: Snapshot) -> bool:
+    """But for locations, which a tool rewrites."""
+    return this.contents == that.contents and (
+        this.bytecode == that.bytecode or str(this.module) == str(that.module)
+    )
 
 
 def finding_of(fault: PassFault, options: Options) -> Finding:

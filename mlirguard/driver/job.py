@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlirguard.driver.options import Options
+from mlirguard.results import Gap
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Job:
     file: str
     options: Options
     content: bytes | None = None
+    # Why it cannot be checked, if that is known beforehand: an error, or a gap.
+    refusal: str | Gap | None = None
 
     @property
     def is_pytorch(self) -> bool:

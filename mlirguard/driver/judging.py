@@ -9,6 +9,7 @@ from mlirguard.driver import compiling, sources
 from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.identity import identify
+from mlirguard.driver.novelty import judge_news
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
 from mlirguard.driver.stages.own_steps import judge
@@ -44,7 +45,7 @@ def check_source(watch: Watch, source: Source, options: Options) -> list[Result]
         return for_each(watch, entries, alone, lambda blank, entry: replace(blank, entry=entry))
     if compilation.fault:
         return [_report_fault(watch, source, compilation, options)]
-    work = functools.partial(_check_entry, source=source, compilation=compilation, options=options)
+    work = functools.partial(check_entry, source=source, compilation=compilation, options=options)
     return for_each(watch, entries, work, lambda blank, entry: replace(blank, entry=entry))
 
 
@@ -55,7 +56,7 @@ def _check_alone(watch: Watch, entry: str, source: Source, options: Options) -> 
     compilation = _compile(watch, alone, options)
     if compilation.fault:
         return [_report_fault(watch, alone, compilation, options)]
-    return _check_entry(watch, entry, alone, compilation, options)
+    return check_entry(watch, entry, alone, compilation, options)
 
 
 def _compile(watch: Watch, source: Source, options: Options) -> Compilation:
@@ -92,7 +93,7 @@ def _report_fault(watch: Watch, source: Source, compilation: Compilation, option
     return result
 
 
-def _check_entry(
+def check_entry(
     watch: Watch, entry: str, source: Source, compilation: Compilation, options: Options
 ) -> list[Result]:
     form = compilation.form
@@ -105,7 +106,8 @@ def _check_entry(
         form = compiling.Form(form.buffers, form.buffers)
     subject = Subject.of(source.linalg, entry, form, options, watch)
     is_source = not (compilation.steps or compilation.finishing or options.against)
-    subject, reports = judge(replace(subject, is_source=is_source), compilation)
+    judging = judge_news if options.only_new else judge
+    subject, reports = judging(replace(subject, is_source=is_source), compilation)
     result = fold(watch.result, reports, planned_stages(options))
     subject.identify(result.findings)
     watch.result, watch.reports = result, []

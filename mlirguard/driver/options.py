@@ -21,6 +21,7 @@ class Options:
 
     pipeline: str | None = None
     against: str | None = None
+    dumps: bool = False
     opt: str | None = None
     opt_arg: tuple[str, ...] = ()
     load: tuple[str, ...] = ()
@@ -67,6 +68,8 @@ class Options:
     past_order: bool = False
     # Go on after any finding, as far as the code can run, and say which faults each finding stands for.
     past_faults: bool = False
+    # The input is a lit test or a dump: report only the faults that the passes brought in.
+    only_new: bool = False
     # Note all that the check reads.
     trace_reads: bool = False
     # What the paths in a pipeline are relative to, if not to its file or to the current folder.
@@ -75,6 +78,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.against and self.pipeline:
             raise InputError("--against names the compiled module, so there is no --pipeline to run")
+        if self.dumps and (self.against or self.pipeline):
+            raise InputError("--dumps judges passes that have run, so there is no --pipeline or --against")
         if len({self.runtime_lib is None, self.alloc_fn is None, self.free_fn is None}) > 1:
             raise InputError("--runtime-lib, --alloc-fn and --free-fn go together")
         if self.opt_arg and not self.opt:
@@ -181,5 +186,5 @@ def _member(kind: type[Pool | Rule | InputKind], name: str, value: Any) -> Any:
     return kind(value)
 
 
-_NOT_FLAGS = ("full_blame", "timeline", "past_order", "past_faults", "trace_reads", "folder")
+_NOT_FLAGS = ("full_blame", "timeline", "past_order", "past_faults", "only_new", "trace_reads", "folder")
 FLAG_NAMES = tuple(option.name for option in fields(Options) if option.name not in _NOT_FLAGS)

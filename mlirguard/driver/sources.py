@@ -93,7 +93,9 @@ def read_pieces(name: str, options: Options, data: bytes | None = None) -> list[
     if not chunks:
         raise InputError(f"{name}: is empty" if not text.strip() else f"{name}: holds nothing but comments")
     require_shallow(text, name, options.max_nesting)
-    if len(chunks) == 1 or not options.split_input_file or mlir_text.lean_on_each_other(chunks):
+    # A RUN line says whether its file is split, so there is nothing to guess.
+    is_one = len(chunks) == 1 or (not options.only_new and mlir_text.lean_on_each_other(chunks))
+    if is_one or not options.split_input_file:
         return [Piece(name, text)]
     return [Piece(name, chunk.text, text, chunk.first_line) for chunk in chunks]
 
@@ -103,8 +105,9 @@ def read_sources(piece: Piece, options: Options) -> list[Source]:
     parts = modules.flatten(module)
     sources = []
     for part in parts:
-        is_private_entry = options.entry in functions(part) and modules.make_public(part, options.entry or "")
-        unchanged = part is module and not is_private_entry and isinstance(piece.content, str)
+        entries = [options.entry] if options.entry else modules.default_entries(part)
+        private = [name for name in entries if name in functions(part) and modules.make_public(part, name)]
+        unchanged = part is module and not private and isinstance(piece.content, str)
         # The user's tool reads the user's own syntax best.
         text = piece.content if unchanged and isinstance(piece.content, str) else None
         if text is not None:
@@ -144,8 +147,6 @@ def entries_of(module: Module, name: str, options: Options) -> list[str]:
         return [options.entry]
     if entries := modules.default_entries(module):
         return entries
-    if defined:
-        raise Unsupported(f"no function is public; name one with --entry, such as '{defined[0]}'")
     raise Unsupported("the module defines no func.func with a body, so there is nothing to check")
 
 
@@ -159,10 +160,12 @@ def only_entry_of(module: Module, name: str, options: Options) -> str:
 def _read(piece: Piece, tool: Tool | None) -> tuple[Module, list[str]]:
     try:
         return read_module(piece.content, piece.name, piece.whole)
-    except ParseError:
+    except ParseError as error:
         if tool is None or not isinstance(piece.content, str):
             raise
         register_source(TOOL_INPUT, piece.name, piece.whole or piece.content)
         if (printed := tool.reprint(piece.content)) is None:
-            raise
+            said = tool.objections(piece.content) or error.diagnostics
+            place = said[0].location or piece.name
+            raise ParseError(f"{place}: {tool.program} rejects it: {said[0].message}", said) from None
         return tool.read(printed), [f"read through {tool.program}, since the built-in MLIR cannot parse it"]

@@ -38,9 +38,9 @@ def contents(module: Module) -> Contents:
 
 
 def default_entries(module: Module) -> list[str]:
-    """Each public function with a body that no other function calls."""
+    """Each public function with a body that no other function calls. With none, private ones count."""
     defined = {name: op for name, op in functions(module).items() if has_body(op)}
-    public = [name for name, op in defined.items() if is_public(op)]
+    public = [name for name, op in defined.items() if is_public(op)] or list(defined)
     if len(defined) <= 1:
         return public
     # A function that is called only from a cycle, or from dead code, would otherwise go unchecked.

@@ -98,6 +98,10 @@ class Tool:
         reply = self._call([], text)
         return reply.stdout if reply.status == 0 else None
 
+    def objections(self, text: str) -> tuple[Note, ...]:
+        """What the tool says of a module that it cannot read."""
+        return _diagnostics(self._call([], text).stderr)
+
     def spelling(self, module: Module) -> str:
         """The module as text that the tool reads."""
         snapshot = Snapshot.of(module)

@@ -59,6 +59,18 @@ class Element:
         return {option[1]: "true" if option[2] is None else _unquoted(option[2]) for option in found}
 
 
+def is_driver_flag(flag: str) -> bool:
+    """Whether it is a flag of mlir-opt's own that changes nothing that is checked."""
+    name = flag.lstrip("-").partition("=")[0]
+    return bool(_DRIVER_SWITCH.fullmatch(name) or _DRIVER_OPTION.fullmatch(name))
+
+
+def takes_value(flag: str) -> bool:
+    """Whether the word after this flag of mlir-opt's is its value."""
+    name = flag.lstrip("-")
+    return name in ("pass-pipeline", *_LOADING_FLAGS) or bool(_DRIVER_OPTION.fullmatch(name))
+
+
 def as_text(elements: Sequence[Element]) -> str:
     return f"{_TOP}({','.join(map(_with_libraries, elements))})"
 

@@ -86,7 +86,8 @@ class _Inquiry:
 
     def _try(self, form: Form, way: Way | None) -> Judged | None:
         """None if this way was at fault, or may have been. With no `way`, we bufferize only to run."""
-        subject = replace(self._subject, form=form, is_provisional=self._adds_frees)
+        is_provisional = self._adds_frees or self._subject.is_provisional
+        subject = replace(self._subject, form=form, is_provisional=is_provisional)
         reports, self._has_run = run_stages(subject), True
         subject.watch.reports[:] = [
             report for report in subject.watch.reports if report.stage == Stage.STATIC

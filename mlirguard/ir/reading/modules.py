@@ -26,6 +26,10 @@ _CAUSES = (
         " code, or text that is not UTF-8",
     ),
 )
+_LOG_LINE = re.compile(
+    r"""\s*(?:[$>] |\S+@\S+[$#] |\S*-opt(?:-\d+)?\b|\[?\d+[-:/]\d|Stack dump|PLEASE submit|Traceback|Args: """
+    r"""|\[?[A-Z]{4,}\b|[^"/]*?\b(?i:error|warning|note|remark): |\S+:\d+:\d+: )"""
+)
 
 
 def read_module(content: str | bytes, name: str, shown: str | None = None) -> tuple[Module, list[str]]:
@@ -38,11 +42,11 @@ def read_module(content: str | bytes, name: str, shown: str | None = None) -> tu
     except ParseError as error:
         upgraded, forms = upgrade(content)
         if not forms:
-            raise _explained(error) from None
+            raise _explained(error, shown) from None
     try:
         module = _with_own_lines(parse(upgraded, name, shown), upgraded, name, shown)
     except ParseError as error:
-        raise _explained(error) from None
+        raise _explained(error, shown) from None
     return module, [f"upgraded older syntax: {'; '.join(forms)}"]
 
 
@@ -78,9 +82,27 @@ def _with_own_lines(module: Module, text: str, name: str, shown: str) -> Module:
     return module
 
 
-def _explained(error: ParseError) -> ParseError:
-    for pattern, cause in _CAUSES:
-        if found := re.search(pattern, str(error)):
-            hint = f"likely cause: {found.expand(cause)}"
-            return ParseError(f"{str(error).strip()}; {hint}", (*error.diagnostics, Note(hint)))
+def _explained(error: ParseError, text: str) -> ParseError:
+    if cause := _wrapping(error, text) or _cause(str(error)):
+        hint = f"likely cause: {cause}"
+        return ParseError(f"{str(error).strip()}; {hint}", (*error.diagnostics, Note(hint)))
     return error
+
+
+def _wrapping(error: ParseError, text: str) -> str | None:
+    """What stands around the module, if the file was pasted from a log or a bug report."""
+    if mlir_text.DUMP_BANNER.search(text):
+        return "the file is a log of IR dumps; `check --dumps` reads one"
+    if re.search(r"^\s*(```|~~~)", text, re.MULTILINE):
+        return "the module stands in a Markdown fence; keep only the lines inside it"
+    place = error.diagnostics[0].location if error.diagnostics else None
+    # MLIR may point at the end of the last line that it could read.
+    lines = [line for line in text.split("\n")[place.line - 1 :] if line.strip()][:2] if place else []
+    if any(map(_LOG_LINE.match, lines)):
+        return "the file holds lines of a log or a terminal beside the module; remove them"
+    return None
+
+
+def _cause(message: str) -> str | None:
+    matches = ((re.search(pattern, message), cause) for pattern, cause in _CAUSES)
+    return next((found.expand(cause) for found, cause in matches if found), None)

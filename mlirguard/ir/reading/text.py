@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 BYTECODE_MAGIC = b"ML\xefR"
+DUMP_BANNER = re.compile(r"^\W*IR Dump (?P<when>Before|After) (?P<title>.*?)[-/* ]*$", re.MULTILINE)
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
 # mlir-opt's marker, and the banners of --mlir-print-ir-after-all.
@@ -35,6 +36,11 @@ def masked(text: str) -> str:
 
 def is_blank(text: str) -> bool:
     return re.fullmatch(r"\s*(?://[^\n]*(?:\n\s*|\Z))*", text) is not None
+
+
+def expects_error(text: str) -> bool:
+    """Whether a comment tells --verify-diagnostics to expect one."""
+    return re.search(r"//[^\n]*\bexpected-error(?:-re)? *[@{]", text) is not None
 
 
 def split(text: str) -> list[Chunk]:

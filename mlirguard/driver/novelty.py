@@ -1,0 +1,68 @@
+"""Keeps to the faults that the passes brought in, for input that was not written to be run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlirguard.driver.compiling import Compilation, Form, without_schedules
+from mlirguard.driver.evidence import Evidence, StageReport
+from mlirguard.driver.stages.own_steps import Judged, judge
+from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
+from mlirguard.driver.stages.source_faults import is_in_source
+from mlirguard.driver.stages.subject import Subject
+from mlirguard.ops import Role
+from mlirguard.results import Finding, Gap, GapKind, Rule, Stage
+
+
+def judge_news(subject: Subject, compilation: Compilation) -> Judged:
+    """As `judge`. If every fault is the input's own, the check is made again, to see behind them."""
+    ignored = {Rule.UNDEFINED_SOURCE, *([Rule.LEAK] if _never_frees(subject, compilation) else [])}
+    preface = StageReport(Stage.PIPELINE, evidence=Evidence())
+    while True:
+        subject = replace(subject, options=replace(subject.options, ignore=subject.options.ignore | ignored))
+        subject.watch.reports.clear()
+        # What a stage finds does not count until the input has been asked.
+        judged = judge(replace(subject, is_provisional=True), compilation)
+        faults, prober = faults_of(judged.reports), Prober(judged.subject)
+        answers = [(fault.finding, _is_in_input(fault, prober, subject)) for fault in faults]
+        old = [finding for finding, answer in answers if answer is not False]
+        preface.evidence.notes += [_note(finding) for finding, answer in answers if answer is True]
+        preface.gaps += [_doubt(finding, answer) for finding, answer in answers if isinstance(answer, Gap)]
+        ignored = {finding.rule for finding in old} - subject.options.ignore
+        if len(old) < len(faults) or not ignored:
+            for report in judged.reports:
+                # The stage stopped at this fault, so it has not passed.
+                report.gaps += [_stop(finding) for finding in report.findings if finding in old]
+                report.findings = [finding for finding in report.findings if finding not in old]
+            return Judged(judged.subject, [preface, *judged.reports])
+
+
+def _never_frees(subject: Subject, compilation: Compilation) -> bool:
+    """The passes only add allocations, if anything, and leave the frees to later ones."""
+    before, after = subject.source.contents, (compilation.unfinished or subject.form.buffers).contents
+    allocates_more = after.having(Role.ALLOCATION) > before.having(Role.ALLOCATION)
+    return after.frees() == before.frees() and (allocates_more or not after.frees())
+
+
+def _is_in_input(fault: Fault, prober: Prober, subject: Subject) -> Answer:
+    if is_in_source(fault.finding):
+        return True
+    # The input's own values are what a mismatch is measured against.
+    if fault.finding.rule == Rule.MISMATCH and not fault.depends_on_order:
+        return False
+    subject.watch.restart_clock()
+    return prober.shows(fault, Form(without_schedules(subject.source)), is_source=True)
+
+
+def _note(finding: Finding) -> str:
+    return f"already in the input, so not reported: {finding.message} [{finding.rule}]"
+
+
+def _doubt(finding: Finding, gap: Gap) -> Gap:
+    message = f"this may be in the input already: {finding.message} [{finding.rule}]; {gap.message}"
+    return replace(gap, message=message)
+
+
+def _stop(finding: Finding) -> Gap:
+    message = f"the check stopped at a fault of the input: {finding.message}"
+    return Gap(GapKind.IGNORED_FAULT, message, None, finding.location)

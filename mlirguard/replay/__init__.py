@@ -1,0 +1,1 @@
+"""Turns the RUN lines of existing lit tests into checks."""
