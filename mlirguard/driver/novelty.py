@@ -11,7 +11,7 @@ from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.ops import Role
-from mlirguard.results import Finding, Gap, GapKind, Rule, Stage
+from mlirguard.results import Finding, Gap, GapKind, Location, Member, Rule, Stage
 
 
 def judge_news(subject: Subject, compilation: Compilation) -> Judged:
@@ -26,7 +26,8 @@ def judge_news(subject: Subject, compilation: Compilation) -> Judged:
         faults, prober = faults_of(judged.reports), Prober(judged.subject)
         answers = [(fault.finding, _is_in_input(fault, prober, subject)) for fault in faults]
         old = [finding for finding, answer in answers if answer is not False]
-        preface.evidence.notes += [_note(finding) for finding, answer in answers if answer is True]
+        known = {finding.rule: finding for finding, answer in reversed(answers) if answer is True}
+        preface.evidence.notes += map(_note, known.values())
         preface.gaps += [_doubt(finding, answer) for finding, answer in answers if isinstance(answer, Gap)]
         ignored = {finding.rule for finding in old} - subject.options.ignore
         if len(old) < len(faults) or not ignored:
@@ -51,7 +52,19 @@ def _is_in_input(fault: Fault, prober: Prober, subject: Subject) -> Answer:
     if fault.finding.rule == Rule.MISMATCH and not fault.depends_on_order:
         return False
     subject.watch.restart_clock()
-    return prober.shows(fault, Form(without_schedules(subject.source)), is_source=True)
+    source, rule = Form(without_schedules(subject.source)), fault.finding.rule
+    if alike := [finding for finding in prober.proof(source).findings if finding.rule == rule]:
+        # Two dumps share no location, and a run's finding says less than the proof's.
+        if subject.options.against or fault.finding.stage != Stage.STATIC:
+            return True
+        # A finding may stand for many buffers, and one new among them makes it new.
+        return _buffers([fault.finding]) <= _buffers(alike) | {None}
+    return prober.shows(fault, source, is_source=True)
+
+
+def _buffers(findings: list[Finding]) -> set[Location | None]:
+    groups = (finding.members or [Member((finding.allocation,))] for finding in findings)
+    return {member.places[0] for group in groups for member in group}
 
 
 def _note(finding: Finding) -> str:

@@ -41,9 +41,12 @@ def pipes_of(text: str, path: str) -> list[Pipe]:
         lines = TestRunner.applySubstitutions(script, _substitutions(path), {}, _DEEPEST_SUBSTITUTION)
         numbers = [each.start_line_number for each in script if isinstance(each, TestRunner.CommandDirective)]
         return [pipe for number, line in zip(numbers, lines, strict=True) for pipe in _pipes(number, line)]
-    # lit refuses some lines by an assertion, or by running off their end.
-    except (ValueError, AssertionError, IndexError, RecursionError) as error:
-        raise InputError(f"{path}: lit cannot read its RUN lines: {str(error).strip()[:200]}") from None
+    except ValueError as error:
+        cause = str(error).strip()[:200]
+    # On these, lit's parser trips before it can say so.
+    except (AssertionError, AttributeError, IndexError, RecursionError):
+        cause = "a quote is not closed, or the shell's syntax is wrong"
+    raise InputError(f"{path}: lit cannot read its RUN lines: {cause}")
 
 
 def _script(text: str) -> list[Any]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mlirguard.ir.reading.text import DUMP_BANNER, masked
 
-_PASS_NAME = re.compile(r"\(([\w.-]+)\)|: ([\w.-]+)|(\S+)")
+_PASS_NAME = re.compile(r"\(([\w.-]+)\)|: ([\w.-]+)|(\w+)")
 _FUNCTION = re.compile(
     r'( *)(?:\w+\.func\b[^@(]*@(?:([\w.$-]+)|"([^"]*)")|"\w+\.func"\(\).*\bsym_name = "([^"]*)")'
 )

@@ -102,10 +102,13 @@ class Prober:
         # The reference has run the source on these very inputs.
         return False if is_source and not self._subject.options.reference else self.interpreted(fault, form)
 
-    def _statically(self, fault: Fault, form: Form) -> Answer:
+    def proof(self, form: Form) -> StageReport:
         if form.buffers.bytecode not in self._proofs:
             self._proofs[form.buffers.bytecode] = static(self._aside(form))
-        proof = self._proofs[form.buffers.bytecode]
+        return self._proofs[form.buffers.bytecode]
+
+    def _statically(self, fault: Fault, form: Form) -> Answer:
+        proof = self.proof(form)
         found = any(_same_fault(fault.finding, other) for other in proof.findings)
         return found or next(iter(proof.gaps), False)
 

@@ -1,0 +1,36 @@
+import pytest
+from helpers.product import CHAIN, SCALAR, check, needs
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (f"It crashes on this:\n```mlir\n{SCALAR}```\n", "Markdown fence"),
+        (f"$ mlir-opt --cse m.mlir\n{SCALAR}", "lines of a log"),
+        (f"{SCALAR}m.mlir:3:5: error: failed to legalize\n", "lines of a log"),
+        (f"[12:00:01] compiling\n{SCALAR}", "lines of a log"),
+        (f"// -----// IR Dump After CSE (cse) //----- //\n{SCALAR}done\n", "--dumps"),
+    ],
+)
+def test_what_stands_around_a_module_is_named(text, said):
+    assert said in check(text).errors[0]
+
+
+def test_a_typo_is_not_taken_for_a_log():
+    assert "log" not in check(SCALAR.replace("addi", "addy")).errors[0]
+
+
+@needs("mlir-opt-22")
+def test_the_tool_s_own_words_are_shown():
+    (error,) = check(SCALAR.replace("arith.addi", "mine.add"), opt="mlir-opt-22", pipeline="cse").errors
+    assert error.startswith("m.mlir:2:") and "mlir-opt-22 rejects it: " in error
+
+
+@pytest.mark.parametrize(("pipeline", "is_idle"), [("cse", False), ("symbol-dce", True)])
+def test_a_pipeline_that_changed_nothing_is_noted(pipeline, is_idle):
+    assert any("changed nothing" in note for note in check(CHAIN, pipeline=pipeline).notes) == is_idle
+
+
+def test_a_lone_private_function_is_the_entry():
+    result = check(SCALAR.replace("func.func", "func.func private"), pipeline="symbol-dce")
+    assert (result.entry, result.verdict.value) == ("twice", "pass")
