@@ -13,6 +13,7 @@ from pathlib import Path
 
 from mlirguard._version import __version__
 from mlirguard.driver.job import Job
+from mlirguard.driver.options import FLAG_NAMES
 from mlirguard.gate import dependencies, reads
 from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.results import Result
@@ -60,8 +61,11 @@ def key_of(job: Job) -> str:
     options = job.options
     contents = [(path, reads.fingerprint(Way.FILE, path)) for path in dependencies.files_of(job)]
     searched = [os.environ.get(name) for name in _SEARCH_PATHS]
-    parts = [own_digest(), job.file, options.flags(), options.folder, options.past_faults, searched, contents]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    unflagged = {
+        name: value for name, value in vars(options).items() if name not in (*FLAG_NAMES, "trace_reads")
+    }
+    parts = [own_digest(), job.file, job.content, job.refusal, options.flags(), unflagged, searched, contents]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 @functools.cache

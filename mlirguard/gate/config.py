@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from mlirguard.driver.job import Job
-from mlirguard.driver.options import FLAG_NAMES, byte_count, options_from_values
+from mlirguard.driver.options import FLAG_NAMES, Options, byte_count, options_from_values
 from mlirguard.pipeline import loading
+from mlirguard.replay.planning import plan_of
+from mlirguard.results import Pool
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 from mlirguard.support.wording import nearest
@@ -28,7 +30,7 @@ VERSION = 1
 FILE_NAME = "mlirguard.toml"
 
 _OPTION_KEYS = [name.replace("_", "-") for name in FLAG_NAMES if name not in ("pipeline", "artifacts")]
-_CHECK_KEYS = ["modules", "exclude", "pipelines", "name", "pool-budget", *_OPTION_KEYS]
+_CHECK_KEYS = ["modules", "exclude", "pipelines", "name", "pool-budget", "replay", *_OPTION_KEYS]
 _TOP_KEYS = ["version", "baseline", "cache", "check", *_CHECK_KEYS]
 _PATH_KEYS = ("against", "inputs", "expect", "load", "shared-lib", "runtime-lib", "reference")
 
@@ -100,6 +102,13 @@ def _checks(settings: dict[str, Any], root: str, opt: str | None) -> Iterator[Ch
     modules = _modules(
         _strings(settings.pop("modules"), "modules"), _strings(settings.pop("exclude", []), "exclude"), root
     )
+    replays = settings.pop("replay", False)
+    if not isinstance(replays, bool):
+        raise InputError(f"'replay' must be true or false, not {replays!r:.40}")
+    if replays and (clash := settings.keys() & {"pipelines", "against", "dumps"}):
+        raise InputError(f"`replay` takes its passes from the RUN lines, so it cannot go with `{min(clash)}`")
+    if replays:
+        settings.setdefault("pool", Pool.NONE.value)
     pipelines: list[str | None] = (
         [*_strings(settings.pop("pipelines"), "pipelines")] if "pipelines" in settings else [None]
     )
@@ -111,6 +120,28 @@ def _checks(settings: dict[str, Any], root: str, opt: str | None) -> Iterator[Ch
     options = options_from_values({**values, "opt": opt or values.get("opt")})
     if budget is not None and options.static_only:
         raise InputError("`pool-budget` is measured by running, so it cannot go with `static-only`")
+    options = replace(options, timeline=True, past_order=True)
+    if replays:
+        planned = _replayed(modules, options, root)
+    else:
+        planned = _crossed(modules, pipelines, replace(options, folder=root))
+    for job, module, pipeline in planned:
+        label = " ".join(filter(None, [f"{group}:" if group else "", *pipeline.split()]))
+        yield Check(job, module, label, budget)
+
+
+def _replayed(tests: list[str], options: Options, root: str) -> Iterator[tuple[Job, str, str]]:
+    """A job for each RUN line, with its module and pipeline spelled as from the configuration's folder."""
+    folders = "|".join(re.escape(folder) for folder in (os.path.abspath(root), root or os.curdir))
+    for job in plan_of([_below(root, test) for test in tests], options).jobs:
+        pipeline = re.sub(rf"""(?<=[=,"'])(?:{folders})/""", "", job.options.pipeline or "replay")
+        yield job, os.path.relpath(job.file, root or os.curdir), pipeline
+
+
+def _crossed(
+    modules: list[str], pipelines: list[str | None], options: Options
+) -> Iterator[tuple[Job, str, str]]:
+    root = options.folder
     for written in pipelines:
         is_file = (
             written is not None
@@ -121,10 +152,8 @@ def _checks(settings: dict[str, Any], root: str, opt: str | None) -> Iterator[Ch
         if pipeline is not None:
             with loading.relative_to(root):
                 loading.load(pipeline)
-        chosen = replace(options, pipeline=pipeline, timeline=True, past_order=True, folder=root)
-        label = " ".join(filter(None, [f"{group}:" if group else "", *(written or "auto").split()]))
         for module in modules:
-            yield Check(Job(_below(root, module), chosen), module, label, budget)
+            yield Job(_below(root, module), replace(options, pipeline=pipeline)), module, written or "auto"
 
 
 def _modules(patterns: list[str], excluded: list[str], root: str) -> list[str]:

@@ -84,3 +84,42 @@ def test_what_is_gone_is_named(gate):
     Path("b.mlir").unlink()
     configure(a=SCALAR)
     assert gate()["gate"]["gone"] == ["a.mlir @other (pipeline auto)", "b.mlir (pipeline auto)"]
+
+
+@pytest.mark.parametrize("place", ["loc(unknown)", 'loc("model.py":1:1)'])
+@pytest.mark.parametrize("leaked", ["ab", "c"])
+def test_ops_that_share_a_location_are_told_apart(gate, place, leaked):
+    def leaking(names):
+        types = {"a": "memref<4xf32>", "b": "memref<4xf32>", "c": "memref<8xf32>"}
+        lines = [f"%{name} = memref.alloc() : {type_} {place}" for name, type_ in types.items()]
+        lines += [f"memref.dealloc %{name} : {types[name]} {place}" for name in "cba" if name not in names]
+        return "func.func @f() {\n" + "\n".join(lines) + "\nreturn\n}\n"
+
+    configure(m=leaking("a"))
+    assert gate("--update-baseline")["verdict"] == "pass"
+    configure(m=leaking(leaked))
+    assert gate()["verdict"] == "fail"
+
+
+def test_a_pass_that_fails_for_another_reason_is_new(gate):
+    write(".", "passes.py", PASSES)
+    configure('load = "passes.py"\npipelines = "give-up"', m=SCALAR)
+    assert gate("--update-baseline")["verdict"] == "pass"
+    write(".", "passes.py", "\n\n" + PASSES)
+    assert gate()["verdict"] == "pass"
+    write(".", "passes.py", PASSES.replace("not today", "something else"))
+    assert gate()["verdict"] == "fail"
+
+
+def test_a_known_overrun_hides_no_wrong_value(gate):
+    text = """func.func @f(%m: memref<4xf32>, %flag: i1, %x: f32) -> f32 {
+      %i = arith.constant 3 : index
+      scf.if %flag { memref.store %x, %m[%i] : memref<4xf32> }
+      %y = arith.addf %x, %x : f32
+      return %y : f32
+    }"""
+    write(".", "compiled.txt", overrun := text.replace("constant 3", "constant 4"))
+    configure('against = "compiled.txt"', m=text)
+    assert gate("--update-baseline")["verdict"] == "pass"
+    write(".", "compiled.txt", overrun.replace("addf", "mulf"))
+    assert gate()["verdict"] == "fail"
