@@ -9,6 +9,7 @@ from mlirguard._version import __version__
 
 if TYPE_CHECKING:
     from mlirguard.driver.api import check, check_text, check_torch
+    from mlirguard.hunt.programs.writer import generates
     from mlirguard.lit_support import configure_lit
     from mlirguard.plugins import PassRun, python_pass
     from mlirguard.reference import evaluates
@@ -51,6 +52,7 @@ __all__ = [
     "check_torch",
     "configure_lit",
     "evaluates",
+    "generates",
     "python_pass",
 ]
 
@@ -62,6 +64,7 @@ _HOMES = {
     "InputError": "support.errors",
     "configure_lit": "lit_support",
     "evaluates": "reference",
+    "generates": "hunt.programs.writer",
 }
 
 

@@ -22,7 +22,7 @@ from mlirguard.support.errors import InputError, Unsupported
 from mlirguard.support.wording import inert
 
 # Each is the function of that name in the module of that name, which loads only when it is needed.
-_COMMANDS = ("check", "replay", "gate", "init", "merge", "explain", "reduce", "opt", "run", "ops")
+_COMMANDS = ("check", "replay", "gate", "init", "merge", "explain", "reduce", "hunt", "opt", "run", "ops")
 
 
 class _LazyGroup(click.Group):

@@ -47,6 +47,18 @@ def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapsho
         return PassFault(element, Rule.PASS_CRASH, f"crashed: it {stopped}", notes)
 
 
+def run_here(module: Module, elements: Sequence[Element]) -> PassFault | None:
+    """In place, and with no child to take a crash or a hang: for a caller that is expendable itself."""
+    for element in elements:
+        if function := find_pass(element.name):
+            fault = _run_python(element, function, module, PassRun())
+        else:
+            fault = _run_native(element, _manager(element), module)
+        if fault:
+            return fault
+    return None
+
+
 def expand(element: Element) -> list[Element]:
     """The passes inside a registered pipeline; a plain pass gives itself."""
     if find_pass(element.name) or element.libraries:

@@ -1,0 +1,90 @@
+"""Takes one program through a check's stages, in this process, with no blame and no report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from mlirguard.driver import compiling, sources
+from mlirguard.driver.compiling import Form
+from mlirguard.driver.options import Options
+from mlirguard.driver.stages.own_steps import judge
+from mlirguard.driver.stages.plan import run_stages
+from mlirguard.driver.stages.probing import Fault, faults_of
+from mlirguard.driver.stages.source_faults import is_in_source
+from mlirguard.driver.stages.subject import Subject
+from mlirguard.driver.supervision import Watch
+from mlirguard.pipeline import loading, runner
+from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.results import Gap, GapKind, Result, Rule
+from mlirguard.support.errors import Unsupported
+
+NAME = "program.mlir"
+# Seconds that a pipeline may take on one small program, and less once it is known to hang.
+PATIENCE, SHORT_PATIENCE = 2.0, 0.3
+
+
+class Specimen(NamedTuple):
+    """A program, and what to run on it."""
+
+    program: str
+    pipeline: str
+    entry: str
+    schedule: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.program + self.schedule
+
+
+@dataclass
+class Examination:
+    faults: list[Fault] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    # What ran was the reference, and no compiled code.
+    is_interpreted: bool = False
+
+
+class Compiled:
+    """A specimen after its pipeline. `output` is a PassFault where there is none."""
+
+    def __init__(self, specimen: Specimen, options: Options, patience: float) -> None:
+        self.specimen = specimen
+        self.options = replace(options, pipeline=specimen.pipeline, entry=specimen.entry, past_order=True)
+        self._source = sources.read_one_source(NAME, self.options, specimen.text.encode())
+        self.steps = runner.steps_of(loading.load(specimen.pipeline).elements, sources.tool_of(self.options))
+        self.start = compiling.starting_point(self._source, self.steps)
+        output = runner.run(self.start, self.steps, patience)
+        self.output = output if isinstance(output, PassFault) else compiling.without_schedules(output)
+        self.before = compiling.without_schedules(self.start)
+
+    @property
+    def is_changed(self) -> bool:
+        return isinstance(self.output, PassFault) or str(self.output.module) != str(self.before.module)
+
+    def examine(self, interpret: bool | None = None) -> Examination:
+        """By default tensors are interpreted: that is quicker, and our bufferizing them is not on trial."""
+        output = self.output
+        assert isinstance(output, Snapshot)
+        options = self.options
+        if not (output.contents.frees() or self.before.contents.frees()):
+            options = replace(options, ignore=options.ignore | {Rule.LEAK})
+        watch = Watch(Result(NAME), options.timeout, aside=True)
+        subject = Subject.of(self._source.linalg, self.specimen.entry, Form(output), options, watch)
+        if interpret is None:
+            interpret = output.contents.has_tensors and not output.contents.uses("llvm")
+        try:
+            if interpret:
+                reports = run_stages(replace(subject, interpreted="fast"))
+            else:
+                compilation = compiling.compile_source(
+                    self._source, options.pipeline, options, options.timeout
+                )
+                if compilation.form is None:
+                    return Examination(gaps=[Gap(GapKind.OWN_STEP, f"run again, {compilation.fault}")])
+                reports = judge(replace(subject, form=compilation.form), compilation).reports
+        except Unsupported as error:
+            return Examination(gaps=[error.gap])
+        faults, gaps = faults_of(reports), [gap for report in reports for gap in report.gaps]
+        gaps += [Gap(GapKind.NO_VALID_INPUTS, f.finding.message) for f in faults if is_in_source(f.finding)]
+        return Examination([fault for fault in faults if not is_in_source(fault.finding)], gaps, interpret)

@@ -1,0 +1,226 @@
+"""From a program that failed once to a confirmed fault with a small test, or to nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass, replace
+
+from mlirguard.driver import compiling
+from mlirguard.driver.batch import run_job
+from mlirguard.driver.job import Job
+from mlirguard.driver.options import Options
+from mlirguard.driver.stages.probing import Fault
+from mlirguard.hunt import bug_report, changes
+from mlirguard.hunt.drawing import FOLDER, unwrapped
+from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Examination, Specimen
+from mlirguard.hunt.faults import HANG, Found, Hit, Signature, complaint_of, kind_of
+from mlirguard.ir.reading.parsing import parse
+from mlirguard.pipeline import runner
+from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.reduce.case import Case
+from mlirguard.reduce.search import Search, printed
+from mlirguard.results import Finding, InputKind, Pool, Result, Rule, Stage, Verdict
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
+
+OWN_FOLDER = "mlirguard"
+# Seconds to keep for confirming the reduced test.
+_RESERVE = 2.0
+_MOST_ATTEMPTS = 160
+_FAILURES = (worker.Stopped, worker.InternalError, InputError, Unsupported)
+
+
+@dataclass(frozen=True)
+class Triage:
+    """Reports a `Found` if the fault is confirmed, and else a reason."""
+
+    hit: Hit
+    folder: str
+    seconds: float
+
+    def __call__(self, options: Options) -> None:
+        worker.reset_deadline(None)
+        worker.report_progress(_Inquest(self, options).outcome())
+
+
+class _Inquest:
+    def __init__(self, triage: Triage, options: Options) -> None:
+        self._options, self._folder = options, triage.folder
+        self._deadline = time.monotonic() + triage.seconds - _RESERVE
+        self._specimen, self._suspected = triage.hit.specimen, triage.hit.signature
+        self._kind = self._suspected.kind
+        self._is_own = False
+        # How a reduction asks whether the fault still shows: as cheaply as it does show.
+        self._probing, self._interpret = options, False
+
+    def outcome(self) -> Found | str:
+        specimen = self._specimen
+        if self._suspected.is_silent:
+            alone = self._examine(specimen._replace(pipeline="none", schedule=""), self._options)
+            if any(fault.finding.rule == Rule.MISMATCH for fault in alone.faults):
+                return self._own_fault(specimen.program)
+            if alone.faults or alone.gaps:
+                return "the program itself does not pass"
+            if not (shown := self._of_the_kind(self._examine(specimen, self._options))):
+                return "it did not fail again"
+            if not self._choose_probe(shown) and (output := self._wrongly_run_output()):
+                return self._own_fault(output)
+        return self._reduced_and_confirmed()
+
+    def _own_fault(self, program: str) -> Found | str:
+        """The compiled code and the reference disagree with no pass between them."""
+        self._specimen = Specimen(program, "none", self._specimen.entry)
+        self._is_own, self._kind = True, kind_of(Rule.MISMATCH)
+        self._probing, self._interpret = self._options, False
+        return self._reduced_and_confirmed()
+
+    def _choose_probe(self, shown: Fault) -> bool:
+        """False if only compiled code shows a wrong value, so that our lowering may be the cause."""
+        finding, options = shown.finding, self._options
+        if finding.rule != Rule.LIFO_ORDER:
+            options = replace(options, pool=Pool.NONE)
+        needed = {
+            InputKind.EXACT.value,
+            *(shown.witness.trial.kinds if shown.witness and shown.witness.trial else ()),
+        }
+        fewer = options.skip_inputs | {kind for kind in InputKind if kind.value not in needed}
+        quick = replace(options, skip_inputs=fewer, static_only=finding.stage == Stage.STATIC)
+        for interpret in (True, False):
+            for probing in (quick, options):
+                if self._of_the_kind(self._examine(self._specimen, probing, interpret)):
+                    self._probing, self._interpret = probing, interpret
+                    return interpret or not shown.is_of_values
+        return True
+
+    def _wrongly_run_output(self) -> str | None:
+        output = Compiled(self._specimen, self._options, PATIENCE).output
+        if not isinstance(output, Snapshot) or output.contents.uses("llvm"):
+            return None
+        alone = Specimen(str(output.module), "none", self._specimen.entry)
+        faults = self._examine(alone, self._options).faults
+        return (
+            alone.program if any(f.is_of_values and f.finding.rule == Rule.MISMATCH for f in faults) else None
+        )
+
+    def _reduced_and_confirmed(self) -> Found | str:
+        start = printed(parse(self._specimen.program), Case("", (), 0))
+        search = Search(
+            start, self._specimen.entry, lambda case: self._holds(self._with(case)), self._options.timeout
+        )
+        history = [start]
+
+        def note(gained: bool) -> None:
+            if gained:
+                history.append(search.best)
+            # Each step of a hang costs the whole wait.
+            if search.attempts >= _MOST_ATTEMPTS or (self._kind == HANG and len(history) > 6):
+                raise StopIteration
+
+        with contextlib.suppress(StopIteration):
+            search.reduce(self._deadline - time.monotonic(), note)
+        # A step may have left the program undefined in a way that only the whole check sees.
+        for position in dict.fromkeys((len(history) - 1, len(history) * 2 // 3, len(history) // 3, 0)):
+            if found := self._confirmed(history[position]):
+                return found
+        return "a plain check does not show it"
+
+    def _with(self, case: Case) -> Specimen:
+        return self._specimen._replace(program=unwrapped(case.text))
+
+    def _shows(self, specimen: Specimen) -> bool:
+        compiled = Compiled(specimen, self._probing, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
+        if isinstance(fault := compiled.output, PassFault):
+            return (kind_of(fault.rule), complaint_of(fault)) == (self._kind, self._suspected.complaint)
+        if not (self._suspected.is_silent and (self._is_own or compiled.is_changed)):
+            return False
+        if (shown := self._of_the_kind(compiled.examine(self._interpret))) is None:
+            return False
+        expected = shown.witness.trial.expected if shown.witness and shown.witness.trial else None
+        if expected and expected.uninitialized_reads:
+            return False
+        source = Compiled(
+            specimen._replace(pipeline="none"), replace(self._options, static_only=True), PATIENCE
+        )
+        return not source.examine(interpret=True).faults
+
+    def _examine(self, specimen: Specimen, options: Options, interpret: bool = False) -> Examination:
+        compiled = Compiled(specimen, options, PATIENCE)
+        return Examination() if isinstance(compiled.output, PassFault) else compiled.examine(interpret)
+
+    def _of_the_kind(self, found: Examination) -> Fault | None:
+        return next((fault for fault in found.faults if kind_of(fault.finding.rule) == self._kind), None)
+
+    def _confirmed(self, case: Case) -> Found | None:
+        """By the very check that the test will run."""
+        specimen = self._with(case)
+        if not self._is_own:
+            alone = self._examine(specimen._replace(pipeline="none", schedule=""), self._options)
+            if alone.faults or (alone.gaps and self._suspected.is_silent):
+                return None
+            folded = specimen._replace(pipeline=FOLDER, schedule="")
+            if not self._options.pipeline and self._holds(folded):
+                specimen = folded
+        options = replace(self._options, pipeline=specimen.pipeline)
+        if self._kind == HANG:
+            options = replace(options, timeout=2 * PATIENCE)
+        for each in (options, replace(options, pool=Pool.NONE))[: 1 + (options.pool != Pool.NONE)]:
+            if finding := self._finding(self._check("", specimen.text, each)):
+                return self._found(specimen, case.op_count, each, finding)
+        return None
+
+    def _holds(self, specimen: Specimen) -> bool:
+        try:
+            return worker.run(lambda: self._shows(specimen), self._options.timeout)
+        except _FAILURES:
+            return False
+
+    def _check(self, name: str, text: str, options: Options) -> Result:
+        return run_job(Job(name or "test.mlir", replace(options, full_blame=bool(name)), text.encode()))[0]
+
+    def _finding(self, result: Result) -> Finding | None:
+        if self._kind == HANG:
+            hung = next(
+                (gap for gap in result.gaps if gap.message.startswith("the pass ") and gap.transient), None
+            )
+            if hung is None:
+                return None
+            name = hung.message.split()[2]
+            message = f"the pass {name} hangs: it did not end in {2 * PATIENCE:g} s"
+            return Finding(Rule.PASS_CRASH, Stage.PIPELINE, message, pass_name=name)
+        found = (finding for finding in result.findings if kind_of(finding.rule) == self._kind)
+        return next((finding for finding in found if finding.pass_name or self._is_own), None)
+
+    def _found(self, specimen: Specimen, op_count: int, options: Options, finding: Finding) -> Found | None:
+        compiled = Compiled(specimen, options, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
+        is_dynamic = finding.stage in (Stage.EXECUTE, Stage.COMPARE)
+        shown = self._of_the_kind(compiled.examine(False)) if is_dynamic else None
+        signature = self._signature(compiled, finding)
+        path = os.path.join(self._folder, OWN_FOLDER * self._is_own, f"{signature.name}.mlir")
+        test = bug_report.lit_test(specimen, signature, finding, shown and shown.witness, options)
+        result = Result(path, specimen.entry, specimen.pipeline, Verdict.FAIL)
+        if self._kind != HANG:
+            result = self._check(path, test, options)
+            if (again := self._finding(result)) is None:
+                return None
+            finding = again
+        result.findings = [replace(finding, details=finding.details | {"signature": signature.to_json()})]
+        return Found(signature, result, test, op_count, self._is_own)
+
+    def _signature(self, compiled: Compiled, finding: Finding) -> Signature:
+        culprit = "mlirguard" if self._is_own else finding.pass_name or ""
+        if compiled.specimen.schedule:
+            culprit = f"transform.{self._suspected.culprit.split()[0]}"
+        changed, complaint = changes.all_ops(compiled.before.module), ""
+        if isinstance(compiled.output, PassFault):
+            complaint = complaint_of(compiled.output)
+        elif not self._is_own:
+            snapshots = runner.trace(compiled.start, compiled.steps, self._options.timeout)[0]
+            modules = [compiling.without_schedules(snapshot).module for snapshot in snapshots]
+            for step, before, after in zip(compiled.steps, modules, modules[1:], strict=False):
+                if step.element.name == finding.pass_name:
+                    changed = changes.changed_ops(before, after) or changed
+        return Signature(
+            culprit, self._kind, changes.essential(changes.kinds_of(changed.values())), complaint
+        )
