@@ -137,7 +137,9 @@ def without_schedules(snapshot: Snapshot) -> Snapshot:
 
 
 def is_lowering_to_llvm(snapshot: Snapshot, start: Snapshot) -> bool:
-    return not snapshot.contents.has_tensors and _gained_llvm(snapshot, start, *_CONTROL, *_BUFFERS)
+    # convert-scf-to-openmp keeps the totals of reductions behind raw pointers.
+    buffers = (Role.REPACK, Role.CALL) if snapshot.contents.uses("omp") else _BUFFERS
+    return not snapshot.contents.has_tensors and _gained_llvm(snapshot, start, *_CONTROL, *buffers)
 
 
 def _gained_llvm(snapshot: Snapshot, start: Snapshot, *roles: Role) -> bool:

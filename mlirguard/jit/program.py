@@ -82,6 +82,8 @@ class GuardedProgram:
         # CPU seconds in MLIR's own lowering passes and in LLVM.
         self.llvm_seconds = 0.0
         self.variations: list[Variation] = []
+        # How its parallel code is checked.
+        self.notes: list[str] = []
         self._runner = Runner(self._compile(eager=options.optimise))
 
     def run(
@@ -116,7 +118,7 @@ class GuardedProgram:
             assert self._module is not None
             lowered = to_llvm.lower(self._module, self._entry, sites, eager)
         else:
-            lowered = prelowered.prepare(self._lowered, self._module, sites, eager)
+            lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
         linking_started = time.process_time()
         executable = linking.link(lowered, self._entry, self._libraries)
         self.llvm_seconds += lowered.pass_seconds + time.process_time() - linking_started
@@ -130,6 +132,7 @@ class GuardedProgram:
         self.assumptions = list(
             dict.fromkeys([*self.assumptions, *lowered.assumptions, *executable.assumptions])
         )
+        self.notes = list(lowered.notes)
         opaque = lowered.opaque or executable.calls_libraries
         leaves_traces = (
             lowered.has_mutable_globals or self._libraries.shared or self._options.ignored & _DAMAGING
@@ -207,7 +210,7 @@ class GuardedProgram:
 
     def _to_run(self, answer: Answer, arguments: Sequence[Array]) -> Run:
         run = answer.run
-        run.assumptions = self.assumptions
+        run.assumptions, run.notes = self.assumptions, self.notes
         if run.text.strip() and run.findings and run.findings[-1].rule is Rule.CRASH:
             last = run.findings[-1]
             note = Note(

@@ -33,6 +33,7 @@ class Run:
     findings: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     pool_peak_bytes: int = 0
     allocations: int = 0
     text: str = ""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mlirguard.lifetimes import ownership
-from mlirguard.lifetimes.domain.bdd import TRUE, Condition
+from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.values import Value, constant
 from mlirguard.lifetimes.loops import Loop, run_loop
@@ -135,6 +135,8 @@ class _Walk:
         machine = self._machine
         if branch.role is Role.JUMP:
             return [TRUE]
+        if branch.role is Role.SUSPEND:
+            return [FALSE, TRUE, FALSE]
         if branch.role is Role.TWO_WAY_BRANCH:
             return [machine.flag(branch.operands[0]), machine.flag(branch.operands[0]) ^ 1]
         if branch.role is Role.SWITCH:

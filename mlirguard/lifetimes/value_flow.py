@@ -68,10 +68,17 @@ class ValueFlow:
             value for entry in program.entries for end in exits(entry.blocks) for value in end.operands
         ]
         escaping = self.origins(program.references(results))
+        tasks = [node for node in program.nodes if node.role is Role.TASK]
+        yielded = [result for task in tasks for result in program.references(task.results)]
+        leaving = self.origins(yielded) if yielded else set()
         found = {}
         for site in self.sites:
             if any(result in escaping for result in site.results):
                 found[site] = "its buffer can flow to the entry's results"
+            elif site.facts.is_on_device:
+                found[site] = "it is a device's memory"
+            elif leaving.intersection(site.results):
+                found[site] = "its buffer can flow to a task's results"
             elif HEAP_MARK in site.op.attributes:
                 found[site] = f"it is marked {HEAP_MARK}"
         return found

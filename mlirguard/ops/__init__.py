@@ -12,6 +12,7 @@ from mlirguard.ops import dialects  # noqa: F401 (fills the table)
 from mlirguard.ops.entries import TABLE, Bound, Facts, Range, Role, Storage, View, shaped
 
 __all__ = [
+    "ASYNC_RUNTIME",
     "NOT_RETURNING",
     "Bound",
     "Facts",
@@ -32,6 +33,8 @@ __all__ = [
 
 # External functions that end the process.
 NOT_RETURNING = ("abort", "exit", "_exit")
+# What the names of the functions in MLIR's async runtime start with.
+ASYNC_RUNTIME = "mlirAsyncRuntim"
 _NO_ENTRY = Facts(Role.UNKNOWN)
 
 

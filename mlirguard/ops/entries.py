@@ -59,6 +59,14 @@ class Role(Enum):
     SCOPE = auto()
     # Runs its region in each of several threads.
     THREADS = auto()
+    # Runs its region once, beside the ops that follow it.
+    TASK = auto()
+    # Runs a kernel that stands in a module of DEVICE_CODE.
+    LAUNCH = auto()
+    # Works on tokens, groups and coroutines, and touches no buffer.
+    SIGNAL = auto()
+    # A coroutine pauses. It goes on at the second successor.
+    SUSPEND = auto()
     # Leaves a region, for the op around it.
     YIELD = auto()
     JUMP = auto()
@@ -70,6 +78,7 @@ class Role(Enum):
     PRINT = auto()
 
     MODULE = auto()
+    DEVICE_CODE = auto()
     # Defines a global.
     VARIABLE = auto()
     FUNCTION = auto()
@@ -156,6 +165,8 @@ class Facts:
     # It releases the storage of operand 0, a tensor.
     ends_tensor: bool = False
     allocates: Storage | None = None
+    # What it allocates is a device's memory, which no pool holds.
+    is_on_device: bool = False
     # Result 0 lies in the buffer of operand 0.
     view: View | None = None
     # The operand that is accessed at the indices which follow it.
@@ -166,6 +177,8 @@ class Facts:
     is_masked: bool = False
     # Its accesses go on after it, until a wait.
     is_deferred: bool = False
+    # The tokens, values and groups that it waits for. If it gives a token, the ops after it do not wait.
+    awaits: Positions = _NONE
 
     # Where its own operands go unchanged, and where those of a terminator of its regions do.
     enters: Callable[[Op], Targets] | None = None
@@ -189,6 +202,15 @@ class Facts:
     @property
     def can_free(self) -> bool:
         return self.frees is not _NONE
+
+    @property
+    def may_run_late(self) -> bool:
+        return self.awaits is not _NONE
+
+    @property
+    def is_unordered(self) -> bool:
+        """It runs code in several iterations, threads or tasks, which nothing orders."""
+        return self.is_parallel or self.role in (Role.TASK, Role.LAUNCH)
 
     @property
     def is_branch(self) -> bool:

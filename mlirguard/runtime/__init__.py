@@ -1,4 +1,4 @@
-"""Loads the C runtime. The enums and structs here mirror runtime.h."""
+"""Loads the C runtime. The enums and structs here mirror runtime.h and threads.h."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ UNRANKED = -1
 MAX_RANK = 16
 MAX_LOOPS = 32
 SCRATCH_BYTES = 1 << 20
+SHOWN_BYTES = 128
 _MAX_FAULTS = 32
+_MAX_LEVELS = 8
 _LIBRARY = "libmlirguard_runtime.so"
 
 
@@ -37,6 +39,14 @@ class FaultKind(IntEnum):
     OUT_OF_MEMORY = 14
     TOO_MUCH_OUTPUT = 15
     UNKNOWN_MEMORY = 16
+    RACE = 17
+    FREE_BESIDE_USE = 18
+    MISSED_BARRIER = 19
+    DIVERGENCE = 20
+    DEADLOCK = 21
+    DROPPED_FUTURE = 22
+    TOO_MANY_THREADS = 23
+    TOO_MANY_MOMENTS = 24
 
 
 class BufferKind(IntEnum):
@@ -89,6 +99,18 @@ class Specials(IntEnum):
     POWERS_OF_TWO = 3
 
 
+class Watch(IntEnum):
+    UNWATCHED = 0
+    PLAIN = 1
+    ATOMIC = 2
+
+
+class Meeting(IntEnum):
+    BARRIER = 0
+    EXCHANGE = 1
+    LOOSE_EXCHANGE = 2
+
+
 def _words(names: str) -> list[tuple[str, type[c_int64]]]:
     return [(name, c_int64) for name in names.split()]
 
@@ -103,6 +125,7 @@ class RunState(ctypes.Structure):
         *_words("ignored refill reversed fenced foreign memory_limit output_limit patience"),
         ("user_alloc", c_void_p),
         ("user_free", c_void_p),
+        *_words("watched recalled"),
         *_words("site pool_peak allocations printed printed_bytes"),
         *_words("clock_reads milliseconds_spent fault_count"),
         ("faults", Fault * _MAX_FAULTS),
@@ -116,6 +139,14 @@ class Buffer(ctypes.Structure):
         *_words("data bytes site freed_at"),
         *((name, c_bool) for name in ("live", "read_only", "written", "returned")),
     )
+
+
+class _Place(ctypes.Structure):
+    _fields_ = (*_words("site rank"), ("indices", c_int64 * MAX_LOOPS))
+
+
+class Whereabouts(ctypes.Structure):
+    _fields_ = (*_words("count"), ("places", _Place * _MAX_LEVELS))
 
 
 SEE_BUFFER = ctypes.CFUNCTYPE(None, c_int64, POINTER(Buffer), c_bool)
@@ -145,6 +176,10 @@ def library() -> ctypes.CDLL:
 
 def state() -> RunState:
     return RunState.in_dll(library(), "mlirguard_state")
+
+
+def whereabouts() -> ctypes.Array[Whereabouts]:
+    return (Whereabouts * 2).in_dll(library(), "mlirguard_whereabouts")
 
 
 def address_of(name: str, within: ctypes.CDLL | None = None) -> int | None:

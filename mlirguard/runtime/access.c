@@ -1,7 +1,7 @@
 /* Checks of single elements, whole views and claimed layouts. */
 #include <string.h>
 
-#include "runtime.h"
+#include "threads.h"
 
 void unpack_descriptor(int64_t rank, const int64_t *descriptor, struct view *view) {
   if (rank < 0 || rank > MAX_RANK) stop_with((struct fault){.kind = WRONG_LAYOUT, .values = {rank}});
@@ -83,6 +83,7 @@ void mlirguard_check_element(int64_t site, ...) {
   va_end(dynamic);
   check_span(&view, element, element, access);
   for (int64_t i = 0; i < view.rank; ++i) check_index(&view, i, indices[i], element, access);
+  touch(view.buffer, address_of(&view, element), view.element, access);
 }
 
 void mlirguard_check_address(int64_t site, ...) {
@@ -104,6 +105,7 @@ void mlirguard_check_address(int64_t site, ...) {
   if (!view.buffer)
     raise_fault((struct fault){.kind = OUT_OF_BOUNDS, .values = {0, clamp(bytes), access == WRITE}}, NULL);
   check_span(&view, 0, (position)bytes - 1, access);
+  touch(view.buffer, (const char *)view.base, (int64_t)bytes, access);
 }
 
 void mlirguard_require_record(int64_t site, void *allocated) {
@@ -135,6 +137,7 @@ void mlirguard_check_view(int64_t site, ...) {
   position first, last;
   find_ends(&view, &first, &last);
   check_span(&view, first, last, access);
+  touch_view(&view, access);
 }
 
 int64_t mlirguard_view_is_sound(int64_t site, ...) {

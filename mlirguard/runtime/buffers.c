@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "pool.h"
-#include "runtime.h"
+#include "threads.h"
 
 /* A dead record is reused only after this many later deaths. */
 enum { MAX_RECORDS = 1 << 24, DEAD_KEPT = 1 << 18, STACK_LIMIT = 256 << 20, SMALL_BYTES = 1 << 16 };
@@ -16,21 +16,26 @@ struct list {
 };
 
 /* A parallel iteration's pool is the part of its thread's pool above the iteration's start. */
-struct thread {
+struct holdings {
   struct pool pool, stack;
   struct list pooled, frames;
   int64_t scope, pool_bytes, stack_bytes;
+  struct holdings *next;
 };
 
-static _Thread_local struct thread thread;
+static _Thread_local struct holdings entry;
+/* Those of the logical threads. */
+static struct holdings *others;
 /* What the last run's thread left behind. */
-static struct thread ended;
+static struct holdings ended;
 static struct buffer *records;
 static size_t records_used;
 static struct list unordered, dead;
 static int64_t bytes_held;
 /* Only code in the LLVM dialect can start threads, so only its two entry points take this. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct holdings *held(void) { return running ? running->holdings : &entry; }
 
 static void append(struct list *list, struct buffer *buffer) {
   buffer->older = list->newest;
@@ -47,7 +52,8 @@ static void detach(struct list *list, struct buffer *buffer) {
 }
 
 static struct list *list_of(const struct buffer *buffer) {
-  return buffer->kind == POOLED ? &thread.pooled : buffer->kind == STACK ? &thread.frames : &unordered;
+  if (buffer->kind == STACK) return &buffer->owner->frames;
+  return buffer->kind == POOLED ? &buffer->owner->pooled : &unordered;
 }
 
 /* NULL if there is no room. */
@@ -62,7 +68,9 @@ static struct buffer *new_record(struct buffer facts) {
   }
   *buffer = facts;
   buffer->live = true;
-  buffer->scope = thread.scope;
+  buffer->scope = held()->scope;
+  buffer->owner = held();
+  buffer->born = facts.kind == BORROWED ? 0 : now;
   append(list_of(buffer), buffer);
   return buffer;
 }
@@ -83,12 +91,22 @@ static bool holds(const struct buffer *buffer, const void *address) {
          (uintptr_t)address - (uintptr_t)buffer->data < (uintptr_t)buffer->bytes;
 }
 
-static struct buffer *search(bool (*matches)(const struct buffer *, const void *), const void *address) {
-  const struct list *lists[] = {&thread.pooled, &thread.frames, &unordered, &dead};
-  for (int i = 0; i < 4; ++i)
+typedef bool matcher(const struct buffer *, const void *);
+
+static struct buffer *search_two(const struct list *first, const struct list *second, matcher *matches,
+                                 const void *address) {
+  const struct list *lists[] = {first, second};
+  for (int i = 0; i < 2; ++i)
     for (struct buffer *buffer = lists[i]->newest; buffer; buffer = buffer->older)
       if (matches(buffer, address)) return buffer;
   return NULL;
+}
+
+static struct buffer *search(matcher *matches, const void *address) {
+  struct buffer *found = search_two(&entry.pooled, &entry.frames, matches, address);
+  for (const struct holdings *other = others; other && !found; other = other->next)
+    found = search_two(&other->pooled, &other->frames, matches, address);
+  return found ? found : search_two(&unordered, &dead, matches, address);
 }
 
 struct buffer *buffer_near(const void *address) { return search(is_near, address); }
@@ -133,6 +151,8 @@ static int64_t read_bytes(struct facts *facts) {
 }
 
 static enum storage storage_for(enum buffer_kind kind) {
+  /* Logical threads take turns, so no one stack can serve them. */
+  if (running) return state.settings.fenced ? FENCED : FROM_MALLOC;
   if (kind == POOLED && state.settings.user_alloc) return FROM_USER;
   if (state.settings.fenced) return FENCED;
   if (kind == STACK) return IN_STACK;
@@ -159,8 +179,8 @@ static void free_with_canaries(char *data) {
 
 static char *obtain(enum storage storage, size_t bytes, size_t alignment) {
   switch (storage) {
-  case IN_POOL: return pool_push(&thread.pool, bytes, alignment);
-  case IN_STACK: return pool_push(&thread.stack, bytes, alignment);
+  case IN_POOL: return pool_push(&held()->pool, bytes, alignment);
+  case IN_STACK: return pool_push(&held()->stack, bytes, alignment);
   case FENCED: return fence_map(bytes, alignment);
   /* Empty buffers need addresses of their own too: deallocation compares them. */
   case FROM_USER: return state.settings.user_alloc(bytes ? bytes : 1);
@@ -175,7 +195,7 @@ static int64_t pool_share(const struct buffer *buffer) {
 static struct buffer *allocate(int64_t site, struct request request) {
   struct fault no_memory = {.kind = OUT_OF_MEMORY, .values = {request.bytes}};
   if (request.bytes < 0 || request.bytes > state.settings.memory_limit - bytes_held) stop_with(no_memory);
-  if (request.kind == STACK && (thread.stack_bytes += request.bytes + ALIGNMENT) > STACK_LIMIT)
+  if (request.kind == STACK && (held()->stack_bytes += request.bytes + ALIGNMENT) > STACK_LIMIT)
     stop_with((struct fault){.kind = STACK_OVERFLOW});
   enum storage storage = storage_for(request.kind);
   char *data = obtain(storage, (size_t)request.bytes, (size_t)request.alignment);
@@ -188,8 +208,8 @@ static struct buffer *allocate(int64_t site, struct request request) {
   in_bulk_work = false;
   bytes_held += request.bytes;
   state.allocations += request.kind != STACK;
-  if (request.kind == POOLED && (thread.pool_bytes += pool_share(buffer)) > state.pool_peak)
-    state.pool_peak = thread.pool_bytes;
+  if (request.kind == POOLED && (held()->pool_bytes += pool_share(buffer)) > state.pool_peak)
+    state.pool_peak = held()->pool_bytes;
   return buffer;
 }
 
@@ -243,17 +263,22 @@ struct buffer *mlirguard_adopt(int64_t site, ...) {
   va_start(dynamic, site);
   struct facts facts = facts_of(site, &dynamic);
   char *data = (char *)next_fact(&facts);
-  int64_t bytes = next_fact(&facts), read_only = next_fact(&facts);
+  int64_t bytes = next_fact(&facts), read_only = next_fact(&facts), is_new = next_fact(&facts);
   va_end(dynamic);
   if (!data) return NULL;
   /* A loop or a repeated call gets the same memory again. The newest record is the one that is found. */
-  for (struct buffer *buffer = unordered.newest; buffer; buffer = buffer->older)
-    if (buffer->data == data && buffer->site == site && buffer->bytes == bytes) {
-      detach(&unordered, buffer);
-      append(&unordered, buffer);
-      return buffer;
-    }
-  return mlirguard_borrow(site, data, bytes, read_only);
+  struct buffer *buffer = unordered.newest;
+  while (buffer && (buffer->data != data || buffer->site != site || buffer->bytes != bytes))
+    buffer = buffer->older;
+  if (!buffer && !(buffer = mlirguard_borrow(site, data, bytes, read_only))) return NULL;
+  detach(&unordered, buffer);
+  append(&unordered, buffer);
+  if (is_new) {
+    forget_shadow(buffer);
+    buffer->born = now;
+    buffer->owner = held();
+  }
+  return buffer;
 }
 
 /* ---- Freeing ---- */
@@ -269,8 +294,8 @@ static bool is_damaged(const struct buffer *buffer, struct fault *fault) {
 }
 
 static void give_back(const struct buffer *buffer) {
-  if (buffer->storage == IN_POOL) pool_pop(&thread.pool, buffer->data);
-  if (buffer->storage == IN_STACK) pool_pop(&thread.stack, buffer->data);
+  if (buffer->storage == IN_POOL) pool_pop(&buffer->owner->pool, buffer->data);
+  if (buffer->storage == IN_STACK) pool_pop(&held()->stack, buffer->data);
   if (buffer->storage == FROM_USER) state.settings.user_free(buffer->data);
   if (is_ignored(USE_AFTER_FREE)) return;
   if (buffer->storage == FENCED) fence_retire(buffer->data, (size_t)buffer->bytes);
@@ -282,8 +307,9 @@ static void retire(int64_t site, struct buffer *buffer) {
   struct fault damage;
   if (is_damaged(buffer, &damage)) raise_fault(damage, buffer);
   trace(buffer, false);
-  if (buffer->kind == POOLED) thread.pool_bytes -= pool_share(buffer);
-  if (buffer->kind == STACK) thread.stack_bytes -= buffer->bytes + ALIGNMENT;
+  end_shadow(buffer);
+  if (buffer->kind == POOLED) buffer->owner->pool_bytes -= pool_share(buffer);
+  if (buffer->kind == STACK) held()->stack_bytes -= buffer->bytes + ALIGNMENT;
   give_back(buffer);
   detach(list_of(buffer), buffer);
   append(&dead, buffer);
@@ -300,10 +326,10 @@ static void release(int64_t site, struct buffer *buffer, void *pointer) {
   } else if (!buffer->live) {
     raise_fault((struct fault){.kind = DOUBLE_FREE, .related = buffer->freed_at}, buffer);
   } else {
-    if (buffer->kind == POOLED && buffer->scope != thread.scope)
+    if (buffer->kind == POOLED && (buffer->owner != held() || buffer->scope != held()->scope))
       raise_fault((struct fault){.kind = OUT_OF_ORDER}, buffer);
     else if (buffer->kind == POOLED && buffer->newer)
-      raise_fault((struct fault){.kind = OUT_OF_ORDER, .related = thread.pooled.newest->site}, buffer);
+      raise_fault((struct fault){.kind = OUT_OF_ORDER, .related = held()->pooled.newest->site}, buffer);
     retire(site, buffer);
   }
 }
@@ -362,11 +388,11 @@ void mlirguard_free_unless_retained(int64_t site, ...) {
 
 /* ---- Scopes ---- */
 
-int64_t mlirguard_enter_frame(void) { return thread.frames.count; }
+int64_t mlirguard_enter_frame(void) { return held()->frames.count; }
 
 void mlirguard_leave_frame(int64_t site, int64_t mark) {
   state.site = site;
-  while (thread.frames.count > mark) retire(site, thread.frames.newest);
+  while (held()->frames.count > mark) retire(site, held()->frames.newest);
 }
 
 static void note_leak(int64_t loop, const struct buffer *buffer) {
@@ -378,31 +404,50 @@ static void note_leak(int64_t loop, const struct buffer *buffer) {
   note_fault((struct fault){.kind = LEAK, .site = loop, .values = {1}}, buffer);
 }
 
-void mlirguard_enter_iteration(void) { ++thread.scope; }
+void mlirguard_enter_iteration(void) { ++held()->scope; }
 
 /* What is left in the iteration's pool is a leak, and no longer in the way of the outer pool's frees. */
 void mlirguard_leave_iteration(int64_t site) {
   state.site = site;
-  while (thread.pooled.newest && thread.pooled.newest->scope == thread.scope) {
-    note_leak(site, thread.pooled.newest);
-    retire(site, thread.pooled.newest);
+  while (held()->pooled.newest && held()->pooled.newest->scope == held()->scope) {
+    note_leak(site, held()->pooled.newest);
+    retire(site, held()->pooled.newest);
   }
-  --thread.scope;
+  --held()->scope;
+}
+
+static void move_to_heap(struct holdings *holdings) {
+  while (holdings->pooled.oldest) {
+    struct buffer *buffer = holdings->pooled.oldest;
+    detach(&holdings->pooled, buffer);
+    buffer->kind = HEAP;
+    append(&unordered, buffer);
+  }
+  holdings->pool_bytes = 0;
+}
+
+struct holdings *new_holdings(void) {
+  struct holdings *holdings = zeroed(sizeof *holdings);
+  holdings->next = others;
+  return others = holdings;
+}
+
+void end_holdings(int64_t site) {
+  if (is_ignored(OUT_OF_ORDER)) move_to_heap(held());
+  mlirguard_leave_iteration(site);
+  mlirguard_leave_frame(site, 0);
+  held()->scope = 0;
 }
 
 /* The memory stays mapped: a result may lie in it. */
 void hand_over_pooled_buffers(void) {
-  while (thread.pooled.oldest) {
-    struct buffer *buffer = thread.pooled.oldest;
-    detach(&thread.pooled, buffer);
-    buffer->kind = HEAP;
-    append(&unordered, buffer);
-  }
-  ended = thread;
+  move_to_heap(&entry);
+  ended = entry;
 }
 
 void forget_buffers(void) {
-  for (const struct buffer *buffer = unordered.oldest; buffer; buffer = buffer->newer) {
+  for (struct buffer *buffer = unordered.oldest; buffer; buffer = buffer->newer) {
+    forget_shadow(buffer);
     if (buffer->storage == FROM_MALLOC) free_with_canaries(buffer->data);
     if (buffer->storage == FENCED) fence_unmap(buffer->data, (size_t)buffer->bytes);
   }

@@ -9,7 +9,7 @@
 #include <sys/time.h>
 
 #include "pool.h"
-#include "runtime.h"
+#include "threads.h"
 
 enum { STACK_BYTES = 64 << 20, STACK_FENCE_BYTES = 64 << 20, HANDLER_STACK_BYTES = 1 << 17, TICK_MS = 10 };
 
@@ -66,7 +66,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     return;
   }
   char *address = info->si_addr;
-  if (number == SIGSEGV && (uintptr_t)address - (uintptr_t)stack_fence < STACK_FENCE_BYTES)
+  bool is_in_fence = (uintptr_t)address - (uintptr_t)stack_fence < STACK_FENCE_BYTES;
+  if (number == SIGSEGV && (is_in_fence || overflows_a_thread(address)))
     stop_with((struct fault){.kind = STACK_OVERFLOW});
   struct buffer *buffer = number == SIGSEGV ? buffer_near(address) : NULL;
   if (buffer && !buffer->live)
@@ -102,6 +103,7 @@ static void *call_on_thread(void *pointer) {
   if (sigsetjmp(here, 1) == 0) {
     way_out = &here;
     call->entry(call->arguments);
+    finish_tasks();
     call->finished = true;
   }
   way_out = NULL;
@@ -146,6 +148,7 @@ bool mlirguard_run(void (*entry)(void *), void *arguments) {
 
 void mlirguard_reset(void) {
   forget_buffers();
+  forget_threads();
   if (state.printed) munmap(state.printed, (size_t)state.settings.output_limit);
   state = (struct run_state){0};
 }

@@ -36,6 +36,14 @@ enum fault_kind {
   OUT_OF_MEMORY, /* values: bytes */
   TOO_MUCH_OUTPUT,
   UNKNOWN_MEMORY, /* it has no record, and may be a library's */
+  RACE,            /* related: the earlier access; values: byte, element bytes, whether each writes, its moment */
+  FREE_BESIDE_USE, /* related: an access that nothing orders before the free */
+  MISSED_BARRIER,  /* related: where the absent thread waits; values: a waiting thread, the absent one, size */
+  DIVERGENCE,      /* the same, where it is allowed */
+  DEADLOCK,
+  DROPPED_FUTURE, /* related: where its last reference was dropped */
+  TOO_MANY_THREADS,
+  TOO_MANY_MOMENTS,
 };
 
 struct fault {
@@ -56,6 +64,8 @@ struct settings {
   int64_t patience; /* milliseconds of compiled code before SIGVTALRM ends the process; 0 for no limit */
   void *(*user_alloc)(size_t);
   void (*user_free)(void *);
+  const char *watched; /* for each site, its `watch` */
+  int64_t recalled;    /* the moment of an earlier run's race */
 };
 
 struct run_state {
@@ -115,6 +125,9 @@ static inline int64_t next_fact(struct facts *facts) {
 enum buffer_kind { POOLED, HEAP, STACK, BORROWED };
 enum storage { IN_POOL, IN_STACK, FROM_MALLOC, FROM_USER, FENCED, NOT_OURS };
 
+/* See threads.h. */
+typedef uint32_t moment;
+
 /* A descriptor's allocated pointer leads here, so a buffer is known even once its address is reused. */
 struct buffer {
   char *data;
@@ -124,6 +137,10 @@ struct buffer {
   enum storage storage;
   int64_t scope;
   struct buffer *older, *newer;
+  /* Those of the thread that made it. */
+  struct holdings *owner;
+  moment born;
+  struct shadow *shadow;
 };
 
 /* NULL if `allocated` is not one of our records. */
@@ -145,7 +162,7 @@ EXPORT void mlirguard_free_unless_retained(int64_t site, ...);
 EXPORT struct buffer *mlirguard_global(int64_t site, char *data);
 /* An argument. With `data` NULL, zeroed storage between canaries is made for it. */
 EXPORT struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, bool read_only);
-/* Memory that only a raw pointer leads to. Facts: address, bytes, is read-only. */
+/* Memory that only a raw pointer leads to. Facts: address, bytes, is read-only, is new. */
 EXPORT struct buffer *mlirguard_adopt(int64_t site, ...);
 EXPORT int64_t mlirguard_enter_frame(void);
 EXPORT void mlirguard_leave_frame(int64_t site, int64_t mark);
@@ -230,8 +247,9 @@ enum lanes { IN_PLACE, INDEXED, COMPRESSED };
 EXPORT void mlirguard_transfer(int64_t site, ...);
 
 /* Check a linalg op, and do its work if `task` says so. 1 if its iterations may be reordered.
- * Facts: task, two `number`s for a contraction, loop count, each loop's size, operand count; then for each
- * operand its access, its view, and for each dimension a constant and a coefficient for each loop. */
+ * Facts: task, two `number`s for a contraction, a bit for each parallel loop, loop count, each loop's size,
+ * operand count; then for each operand its access, its view, and for each dimension a constant and a
+ * coefficient for each loop. */
 enum task { CHECK_ONLY, COPY, FILL, CONTRACT };
 EXPORT int64_t mlirguard_structured(int64_t site, ...);
 

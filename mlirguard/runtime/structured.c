@@ -1,16 +1,7 @@
 /* Checks a whole linalg op or copy at once. Its addresses are linear in the loops, so the ends tell all. */
-#include <stdlib.h>
-
-#include "runtime.h"
+#include "threads.h"
 
 enum { BULK_ITERATIONS = 4096 };
-
-struct operand {
-  enum access access;
-  int64_t element;
-  struct walk walk;
-  uintptr_t low, high;
-};
 
 static void extend(position *first, position *last, position reach) { *(reach < 0 ? first : last) += reach; }
 
@@ -39,23 +30,11 @@ static void check_operand(struct facts *facts, const struct nest *nest, struct o
     check_index(&view, d, lowest[d], first, operand->access);
     check_index(&view, d, highest[d], last, operand->access);
   }
+  operand->buffer = view.buffer;
   operand->element = view.element;
   operand->walk.start = address_of(&view, start);
   operand->low = (uintptr_t)address_of(&view, first);
   operand->high = (uintptr_t)address_of(&view, last + 1);
-}
-
-/* True if iterations that differ in a loop that moves the operand never meet in one element. */
-static bool is_one_to_one(const struct nest *nest, const struct operand *operand) {
-  const int64_t *steps = operand->walk.steps;
-  for (int64_t loop = 0; loop < nest->loops; ++loop) {
-    position finer = 0;
-    for (int64_t other = 0; other < nest->loops; ++other)
-      if (other != loop && llabs(steps[other]) <= llabs(steps[loop]))
-        finer += (position)llabs(steps[other]) * (nest->sizes[other] - 1);
-    if (steps[loop] && finer >= llabs(steps[loop])) return false;
-  }
-  return true;
 }
 
 static bool may_reorder(const struct nest *nest, const struct operand *operands, int64_t count) {
@@ -71,6 +50,7 @@ static bool may_reorder(const struct nest *nest, const struct operand *operands,
 static int64_t run_structured(struct facts *facts) {
   enum task task = (enum task)next_fact(facts);
   enum number input = (enum number)next_fact(facts), result = (enum number)next_fact(facts);
+  uint64_t parallel = (uint64_t)next_fact(facts);
   struct nest nest = {.loops = next_fact(facts)};
   double iterations = 1;
   for (int64_t loop = 0; loop < nest.loops; ++loop) {
@@ -80,6 +60,9 @@ static int64_t run_structured(struct facts *facts) {
   int64_t count = next_fact(facts);
   struct operand operands[count + 1];
   for (int64_t i = 0; i < count; ++i) check_operand(facts, &nest, &operands[i]);
+  find_race_in_nest(&nest, parallel, operands, count);
+  for (const struct operand *operand = operands; operand < operands + count; ++operand)
+    touch_nest(operand->buffer, &nest, &operand->walk, operand->element, operand->access);
   bool reorder = may_reorder(&nest, operands, count);
   in_bulk_work = task != CHECK_ONLY && iterations > BULK_ITERATIONS;
   if (task == FILL) {

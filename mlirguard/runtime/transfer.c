@@ -1,7 +1,7 @@
 /* Moves vectors to and from memory. Only a lane that is really accessed is checked. */
 #include <string.h>
 
-#include "runtime.h"
+#include "threads.h"
 
 struct axis {
   int64_t count;     /* lanes, less those clipped at the dimension's end */
@@ -27,6 +27,7 @@ static void move_lane(struct transfer *transfer, position element, int64_t lane,
   if (transfer->lanes == COMPRESSED) element += stride * transfer->lanes_moved++;
   check_span(view, element, element, transfer->access);
   char *memory = address_of(view, element), *vector = mlirguard_scratch[DATA_SLOT] + lane * view->element;
+  touch(view->buffer, memory, view->element, transfer->access);
   bool writes = transfer->access == WRITE;
   memcpy(writes ? memory : vector, writes ? vector : memory, (size_t)view->element);
 }
@@ -58,6 +59,7 @@ static void move_all_lanes(const struct transfer *transfer, position start) {
   }
   check_span(view, first, last, transfer->access);
   memory.start = address_of(view, start);
+  touch_nest(view->buffer, &nest, &memory, view->element, transfer->access);
   vector.start = mlirguard_scratch[DATA_SLOT];
   bool writes = transfer->access == WRITE;
   copy_elements(&nest, writes ? &vector : &memory, writes ? &memory : &vector, view->element, false);

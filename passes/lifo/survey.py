@@ -179,7 +179,8 @@ def always_returned(flow: FunctionFlow, value: Value) -> Op | None:
 
 def _require_known(op: Op) -> None:
     facts = ops.facts(op.name)
-    if facts.role in (Role.UNKNOWN, Role.THREADS) or facts.is_users or facts.is_deferred:
+    runs_late = facts.is_deferred or facts.may_run_late or facts.role is Role.SIGNAL
+    if facts.role in (Role.UNKNOWN, Role.THREADS) or facts.is_users or runs_late:
         raise CannotFollow(op)
 
 

@@ -1,5 +1,5 @@
 // RUN: %exits 1 mlirguard check %s | FileCheck %s
-// CHECK: error: {{.*}}parallel loops in reverse order{{.*}} [mismatch]
+// CHECK: error: affine.load reads element 1 of argument %m in iteration 0, and affine.store writes it in iteration 1; nothing orders the two [race]
 // CHECK: fail: {{.*}} @shift_in_place
 // CHECK: pass: {{.*}} @shift_apart
 

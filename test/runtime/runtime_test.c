@@ -125,7 +125,7 @@ PROGRAM(masked_lanes, memcpy(mlirguard_scratch[MASK_SLOT], "\1\1\0\1", 4),
         mlirguard_transfer(SITE(READ, BYTES_VIEW, 6, IN_PLACE, 1, 1, 3, 0, 0, 1), a, a->data, a->bytes),
         mlirguard_transfer(SITE(READ, BYTES_VIEW, 6, IN_PLACE, 1, 1, 4, 0, 0, 1), a, a->data, a->bytes))
 PROGRAM(wide_fill,
-        mlirguard_structured(SITE(FILL, 0, 0, 1, 5, 1, WRITE, BYTES_VIEW, 0, 2), a, a->data, a->bytes))
+        mlirguard_structured(SITE(FILL, 0, 0, 0, 1, 5, 1, WRITE, BYTES_VIEW, 0, 2), a, a->data, a->bytes))
 
 static struct fault fault_of(void (*program)(void *), enum fault_kind kind) {
   state.fault_count = 0;

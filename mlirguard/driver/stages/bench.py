@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.engines import Engine
+from mlirguard.driver.stages.source_order import SourceOrder
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.ir.locations import locate
 from mlirguard.results import Finding, Note, Rule, Stage
@@ -20,6 +21,7 @@ class Bench:
         self.subject, self.engine, self.oracle = subject, engine, subject.oracle()
         self.execution, self.comparison = subject.new_report(Stage.EXECUTE), subject.new_report(Stage.COMPARE)
         self.comparator = self.oracle.new_comparator()
+        self.source_order = SourceOrder(subject)
         # The label of each variation that ran.
         self.variations: dict[str, None] = {}
         # A fault or an unfinished run has ended the runs.
@@ -37,7 +39,7 @@ class Bench:
         """Record what is not ignored, each finding with its own stage."""
         kinds = witness.trial.kinds if witness and witness.trial else ()
         for finding in findings:
-            if finding.rule in self.subject.options.ignore:
+            if finding.rule in self.subject.options.ignore or self.source_order.excuses(finding, witness):
                 continue
             self.is_over |= finding.rule not in _PASSING_RULES
             report = self.comparison if finding.stage == Stage.COMPARE else self.execution

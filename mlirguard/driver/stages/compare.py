@@ -37,6 +37,7 @@ def conclude(bench: Bench) -> None:
     report = bench.comparison
     if bench.is_over or report.status != Status.SKIPPED or Rule.MISMATCH in bench.subject.options.ignore:
         return
+    bench.source_order.conclude(report)
     conclusion = bench.comparator.conclusion()
     report.gaps += conclusion.gaps
     report.assumptions += conclusion.assumptions

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
+from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.programs import build_program
 from mlirguard.driver.stages.source_faults import as_gap
@@ -43,8 +45,16 @@ class Jit:
             program = build_program(subject.form, subject.entry, subject.source.module, subject.options)
         self._watch.itemize("lowering", "llvm", program.llvm_seconds)
         self._program, self.findings, self.variations = program, program.findings, program.variations
+        # Code in the LLVM dialect has no guards, so the races of its threads are sought in the form before.
+        self._guarded = None
+        if subject.form.lowered and program.notes and subject.entry in functions(subject.form.buffers.module):
+            self._guarded = Jit(replace(subject, form=Form(subject.form.buffers)))
 
     def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
+        if self._guarded is not None and trace is None:
+            guarded = self._guarded.run(attempt)
+            if guarded.gaps or any(finding.rule == Rule.RACE for finding in guarded.findings):
+                return guarded
         trial = attempt.trial
         shapes = [o.array.shape for o in trial.expected.outputs if o.kind == "result"] if trial else None
         with self._watch.step("run"):

@@ -120,7 +120,7 @@ class _Inquiry:
             return False
         self._subject.watch.restart_clock()
         with self._subject.watch.step("reference"):
-            if finding.stage == Stage.STATIC:
+            if finding.stage == Stage.STATIC or (finding.rule == Rule.RACE and self._adds_frees):
                 return self._prober.shows(fault, Form(self._output))
             if fault.depends_on_order:
                 return Gap(GapKind.UNSUPPORTED, "the reference runs parallel loops in one order")

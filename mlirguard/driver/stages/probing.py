@@ -24,8 +24,8 @@ from mlirguard.support.errors import InputError, Unsupported
 Answer = bool | Gap
 
 _RELATED = {Rule.USE_AFTER_FREE: Rule.DOUBLE_FREE, Rule.DOUBLE_FREE: Rule.USE_AFTER_FREE}
-# Frees may be missing or out of order in mid-pipeline, which says nothing of other faults.
-_HARMLESS = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
+# Frees may be missing or out of order in mid-pipeline. Like a race, that says nothing of other faults.
+_HARMLESS = frozenset({Rule.LEAK, Rule.LIFO_ORDER, Rule.RACE})
 
 
 class Fault(NamedTuple):
@@ -43,7 +43,7 @@ class Fault(NamedTuple):
     def depends_on_order(self) -> bool:
         """It shows only when parallel iterations run in another order, which the reference never tries."""
         variation = self.witness.variation if self.witness else None
-        return variation is not None and variation.rule == Rule.MISMATCH
+        return self.finding.rule == Rule.RACE or (variation is not None and variation.rule == Rule.MISMATCH)
 
 
 def faults_of(reports: list[StageReport]) -> list[Fault]:
@@ -86,9 +86,10 @@ class Prober:
         return self._in_a_run(fault, form, order)
 
     def finished(self, fault: Fault, form: Form) -> Answer:
-        """After `default`, where the form needs that."""
+        """After `default`, where the form needs that. A race that outlasts copying is the form's own."""
         if finishing.needs_finishing(form.buffers):
-            steps = finishing.DEFAULT.steps(form.buffers)
+            way = finishing.COPYING if fault.finding.rule == Rule.RACE else finishing.DEFAULT
+            steps = way.steps(form.buffers)
             output = runner.run(form.buffers, steps, self._subject.options.timeout)
             if isinstance(output, PassFault):
                 return Gap(own_gap_kind(output), f"it cannot be bufferized: {output}")

@@ -38,6 +38,7 @@ def run(bench: Bench, attempt: Attempt) -> Run:
     ]
     bench.execution.gaps += gaps
     bench.execution.assumptions = list(dict.fromkeys([*bench.execution.assumptions, *done.assumptions]))
+    bench.execution.evidence.notes = list(dict.fromkeys([*bench.execution.evidence.notes, *done.notes]))
     bench.is_over |= bool(gaps)
     return done
 
@@ -48,6 +49,7 @@ def _count(bench: Bench, attempt: Attempt, done: Run) -> None:
         evidence.last_run = (attempt, done)
     if attempt.variation is not None:
         bench.variations[attempt.variation.label] = None
+    bench.source_order.trials += attempt.variation is None
     evidence.input_kinds += attempt.trial.kinds if attempt.trial else ()
     runs = evidence.metrics["runs"] = evidence.metrics.get("runs", 0) + 1
     evidence.summary = counted(runs, bench.engine.kind_of_run)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mlirguard import ops
+from mlirguard.jit.calling.races import word_race
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.records import JitOptions, Run
 from mlirguard.results import Finding, Gap, GapKind, Note, Pool, Rule, Stage
@@ -22,6 +23,7 @@ class _Case(NamedTuple):
     related: Site | None
     size: int
     values: list[int]
+    sites: Sites
 
     @property
     def buffer(self) -> str:
@@ -137,6 +139,31 @@ def _signal(case: _Case) -> Words:
     return f"the compiled code died with {signal_name(number)}{touched}{where}", []
 
 
+def _race(case: _Case) -> Words:
+    return word_race(case.sites, case.site, case.related, case.buffer, case.values)
+
+
+def _free_beside_use(case: _Case) -> Words:
+    message = f"{case.buffer} {'ends' if case.is_on_stack else 'is freed'} while other code may still use it"
+    return message, _freed_note(case, "nothing orders this access before that")
+
+
+def _missed_barrier(case: _Case) -> Words:
+    waiting, absent, size = case.values[:3]
+    message = f"of {size} threads, number {waiting} waits at {case.site.op_name}, but {absent} never comes"
+    return message, _freed_note(case, f"thread {absent} waits here instead")
+
+
+def _dropped_future(case: _Case) -> Words:
+    message = "an async token, value or group is used after its last reference was dropped"
+    return message, _freed_note(case, "a reference was last dropped here")
+
+
+_LIMITS = {
+    FaultKind.DIVERGENCE: "only some threads take part in a reduction or a broadcast, which is not simulated",
+    FaultKind.TOO_MANY_THREADS: "a team or a block has more threads than are simulated",
+    FaultKind.TOO_MANY_MOMENTS: "the run has more parallel iterations than can be watched for races",
+}
 _FINDINGS: dict[FaultKind, tuple[Rule, Callable[[_Case], Words]]] = {
     FaultKind.OUT_OF_BOUNDS: (Rule.OUT_OF_BOUNDS, _out_of_bounds),
     FaultKind.BAD_INDEX: (Rule.OUT_OF_BOUNDS, _bad_index),
@@ -153,6 +180,11 @@ _FINDINGS: dict[FaultKind, tuple[Rule, Callable[[_Case], Words]]] = {
         Rule.CRASH,
         lambda case: (f"{case.site.op_name} is given the size {case.values[0]}", []),
     ),
+    FaultKind.RACE: (Rule.RACE, _race),
+    FaultKind.MISSED_BARRIER: (Rule.RACE, _missed_barrier),
+    FaultKind.FREE_BESIDE_USE: (Rule.USE_AFTER_FREE, _free_beside_use),
+    FaultKind.DROPPED_FUTURE: (Rule.USE_AFTER_FREE, _dropped_future),
+    FaultKind.DEADLOCK: (Rule.CRASH, lambda case: ("this waits for ever: no task can make it ready", [])),
     FaultKind.SIGNAL: (Rule.CRASH, _signal),
     FaultKind.STACK_OVERFLOW: (Rule.CRASH, lambda case: (f"the stack overflows at {case.site.op_name}", [])),
 }
@@ -161,7 +193,8 @@ _FINDINGS: dict[FaultKind, tuple[Rule, Callable[[_Case], Words]]] = {
 def ignored_kinds(options: JitOptions) -> int:
     """A bit for each kind of fault that the run is to go on from. It cannot go on from a crash."""
     rules = (options.ignored | ({Rule.LIFO_ORDER} if options.pool is Pool.NONE else set())) - {Rule.CRASH}
-    return sum(1 << kind for kind, (rule, _) in _FINDINGS.items() if rule in rules)
+    kinds = {kind for kind, (rule, _) in _FINDINGS.items() if rule in rules} - {FaultKind.MISSED_BARRIER}
+    return sum(1 << kind for kind in kinds)
 
 
 def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
@@ -179,9 +212,12 @@ def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
         message = f"{site.op_name}{where} uses memory that is in no known buffer, so it cannot be guarded"
         run.gaps.append(Gap(GapKind.UNSUPPORTED, message, site.op_name, site.place))
         return
+    if kind in _LIMITS:
+        run.gaps.append(Gap(GapKind.LIMIT, _LIMITS[kind] + where, location=site.place))
+        return
     origin, related = (sites.records[number] if number else None for number in (fault.origin, fault.related))
     rule, word = _FINDINGS[kind]
-    message, notes = word(_Case(site, origin, related, fault.bytes, list(fault.values)))
+    message, notes = word(_Case(site, origin, related, fault.bytes, list(fault.values), sites))
     if rule in options.ignored:
         run.gaps.append(Gap(GapKind.IGNORED_FAULT, f"the run stopped{where}: {message}", location=site.place))
         return

@@ -71,6 +71,8 @@ class Answer:
     # The final contents of the source's memref arguments, where they may have changed.
     changed: dict[int, Array] = field(default_factory=dict)
     printed: list[Output] = field(default_factory=list)
+    # The moment of a race's earlier access. Only a run that looks out for it can name its iteration.
+    recall: int = 0
 
 
 @dataclass
@@ -85,8 +87,11 @@ class _Passed:
 
 
 class Invocation:
-    def __init__(self, compiled: Compiled, variation: Variation | None, refill: bool) -> None:
+    def __init__(
+        self, compiled: Compiled, variation: Variation | None, refill: bool, recalled: int = 0
+    ) -> None:
         self._compiled = compiled
+        self._recalled = recalled
         self._variation = variation
         self._refill = refill
         self._state = runtime.state()
@@ -115,6 +120,7 @@ class Invocation:
     def _configure(self) -> None:
         compiled, state, options = self._compiled, self._state, self._compiled.options
         state.sites = self._hold(np.array(compiled.sites.words, np.int64).tobytes())
+        state.watched, state.recalled = self._hold(bytes(compiled.sites.watched)), self._recalled
         state.ignored = faults.ignored_kinds(options)
         state.refill = self._refill
         state.reversed = self._variation is not None and self._variation.backward
@@ -315,6 +321,8 @@ class Invocation:
         run.pool_peak_bytes, run.allocations = state.pool_peak, state.allocations
         for fault in state.faults[: state.fault_count]:
             faults.report(fault, compiled.sites, compiled.options, run)
+            if fault.kind == FaultKind.RACE:
+                answer.recall = fault.values[4]
         if state.printed_bytes and not run.gaps:
             log = ctypes.string_at(state.printed, state.printed_bytes)
             answer.printed, run.text = read_log(log, compiled.sites)

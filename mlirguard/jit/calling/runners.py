@@ -28,10 +28,12 @@ class Request(NamedTuple):
     variation: Variation | None
     refill: bool
     trace: Trace | None = None
+    recalled: int = 0
 
     def answer(self, compiled: Compiled) -> Answer:
         with tracing(self.trace, compiled) if self.trace else contextlib.nullcontext():
-            return Invocation(compiled, self.variation, self.refill)(self.arguments, self.result_shapes)
+            invocation = Invocation(compiled, self.variation, self.refill, self.recalled)
+            return invocation(self.arguments, self.result_shapes)
 
 
 class Runner:
@@ -42,6 +44,10 @@ class Runner:
         self._server: _Server | None = None
 
     def __call__(self, request: Request, timeout: float | None) -> Answer:
+        answer = self._ask(request, timeout)
+        return self._ask(request._replace(recalled=answer.recall), timeout) if answer.recall else answer
+
+    def _ask(self, request: Request, timeout: float | None) -> Answer:
         can_be_sent = not request.trace and sum(array.nbytes for array in request.arguments) <= _SMALL_BYTES
         if self.compiled.is_repeatable and can_be_sent:
             return self._ask_server(request, timeout)

@@ -36,7 +36,7 @@ def _cost(op: Op) -> int:
 
 def write_kernel_call(guarding: Guarding, structured: Structured, may_reorder: Value) -> None:
     order = _best_order(structured)
-    constants, arguments = _used_values(structured)
+    constants, arguments = used_values(structured.op)
 
     def call() -> None:
         name = _kernel(guarding, structured, order, constants, arguments)
@@ -48,9 +48,9 @@ def write_kernel_call(guarding: Guarding, structured: Structured, may_reorder: V
         b.branch(b.value("arith.trunci", [may_reorder], b.type_("i1")), call, lambda: write_loops(structured))
 
 
-def _used_values(structured: Structured) -> tuple[list[Op], list[Value]]:
+def used_values(whole: Op) -> tuple[list[Op], list[Value]]:
     """The constants and the other values that the op takes from outside."""
-    inside = walk(structured.op)
+    inside = walk(whole)
     own = {value for op in inside for value in defined_values(op)}
     constants, others = [], []
     for value in dict.fromkeys(operand for op in inside for operand in op.operands if operand not in own):

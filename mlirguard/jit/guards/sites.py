@@ -9,6 +9,7 @@ from typing import Any, cast
 from mlirguard.ir.bindings import Op, Type, ir
 from mlirguard.ir.locations import from_mlir, name_of
 from mlirguard.results import Location
+from mlirguard.runtime import Watch
 
 
 @dataclass
@@ -19,9 +20,10 @@ class Site:
     location: Any
     # What to call the buffer that is made here, if its SSA name will not do.
     buffer: str | None = None
-    # The type that is cast to or printed, and the text of an assertion or a print.
+    # The type that is cast to or printed, and the text of an assertion or a print, or a loop's noun.
     type: Type | None = None
     text: str = ""
+    watch: Watch = Watch.UNWATCHED
 
     @property
     def place(self) -> Location | None:
@@ -39,6 +41,8 @@ class Sites:
     # Number 0 stands for no site.
     words: list[int] = field(default_factory=lambda: [0])
     records: dict[int, Site] = field(default_factory=lambda: {0: Site("the compiled code", None)})
+    # The `watch` of each site, at its number.
+    watched: bytearray = field(default_factory=lambda: bytearray(1))
     # By location: the name that an op had before our own first passes.
     written_as: dict[str, str] = field(default_factory=dict)
 
@@ -46,6 +50,7 @@ class Sites:
         number = len(self.words)
         self.records[number] = site
         self.words += list(facts) or [0]
+        self.watched += bytes([site.watch]) * (len(self.words) - number)
         return number
 
     def remember(self, op: Op) -> None:

@@ -13,7 +13,9 @@ from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.ir.types import Array
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Site
+from mlirguard.jit.races.watching import Watching, is_atomic
 from mlirguard.ops import Role
+from mlirguard.runtime import Watch
 
 
 class Global(NamedTuple):
@@ -22,8 +24,9 @@ class Global(NamedTuple):
 
 
 class Guarding:
-    def __init__(self, calls: Calls, entry: str, eager: bool, prints: bool) -> None:
+    def __init__(self, calls: Calls, entry: str, eager: bool, prints: bool, watching: Watching) -> None:
         self.calls = calls
+        self.watching = watching
         self.entry = entry
         # The code has proved slow: optimise whatever might be the cause.
         self.eager = eager
@@ -46,6 +49,7 @@ class Guarding:
         self.around_prints: set[Op] = set()
         self.sound_views: dict[tuple[Value, Op, int], Value] = {}
         self.adopted: dict[Op, Value] = {}
+        self.watched: set[Op] = set()
 
     def begin(self, function: Op, inside: list[Op]) -> None:
         entries = [ops.facts(op.name) for op in inside]
@@ -62,6 +66,7 @@ class Guarding:
         self.around_allocas = around(lambda facts: facts.allocates is ops.Storage.STACK)
         self.around_prints = around(lambda facts: self._prints and facts.role in (Role.PRINT, Role.CALL))
         self.sound_views, self.adopted = {}, {}
+        self.watched = self.watching.watched_in(function, inside)
         self.has_branches = len(function.regions[0].blocks) > 1
         repeats = self.has_branches or any(facts.role is Role.LOOP for facts in entries)
         self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)
@@ -69,6 +74,8 @@ class Guarding:
             self.hot.add(symbol_name(function))
 
     def site(self, op: Op, **details: Any) -> Site:
+        if op in self.watched:
+            details["watch"] = Watch.ATOMIC if is_atomic(op) else Watch.PLAIN
         return self.calls.sites.describe(op, **details)
 
 

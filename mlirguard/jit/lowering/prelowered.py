@@ -16,6 +16,7 @@ from mlirguard.jit.lowering.barriers import add_barriers
 from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.plain_types import make_types_plain, scalable_assumptions
 from mlirguard.jit.lowering.roundings import pin_roundings
+from mlirguard.jit.lowering.threads.simulation import Simulation
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
     refuse_foreign_ops,
@@ -49,6 +50,8 @@ def finish(lowered: Module, entry: str) -> tuple[Module, list[str]]:
             raise Unsupported("the module's assembly cannot be compiled", GapKind.UNKNOWN_OP)
         if scalable := scalable_assumptions(summary):
             make_types_plain(module)
+        if summary.has("gpu", "async"):
+            raise Unsupported("the gpu and async dialects cannot be run amid code that is lowered to LLVM")
         left = [op for op in walk(module.operation)[1:] if ops.dialect_of(op.name) not in ("llvm", "omp")]
         if left or scalable:
             for op in left:
@@ -76,10 +79,15 @@ def _ready_access(op: Op) -> None:
         raise refusal(op, f"cannot be compiled, as MLIR would pack its lanes of {element}", GapKind.OWN_STEP)
 
 
-def prepare(lowered: Module, memref_form: Module | None, sites: Sites, eager: bool) -> Lowered:
+def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Sites, eager: bool) -> Lowered:
     module = clone(lowered)
-    with context(), ir.Location.unknown():
+    with own_step(), context(), ir.Location.unknown():
         calls, replace = Calls(module, sites), Replacements()
+        simulation = Simulation(calls, Summary(module), entry)
+        simulation.lower_tasks()
+        if simulation.notes:
+            passes.lower_to_llvm(module)
+            simulation.teams.bind()
         allocations = _allocations_by_place(memref_form)
         external = {
             symbol_name(op) for op in children(module.body) if op.name == "llvm.func" and not has_body(op)
@@ -100,7 +108,7 @@ def prepare(lowered: Module, memref_form: Module | None, sites: Sites, eager: bo
         replace.finish()
         if not eager:
             shield_cold_functions(module, set())
-    return Lowered(module, optimise=eager, opaque=True)
+    return Lowered(module, optimise=eager, opaque=True, notes=simulation.notes)
 
 
 def _keep_only(module: Module, entry: str) -> None:

@@ -20,13 +20,16 @@ from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
 from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, scalable_assumptions
 from mlirguard.jit.lowering.roundings import pin_roundings, small_format
+from mlirguard.jit.lowering.threads.simulation import Simulation
+from mlirguard.jit.races.watching import plan_watching
 from mlirguard.jit.summary import Summary
 from mlirguard.model.calls import CallGraph
 from mlirguard.model.modules import only_entry
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
 
-_DIALECTS = "affine arith bufferization builtin cf complex func index linalg llvm math memref scf ub vector"
+_DIALECTS = """affine arith async bufferization builtin cf complex func index linalg llvm math memref scf ub
+    vector"""
 _PRINTERS = ("print", "put", "rtclock")
 
 
@@ -43,22 +46,29 @@ class Lowered:
     pass_seconds: float = 0.0
     has_mutable_globals: bool = True
     assumptions: Sequence[str] = ()
+    # How its parallel code is checked.
+    notes: Sequence[str] = ()
 
 
 def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
     module = only_entry(module, entry)
-    _strip(module)
     summary = Summary(module)
+    has_pointers = summary.has("llvm")
     prints = summary.has(*ops.names(Role.PRINT)) or any(
         name.startswith(_PRINTERS) for name in symbols(module)
     )
     with own_step(), context(), ir.Location.unknown():
+        calls = Calls(module, sites)
+        simulation = Simulation(calls, summary, entry)
+        _strip(module)
         refuse_foreign_ops(module, _DIALECTS.split())
+        simulation.lower_tasks()
+        summary = Summary(module) if simulation.notes else summary
         if summary.has_type(lambda type_: plain_type(type_) != type_):
             make_types_plain(module)
+        watching = plan_watching(module, summary, entry, simulation.teams.functions, simulation.has_tasks)
         expand(module, summary, sites)
-        calls = Calls(module, sites)
-        guarding = Guarding(calls, entry, eager, prints)
+        guarding = Guarding(calls, entry, eager, prints, watching)
         for name, function in functions(module).items():
             if has_body(function):
                 _keep_inside(function, name == entry)
@@ -75,18 +85,20 @@ def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
         hot = guarding.hot | pin_roundings(calls, summary.has_type(small_format))
         started = time.process_time()
         lower_to_llvm(module)
+        simulation.teams.bind()
         seconds = time.process_time() - started
         refuse_leftovers(module, GapKind.OWN_STEP)
         shield_cold_functions(module, hot if guarding.hot else set())
     return Lowered(
         module,
         bool(guarding.hot),
-        guarding.has_reversible_loops,
-        summary.has("llvm"),
+        guarding.has_reversible_loops or bool(simulation.teams.functions),
+        has_pointers,
         tuple(held.values()),
         seconds,
         mutable,
-        [*scalable_assumptions(summary), *sorted(guarding.assumptions)],
+        [*scalable_assumptions(summary), *sorted(guarding.assumptions), *simulation.assumptions],
+        [*simulation.notes, *watching.notes()],
     )
 
 

@@ -12,7 +12,14 @@ from mlirguard.lifetimes.dialects import (  # noqa: F401
     memref,
     omp,
     scf,
+    table,
+    tasks,
 )
-from mlirguard.lifetimes.dialects.table import rule_for
+from mlirguard.lifetimes.dialects.awaiting import may_start_a_task
+from mlirguard.lifetimes.machine import Transfer
+from mlirguard.model.program import Node
 
-__all__ = ["rule_for"]
+
+def rule_for(node: Node) -> Transfer:
+    rule = table.rule_for(node)
+    return tasks.with_late_uses(rule) if may_start_a_task(node) else rule

@@ -1,4 +1,4 @@
-"""OpenMP. A parallel region is followed for any number of threads, each with a pool of its own."""
+"""OpenMP and gpu.launch. A region is followed for any number of threads, each with a pool of its own."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from mlirguard.lifetimes import loops, ownership
 from mlirguard.lifetimes.dialects.table import no_rule, plain_access, run_unbound, transfer
 from mlirguard.lifetimes.domain.values import Storage
 from mlirguard.lifetimes.machine import Machine
-from mlirguard.lifetimes.regions import run_branches
 from mlirguard.model.program import Node, nested
 from mlirguard.ops import Role
 from mlirguard.results import Rule
 
 # A thread runs any number of a shared loop's iterations.
-transfer("omp.wsloop", "omp.simd", "omp.loop_nest")(plain_access)
+transfer("omp.wsloop", "omp.simd", "omp.loop_nest", "omp.sections")(plain_access)
 
 
 @transfer(Role.THREADS)
@@ -24,9 +23,9 @@ def threads(machine: Machine, node: Node) -> None:
     loops.run_repeatedly(machine, node, lambda: loops.run_in_own_pool(machine, node, body))
 
 
-@transfer("omp.master", "omp.single")
+@transfer("omp.master", "omp.masked", "omp.single", "omp.section")
 def one_thread(machine: Machine, node: Node) -> None:
-    if node.body.arguments or _frees_for_all(machine, node):
+    if _frees_for_all(machine, node):
         no_rule(machine, node)
         return
     ownership.access(machine, node)
@@ -34,7 +33,9 @@ def one_thread(machine: Machine, node: Node) -> None:
     if node.name == "omp.master":
         # Each of these in a team chooses the same thread.
         chosen = machine.setting.cache.setdefault(("master", machine.parallel), chosen)
-    run_branches(machine, node, [("the thread that runs it", chosen)])
+    if when := machine.logic.both(machine.when, chosen):
+        with machine.entering(node, "the thread that runs it", when):
+            run_unbound(machine, node.regions[0])
 
 
 def _frees_for_all(machine: Machine, node: Node) -> bool:

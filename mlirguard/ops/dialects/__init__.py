@@ -6,11 +6,13 @@ from mlirguard.ops.dialects import (  # noqa: F401
     bufferization,
     cf,
     func,
+    gpu,
     linalg,
     llvm,
     memref,
     omp,
     scf,
+    tasks,
     tensor,
     vector,
 )

@@ -7,12 +7,13 @@ from helpers.jit import assert_same_bits, finding, floats, program, random_argum
 
 from mlirguard.jit import program as program_module
 from mlirguard.jit.guards import kernels
+from mlirguard.results import Rule
 
 
-def both_ways(text, arguments=None):
+def both_ways(text, arguments=None, **options):
     arguments = arguments or random_arguments(text)
     plain = values(program(text, passes="convert-linalg-to-loops").run(arguments))
-    assert_same_bits(values(program(text).run(arguments)), plain)
+    assert_same_bits(values(program(text, **options).run(arguments)), plain)
     return plain
 
 
@@ -88,7 +89,7 @@ def optimising(monkeypatch):
     [SHIFTED.format(LOW, HIGH), SHIFTED.format(HIGH, LOW), IN_PLACE.format("f32"), IN_PLACE.format("i32")],
 )
 def test_operands_that_overlap_keep_the_written_order(text, optimising):
-    both_ways(text)
+    both_ways(text, ignored=frozenset({Rule.RACE}))
 
 
 FUSED = """linalg.generic {

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.jit.guards import calls
+from mlirguard.jit.guards import calls, races
 from mlirguard.jit.guards.dialects import linalg
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
@@ -28,12 +28,13 @@ def check_element(
     if inside is None:
         check()
     else:
-        b.branch(inside, lambda: None, check)
+        b.branch(inside, lambda: races.touch_element(guarding, op, memref, indices, access), check)
 
 
 def _element(guarding: Guarding, op: Op) -> None:
     facts = ops.facts(op.name)
     memref, *indices = list(op.operands)[facts.indexed :]
+    races.note_handshake(guarding, op)
     check_element(guarding, op, memref, indices, Access.WRITE if facts.writes(op) else Access.READ)
 
 

@@ -10,7 +10,7 @@ from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
-from mlirguard.jit.guards import calls
+from mlirguard.jit.guards import calls, races
 from mlirguard.jit.guards.dialects import pointers
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
@@ -61,6 +61,8 @@ def _division(guarding: Guarding, op: Op) -> None:
 
 def _call(guarding: Guarding, op: Op) -> None:
     callee = ops.symbol_of(op)
+    if callee in guarding.externals and callee.startswith("mlirguard_"):
+        return
     if callee in guarding.externals and re.match("printMemref(?!Shape)", callee):
         for memref in op.operands:
             if is_memref(memref.type):
@@ -85,6 +87,7 @@ def _print(guarding: Guarding, op: Op) -> None:
 
 
 def _parallel(guarding: Guarding, op: Op) -> None:
+    races.watch_loop(guarding, op)
     body = structure.body(op)
     first, last = ir.InsertionPoint.at_block_begin(body), ir.InsertionPoint(structure.terminator(body))
     if op not in guarding.around_prints:

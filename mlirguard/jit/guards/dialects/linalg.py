@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.structure import producer
@@ -55,11 +56,12 @@ def _write_call(
     sizes: Sequence[b.Index],
     accesses: Sequence[tuple[Value, list[Row], bool]],
 ) -> Value:
-    facts = [*task, len(sizes), *sizes, len(accesses)]
+    parallel = sum(1 << loop for loop in ops.facts(op.name).parallel_dimensions(op))
+    facts = [*task, parallel, len(sizes), *sizes, len(accesses)]
     for memref, rows, writes in accesses:
         facts += [Access.WRITE if writes else Access.READ, *calls.view_facts(memref)]
         facts += [number for row in rows for number in row]
-    return guarding.calls.checked("structured", guarding.site(op), facts)
+    return guarding.calls.checked("structured", guarding.site(op, text="iteration"), facts)
 
 
 def _operand_behind(structured: Structured, value: Value) -> Operand | None:

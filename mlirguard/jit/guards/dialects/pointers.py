@@ -9,7 +9,7 @@ from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.structure import numbers, producer
 from mlirguard.ir.types import element_type, is_memref
-from mlirguard.jit.guards import calls
+from mlirguard.jit.guards import calls, races
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
 from mlirguard.runtime import Access
@@ -27,7 +27,7 @@ _SIGNS = {
 }
 
 
-def _size_of(type_: Type) -> Value:
+def size_of(type_: Type) -> Value:
     """The distance between two values of an LLVM type in memory."""
     attributes = {"elem_type": ir.TypeAttr.get(type_), "rawConstantIndices": ir.DenseI32ArrayAttr.get([1])}
     null = calls.pointer_to(0)
@@ -37,7 +37,7 @@ def _size_of(type_: Type) -> Value:
 def _bytes_moved(type_: Type) -> calls.Fact:
     element = element_type(type_)
     if not isinstance(element, ir.IntegerType | ir.FloatType):
-        return _size_of(type_)
+        return size_of(type_)
     lanes = math.prod(type_.shape) if isinstance(type_, ir.VectorType) else 1
     return (lanes * bit_width(element) + 7) // 8
 
@@ -64,10 +64,10 @@ def _adopted(guarding: Guarding, op: Op) -> Value | None:
         definition = guarding.symbols.get(ops.symbol_of(op) or "")
         read_only = definition is not None and "constant" in definition.attributes
         with ir.InsertionPoint.after(op):
-            size = calls.word(1) if type_ is None else _size_of(type_)
+            size = calls.word(1) if type_ is None else size_of(type_)
             for count in counts:
                 size = b.binary("arith.muli", size, calls.as_word(count))
-            facts = [calls.address_in(op.result), size, read_only]
+            facts = [calls.address_in(op.result), size, read_only, ops.role(op) is not ops.Role.GLOBAL]
             guarding.adopted[op] = guarding.calls.checked("adopt", guarding.site(op), facts)
         if ops.role(op) is not ops.Role.GLOBAL:
             guarding.assumptions.add(_NO_LIFETIME)
@@ -117,6 +117,7 @@ def _check(guarding: Guarding, op: Op, pointer: Value, count: calls.Fact, access
 
 def _access(guarding: Guarding, op: Op, count: calls.Fact) -> None:
     facts = ops.facts(op.name)
+    races.note_handshake(guarding, op)
     for access, positions in ((Access.READ, facts.reads(op)), (Access.WRITE, facts.writes(op))):
         for position in positions:
             _check(guarding, op, op.operands[position], count, access)

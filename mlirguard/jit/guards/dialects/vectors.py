@@ -78,7 +78,7 @@ def _write_transfer(guarding: Guarding, op: Op, transfer: _Transfer) -> None:
         return None if result is None else calls.read_slot(Slot.DATA, result)
 
     inside = None
-    if (extents := _plain_extents(transfer)) is not None:
+    if (extents := _plain_extents(transfer)) is not None and op not in guarding.watched:
         inside = surely_inside(guarding, op, transfer.memref, transfer.access, transfer.indices, extents)
     if inside is not None and extents is not None:
         guarding.replace(op, b.branch(inside, lambda: _directly(transfer, extents), by_the_runtime, result))

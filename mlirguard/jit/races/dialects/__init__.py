@@ -1,0 +1,1 @@
+"""What the ops mean that compute indices and make views."""
