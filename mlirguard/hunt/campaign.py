@@ -23,7 +23,7 @@ from mlirguard.support.errors import InputError
 from mlirguard.support.wording import counted
 
 # Seconds for the check of one program, which is small.
-_LONGEST_CHECK = 15
+_LONGEST_CHECK = 10
 # On the scale of `Fate`.
 _COST_OF_A_REDUCTION = 150
 

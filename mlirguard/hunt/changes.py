@@ -59,7 +59,11 @@ def kinds_of(names: Iterable[str]) -> frozenset[str]:
 
 def essential(kinds: frozenset[str]) -> frozenset[str]:
     """Beside any other op, arithmetic only serves to make a difference show."""
-    return frozenset(kind for kind in kinds if ops.dialect_of(kind) not in _ARITHMETIC) or kinds
+    return frozenset(kind for kind in kinds if not is_arithmetic([kind])) or kinds
+
+
+def is_arithmetic(kinds: Iterable[str]) -> bool:
+    return all(ops.dialect_of(kind) in _ARITHMETIC for kind in kinds)
 
 
 def _by_line(module: Module) -> dict[int, list[Op]]:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from mlirguard.driver import compiling, sources
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.options import Options
+from mlirguard.driver.stages.oracle import Oracle
 from mlirguard.driver.stages.own_steps import judge
 from mlirguard.driver.stages.plan import run_stages
 from mlirguard.driver.stages.probing import Fault, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import Watch
+from mlirguard.model.trial import Trial
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
-from mlirguard.results import Gap, GapKind, Result, Rule
+from mlirguard.results import Gap, GapKind, InputKind, Result, Rule
 from mlirguard.support.errors import Unsupported
 
 NAME = "program.mlir"
@@ -37,12 +41,31 @@ class Specimen(NamedTuple):
         return self.program + self.schedule
 
 
+class Effort(NamedTuple):
+    """How much of a check to make. Another program is a better use of time than the hundredth input."""
+
+    most_inputs: int = 10
+    skipped: frozenset[InputKind] = frozenset()
+    # Run the output with the reference and not the JIT. By default only tensors are, which is quicker,
+    # and our bufferizing them is not on trial.
+    interprets: bool | None = None
+
+
+class _ThriftyOracle(Oracle):
+    most = used = 0
+
+    def trials(self, *arguments: Any, **keywords: Any) -> Iterator[Trial]:
+        for self.used, trial in enumerate(islice(super().trials(*arguments, **keywords), self.most), 1):  # noqa: B020
+            yield trial
+
+
 @dataclass
 class Examination:
     faults: list[Fault] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     # What ran was the reference, and no compiled code.
     is_interpreted: bool = False
+    inputs_tried: int = 0
 
 
 class Compiled:
@@ -62,16 +85,17 @@ class Compiled:
     def is_changed(self) -> bool:
         return isinstance(self.output, PassFault) or str(self.output.module) != str(self.before.module)
 
-    def examine(self, interpret: bool | None = None) -> Examination:
-        """By default tensors are interpreted: that is quicker, and our bufferizing them is not on trial."""
+    def examine(self, effort: Effort) -> Examination:
         output = self.output
         assert isinstance(output, Snapshot)
-        options = self.options
+        options = replace(self.options, skip_inputs=self.options.skip_inputs | effort.skipped)
         if not (output.contents.frees() or self.before.contents.frees()):
             options = replace(options, ignore=options.ignore | {Rule.LEAK})
         watch = Watch(Result(NAME), options.timeout, aside=True)
         subject = Subject.of(self._source.linalg, self.specimen.entry, Form(output), options, watch)
-        if interpret is None:
+        oracle = _ThriftyOracle(subject.source.module, subject.entry, options)
+        oracle.most, subject = effort.most_inputs, replace(subject, oracle=lambda: oracle)
+        if (interpret := effort.interprets) is None:
             interpret = output.contents.has_tensors and not output.contents.uses("llvm")
         try:
             if interpret:
@@ -87,4 +111,6 @@ class Compiled:
             return Examination(gaps=[error.gap])
         faults, gaps = faults_of(reports), [gap for report in reports for gap in report.gaps]
         gaps += [Gap(GapKind.NO_VALID_INPUTS, f.finding.message) for f in faults if is_in_source(f.finding)]
-        return Examination([fault for fault in faults if not is_in_source(fault.finding)], gaps, interpret)
+        return Examination(
+            [fault for fault in faults if not is_in_source(fault.finding)], gaps, interpret, oracle.used
+        )

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mlirguard.hunt.examining import Specimen
+from mlirguard.hunt.examining import Effort, Specimen
 from mlirguard.pipeline.snapshot import PassFault
 from mlirguard.results import Result, Rule
 
@@ -78,6 +78,7 @@ class Hit:
 
     specimen: Specimen
     signature: Signature
+    effort: Effort
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import tempfile
 
 from mlirguard.driver.batch import warm_up
 from mlirguard.driver.options import Options
-from mlirguard.hunt.examining import PATIENCE, Compiled, Specimen
+from mlirguard.hunt.examining import PATIENCE, Compiled, Effort, Specimen
 from mlirguard.hunt.workers import perform
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
@@ -33,7 +33,9 @@ def prepare(options: Options, folder: str) -> None:
         raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
     warm_up()
     perform(_try_the_pipeline, options)
-    Compiled(Specimen(_SAMPLE, "none", "entry"), Options(), PATIENCE).examine(interpret=False)
+    Compiled(Specimen(_SAMPLE, "convert-elementwise-to-linalg", "entry"), Options(), PATIENCE).examine(
+        Effort(20, interprets=False)
+    )
 
 
 def _try_the_pipeline(options: Options) -> None:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from mlirguard.driver.options import Options
 from mlirguard.hunt import changes, drawing
 from mlirguard.hunt.drawing import UPSTREAM, Draw
-from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Specimen
+from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Effort, Specimen
 from mlirguard.hunt.faults import Hit, Signature, complaint_of, kind_of
 from mlirguard.hunt.learning import Fate, Learning, Try
 from mlirguard.hunt.programs.corpus import Seed
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
-from mlirguard.results import Gap, GapKind, Rule
+from mlirguard.results import Gap, GapKind, InputKind, Rule
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -23,6 +23,8 @@ _CHECKS = 12
 _DRAWS_FOR_A_CHECK = 40
 _LONGEST_PIPELINE = 4
 _LONGEST_OUTPUT = 5000
+_AIMED = frozenset(InputKind) - {InputKind.EXACT, InputKind.FRACTIONAL, InputKind.SPECIAL}
+_FOR_ARITHMETIC = (InputKind.EXTREME, InputKind.EXTREME, InputKind.THRESHOLD)
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,12 @@ class _Hunter:
                 self._record(told)
         return child.progress[-1] if child.progress and isinstance(child.progress[-1], tuple) else None
 
+    def _effort(self, changed: frozenset[str]) -> Effort:
+        """The ordinary inputs, and one kind of the others. Arithmetic goes wrong only on rare values."""
+        if changed and changes.is_arithmetic(changed):
+            return Effort(40, _AIMED - {self._chance.choice(_FOR_ARITHMETIC)})
+        return Effort(14, _AIMED - {self._chance.choice(sorted(_AIMED))})
+
     def _patience(self, drawn: Draw) -> float:
         return SHORT_PATIENCE if drawn.suspect in self._round.hanging else PATIENCE
 
@@ -131,7 +139,7 @@ class _Hunter:
             done.fate, done.is_changed = Fate.CHECKED, True
             kinds = changes.kinds_of(changes.all_ops(before).values())
             signature = Signature(done.suspect, kind_of(output.rule), kinds, complaint_of(output))
-            done.hits.append(Hit(compiled.specimen, signature))
+            done.hits.append(Hit(compiled.specimen, signature, Effort()))
             return None
         done.is_changed = compiled.is_changed
         changed = drawing.own_changes(drawn, before, output.module) if done.is_changed else {}
@@ -141,12 +149,13 @@ class _Hunter:
         authors = drawn.authors
         done.credited = frozenset(authors[line] for line in changed if line < len(authors))
         done.changed_ops = changes.essential(changes.kinds_of(changed.values()))
-        found = compiled.examine()
+        effort = self._effort(done.changed_ops)
+        found = compiled.examine(effort)
         if found.gaps and not found.faults and found.is_interpreted and self._options.pipeline:
-            found = compiled.examine(interpret=False)
+            found = compiled.examine(effort._replace(interprets=False))
         done.fate = Fate.UNDECIDED if found.gaps and not found.faults else Fate.CHECKED
         done.gap = next(iter(found.gaps), None)
         for kind in dict.fromkeys(kind_of(fault.finding.rule) for fault in found.faults):
             kinds = changes.kinds_of(changes.changed_ops(before, output.module).values())
-            done.hits.append(Hit(compiled.specimen, Signature(done.suspect, kind, kinds)))
+            done.hits.append(Hit(compiled.specimen, Signature(done.suspect, kind, kinds), effort))
         return output if done.fate is Fate.CHECKED else None

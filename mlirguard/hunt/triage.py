@@ -14,14 +14,14 @@ from mlirguard.driver.options import Options
 from mlirguard.driver.stages.probing import Fault
 from mlirguard.hunt import bug_report, changes
 from mlirguard.hunt.drawing import FOLDER, unwrapped
-from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Examination, Specimen
+from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Effort, Examination, Specimen
 from mlirguard.hunt.faults import HANG, Found, Hit, Signature, complaint_of, kind_of
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.reduce.case import Case
 from mlirguard.reduce.search import Search, printed
-from mlirguard.results import Finding, InputKind, Pool, Result, Rule, Stage, Verdict
+from mlirguard.results import Finding, Pool, Result, Rule, Stage, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -29,6 +29,7 @@ OWN_FOLDER = "mlirguard"
 # Seconds to keep for confirming the reduced test.
 _RESERVE = 2.0
 _MOST_ATTEMPTS = 160
+_WHOLE = Effort(1 << 30, interprets=False)
 _FAILURES = (worker.Stopped, worker.InternalError, InputError, Unsupported)
 
 
@@ -45,6 +46,10 @@ class Triage:
         worker.report_progress(_Inquest(self, options).outcome())
 
 
+def _has_wrong_value(found: Examination) -> bool:
+    return any(fault.is_of_values and fault.finding.rule == Rule.MISMATCH for fault in found.faults)
+
+
 class _Inquest:
     def __init__(self, triage: Triage, options: Options) -> None:
         self._options, self._folder = options, triage.folder
@@ -53,56 +58,42 @@ class _Inquest:
         self._kind = self._suspected.kind
         self._is_own = False
         # How a reduction asks whether the fault still shows: as cheaply as it does show.
-        self._probing, self._interpret = options, False
+        self._probing, self._effort = options, triage.hit.effort
 
     def outcome(self) -> Found | str:
-        specimen = self._specimen
         if self._suspected.is_silent:
-            alone = self._examine(specimen._replace(pipeline="none", schedule=""), self._options)
-            if any(fault.finding.rule == Rule.MISMATCH for fault in alone.faults):
-                return self._own_fault(specimen.program)
+            alone = self._alone(self._specimen)
+            if _has_wrong_value(alone):
+                return self._own_fault(self._specimen.program, alone)
             if alone.faults or alone.gaps:
                 return "the program itself does not pass"
-            if not (shown := self._of_the_kind(self._examine(specimen, self._options))):
-                return "it did not fail again"
-            if not self._choose_probe(shown) and (output := self._wrongly_run_output()):
-                return self._own_fault(output)
+            # The reference is the quicker. What only compiled code shows may be due to our lowering.
+            if not self._is_probed_with(self._effort._replace(interprets=True)):
+                if not self._is_probed_with(self._effort._replace(interprets=False)):
+                    return "it did not fail again"
+                output = Compiled(self._specimen, self._options, PATIENCE).output
+                if isinstance(output, Snapshot) and not output.contents.uses("llvm"):
+                    alone = self._alone(self._specimen._replace(program=str(output.module)))
+                    if _has_wrong_value(alone):
+                        return self._own_fault(str(output.module), alone)
         return self._reduced_and_confirmed()
 
-    def _own_fault(self, program: str) -> Found | str:
+    def _own_fault(self, program: str, shown: Examination) -> Found | str:
         """The compiled code and the reference disagree with no pass between them."""
         self._specimen = Specimen(program, "none", self._specimen.entry)
         self._is_own, self._kind = True, kind_of(Rule.MISMATCH)
-        self._probing, self._interpret = self._options, False
+        self._probing, self._effort = self._options, Effort(shown.inputs_tried + 1, interprets=False)
         return self._reduced_and_confirmed()
 
-    def _choose_probe(self, shown: Fault) -> bool:
-        """False if only compiled code shows a wrong value, so that our lowering may be the cause."""
-        finding, options = shown.finding, self._options
-        if finding.rule != Rule.LIFO_ORDER:
-            options = replace(options, pool=Pool.NONE)
-        needed = {
-            InputKind.EXACT.value,
-            *(shown.witness.trial.kinds if shown.witness and shown.witness.trial else ()),
-        }
-        fewer = options.skip_inputs | {kind for kind in InputKind if kind.value not in needed}
-        quick = replace(options, skip_inputs=fewer, static_only=finding.stage == Stage.STATIC)
-        for interpret in (True, False):
-            for probing in (quick, options):
-                if self._of_the_kind(self._examine(self._specimen, probing, interpret)):
-                    self._probing, self._interpret = probing, interpret
-                    return interpret or not shown.is_of_values
+    def _is_probed_with(self, effort: Effort) -> bool:
+        """If that shows the fault, the reduction will do just as much."""
+        found = self._examine(self._specimen, effort)
+        if (shown := self._of_the_kind(found)) is None:
+            return False
+        pool = self._options.pool if shown.finding.rule == Rule.LIFO_ORDER else Pool.NONE
+        self._probing = replace(self._options, pool=pool, static_only=shown.finding.stage == Stage.STATIC)
+        self._effort = effort._replace(most_inputs=found.inputs_tried * 3 // 2 + 2)
         return True
-
-    def _wrongly_run_output(self) -> str | None:
-        output = Compiled(self._specimen, self._options, PATIENCE).output
-        if not isinstance(output, Snapshot) or output.contents.uses("llvm"):
-            return None
-        alone = Specimen(str(output.module), "none", self._specimen.entry)
-        faults = self._examine(alone, self._options).faults
-        return (
-            alone.program if any(f.is_of_values and f.finding.rule == Rule.MISMATCH for f in faults) else None
-        )
 
     def _reduced_and_confirmed(self) -> Found | str:
         start = printed(parse(self._specimen.program), Case("", (), 0))
@@ -135,7 +126,7 @@ class _Inquest:
             return (kind_of(fault.rule), complaint_of(fault)) == (self._kind, self._suspected.complaint)
         if not (self._suspected.is_silent and (self._is_own or compiled.is_changed)):
             return False
-        if (shown := self._of_the_kind(compiled.examine(self._interpret))) is None:
+        if (shown := self._of_the_kind(compiled.examine(self._effort))) is None:
             return False
         expected = shown.witness.trial.expected if shown.witness and shown.witness.trial else None
         if expected and expected.uninitialized_reads:
@@ -143,11 +134,15 @@ class _Inquest:
         source = Compiled(
             specimen._replace(pipeline="none"), replace(self._options, static_only=True), PATIENCE
         )
-        return not source.examine(interpret=True).faults
+        return not source.examine(Effort(interprets=True)).faults
 
-    def _examine(self, specimen: Specimen, options: Options, interpret: bool = False) -> Examination:
-        compiled = Compiled(specimen, options, PATIENCE)
-        return Examination() if isinstance(compiled.output, PassFault) else compiled.examine(interpret)
+    def _examine(self, specimen: Specimen, effort: Effort) -> Examination:
+        compiled = Compiled(specimen, self._options, PATIENCE)
+        return Examination() if isinstance(compiled.output, PassFault) else compiled.examine(effort)
+
+    def _alone(self, specimen: Specimen) -> Examination:
+        """With no pipeline."""
+        return self._examine(specimen._replace(pipeline="none", schedule=""), _WHOLE)
 
     def _of_the_kind(self, found: Examination) -> Fault | None:
         return next((fault for fault in found.faults if kind_of(fault.finding.rule) == self._kind), None)
@@ -156,15 +151,14 @@ class _Inquest:
         """By the very check that the test will run."""
         specimen = self._with(case)
         if not self._is_own:
-            alone = self._examine(specimen._replace(pipeline="none", schedule=""), self._options)
+            alone = self._alone(specimen)
             if alone.faults or (alone.gaps and self._suspected.is_silent):
                 return None
             folded = specimen._replace(pipeline=FOLDER, schedule="")
             if not self._options.pipeline and self._holds(folded):
                 specimen = folded
         options = replace(self._options, pipeline=specimen.pipeline)
-        if self._kind == HANG:
-            options = replace(options, timeout=2 * PATIENCE)
+        options = replace(options, timeout=2 * PATIENCE if self._kind == HANG else 6 * options.timeout)
         for each in (options, replace(options, pool=Pool.NONE))[: 1 + (options.pool != Pool.NONE)]:
             if finding := self._finding(self._check("", specimen.text, each)):
                 return self._found(specimen, case.op_count, each, finding)
@@ -195,7 +189,7 @@ class _Inquest:
     def _found(self, specimen: Specimen, op_count: int, options: Options, finding: Finding) -> Found | None:
         compiled = Compiled(specimen, options, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
         is_dynamic = finding.stage in (Stage.EXECUTE, Stage.COMPARE)
-        shown = self._of_the_kind(compiled.examine(False)) if is_dynamic else None
+        shown = self._of_the_kind(compiled.examine(_WHOLE)) if is_dynamic else None
         signature = self._signature(compiled, finding)
         path = os.path.join(self._folder, OWN_FOLDER * self._is_own, f"{signature.name}.mlir")
         test = bug_report.lit_test(specimen, signature, finding, shown and shown.witness, options)
