@@ -18,6 +18,7 @@ from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
+from mlirguard.reference.algebra import Algebra
 from mlirguard.reference.audit import Audit
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
 from mlirguard.reference.dialects import printing
@@ -50,6 +51,7 @@ class Reference:
     """The meaning of the function `entry`. No one array that it makes is larger than `max_bytes`.
 
     Without `fast`, all is run by its plain loops, which are the definition that the fast paths must meet.
+    With an `algebra`, arguments may be of its dtype, and outputs are.
     """
 
     def __init__(
@@ -59,11 +61,12 @@ class Reference:
         max_bytes: int = DEFAULT_MAX_BYTES,
         fast: bool = True,
         audit: Audit | None = None,
+        algebra: Algebra | None = None,
     ) -> None:
         # Handles to ops die with their module.
         self._module, program = module, Program(module, [entry])
         self._machine, function = Machine(program, max_bytes, fast), program.entries[0]
-        self._machine.audit = audit
+        self._machine.audit, self._machine.algebra = audit, algebra
         with _room():
             loader = Loader(self._machine, function)
         self._body, self._slots = loader.entry, function.parameters
@@ -126,13 +129,14 @@ class Reference:
     def _argument(self, index: int, array: Array) -> Datum:
         type_, slot = self._node.operand_types[index], self._slots[index]
         shape = array.shape[: array.ndim - len(type_.element_shape)]
-        if array.dtype != type_.dtype or not type_.admits(shape):
+        is_foreign = self._machine.algebra is not None and array.dtype == self._machine.algebra.dtype
+        if (array.dtype != type_.dtype and not is_foreign) or not type_.admits(shape):
             raise InputError(
                 f"argument {index} is {type_.mlir}, but is given {array.dtype}{list(array.shape)}"
             )
         if slot not in self._body.users:
             return array
-        if type_.is_narrow_integer:
+        if type_.is_narrow_integer and not is_foreign:
             array = wrapped(array, type_)
         if type_.kind != "memref":
             return array[()] if type_.kind == "scalar" else np.broadcast_to(array, array.shape)

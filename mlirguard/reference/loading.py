@@ -10,7 +10,7 @@ from mlirguard.model.program import Block, Function, Node
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Body, Instruction, Routine
 from mlirguard.reference.promises import checking_alignment, failing_when_used
-from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.registry import table_of
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
@@ -68,9 +68,12 @@ class Loader:
         return bodies
 
     def _instruction(self, routine: Routine, node: Node) -> Instruction:
-        semantics = SEMANTICS.get(node.name)
+        semantics = table_of(self._machine).get(node.name)
         if semantics is None:
-            message = f"the reference cannot run {describe(node.op)}"
+            engine = (
+                "the reference cannot run" if self._machine.algebra is None else "the proof cannot follow"
+            )
+            message = f"{engine} {describe(node.op)}"
             raise Unsupported(message, GapKind.UNKNOWN_OP, node.name, locate(node.op))
         if node.facts.indexed is not None and "alignment" in node.op.attributes:
             semantics = checking_alignment(semantics)

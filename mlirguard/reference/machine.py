@@ -12,6 +12,7 @@ import numpy as np
 from mlirguard.ir.evaluation import Arithmetic, UninitializedRead
 from mlirguard.ir.types import Array, DType
 from mlirguard.model.program import Node, Program
+from mlirguard.reference.algebra import Algebra
 from mlirguard.reference.audit import Audit
 from mlirguard.reference.listening import Iteration, Listener
 from mlirguard.reference.values.buffers import Buffer
@@ -42,6 +43,7 @@ class Machine:
         # Whether an op of the program can tell one NaN from another.
         self.shows_nan_bits = False
         self.audit: Audit | None = None
+        self.algebra: Algebra | None = None
         self.initial_values: dict[str, Datum] = {}
         self.reset(Arithmetic())
 
@@ -92,6 +94,8 @@ class Machine:
 
     def held(self, type_: ValueType) -> DType:
         """The dtype of new values. In a wide run, one that was only moved may still be narrow."""
+        if self.algebra is not None and not type_.dtype.hasobject:
+            return self.algebra.dtype
         return type_.wide_dtype if self.wide else type_.dtype
 
     def new_buffer(self, data: Array, owner: str, origin: Node | None = None) -> Buffer:
@@ -112,7 +116,7 @@ class Machine:
 
     def note_nans(self, result: Datum, type_: ValueType) -> Datum:
         """`result` was computed, so the target may choose the bits of any NaN in it."""
-        if self.shows_nan_bits and type_.dtype.kind not in "biuO":
+        if self.shows_nan_bits and self.algebra is None and type_.dtype.kind not in "biuO":
             data = compact(data_of(result))
             if (is_nan := data != data).any():
                 nans = rounded(np.asarray(data)[is_nan], type_.dtype)

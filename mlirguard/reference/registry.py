@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.types import ValueType
@@ -50,4 +51,8 @@ def branches(name: str) -> Callable[[F], F]:
 
 def build(op: Instruction, name: str, operands: Sequence[ValueType], result: ValueType) -> Function:
     """The op `name` on these types, as a part of `op`."""
-    return op.part(name, SEMANTICS[name], operands, result)
+    return op.part(name, table_of(op.machine)[name], operands, result)
+
+
+def table_of(machine: Machine) -> Mapping[str, Semantics]:
+    return SEMANTICS if machine.algebra is None else machine.algebra.semantics

@@ -119,7 +119,10 @@ def _tile_shape(space: Space, product: Product, layout: _Layout) -> list[int]:
 def _sum_tile(space: Space, product: Product, layout: _Layout, start: Datum, keys: Sequence[Key]) -> Datum:
     adder = product.adder
     machine, first = adder.machine, data_of(start)
-    total = matmul.accumulator(first, adder.dtype, machine.in_order)
+    if machine.algebra is None:
+        total = matmul.accumulator(first, adder.dtype, machine.in_order)
+    else:
+        total = machine.algebra.accumulator(adder.type, first)
     mask, terms = mask_of(start) if type(start) is Partial else DEFINED, None
     for key in keys:
         lhs = _factor(space, product.lhs, key, layout.lhs)
@@ -136,7 +139,7 @@ def _sum_tile(space: Space, product: Product, layout: _Layout, start: Datum, key
         result = jittered_sum(result, first, terms, adder.type.dtype, machine.jitter)
     machine.note_nans(result, adder.type)
     for node in (adder, product.multiplier):
-        if node.flags:
+        if node.flags and machine.algebra is None:
             result = with_fastmath(node, result)
     return undefined_in_sum(result, mask) if mask.any() else result
 

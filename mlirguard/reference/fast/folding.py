@@ -59,6 +59,8 @@ def identity(op: Instruction, name: str, type_: ValueType) -> Datum:
 
 def fold(op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
     """Combine `start` with `terms[0]`, that with `terms[1]`, and so on."""
+    if op.machine.algebra is not None:
+        return op.machine.algebra.fold(op, name, type_, start, terms)
     combine = combiner(op, name, type_)
     if not op.machine.fast:
         return functools.reduce(combine, (terms[i] for i in range(terms.shape[0])), start)

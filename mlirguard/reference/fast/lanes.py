@@ -94,6 +94,8 @@ class Cone:
 
 def _roomy(op: Instruction, sample: Datum) -> Datum:
     """In a wide run one lane may give a narrow float that it only moved, and the next a wide one."""
+    if op.machine.algebra is not None:
+        return op.machine.algebra.dtype
     is_exact = sample.dtype.kind in "biu" or not op.machine.wide
     return sample.dtype if is_exact else np.complex128 if sample.dtype.kind == "c" else np.float64
 

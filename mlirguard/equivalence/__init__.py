@@ -1,0 +1,1 @@
+"""Proofs that a compiled form computes what its source does, for all values of the arguments."""
