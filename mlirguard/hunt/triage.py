@@ -21,7 +21,7 @@ from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.reduce.case import Case
 from mlirguard.reduce.search import Search, printed
-from mlirguard.results import Finding, Pool, Result, Rule, Stage, Verdict
+from mlirguard.results import Finding, GapKind, Pool, Result, Rule, Stage, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -30,6 +30,7 @@ OWN_FOLDER = "mlirguard"
 _RESERVE = 2.0
 _MOST_ATTEMPTS = 160
 _WHOLE = Effort(1 << 30, interprets=False)
+_UNSOUND = (GapKind.NO_VALID_INPUTS, GapKind.NOTHING_TO_COMPARE)
 _FAILURES = (worker.Stopped, worker.InternalError, InputError, Unsupported)
 
 
@@ -121,28 +122,27 @@ class _Inquest:
         return self._specimen._replace(program=unwrapped(case.text))
 
     def _shows(self, specimen: Specimen) -> bool:
+        """The fault, in a program that is still sound."""
         compiled = Compiled(specimen, self._probing, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
         if isinstance(fault := compiled.output, PassFault):
-            return (kind_of(fault.rule), complaint_of(fault)) == (self._kind, self._suspected.complaint)
-        if not (self._suspected.is_silent and (self._is_own or compiled.is_changed)):
-            return False
-        if (shown := self._of_the_kind(compiled.examine(self._effort))) is None:
-            return False
-        expected = shown.witness.trial.expected if shown.witness and shown.witness.trial else None
-        if expected and expected.uninitialized_reads:
-            return False
-        source = Compiled(
-            specimen._replace(pipeline="none"), replace(self._options, static_only=True), PATIENCE
-        )
-        return not source.examine(Effort(interprets=True)).faults
+            if (kind_of(fault.rule), complaint_of(fault)) != (self._kind, self._suspected.complaint):
+                return False
+        else:
+            is_suspect = self._suspected.is_silent and (self._is_own or compiled.is_changed)
+            if not is_suspect or (shown := self._of_the_kind(compiled.examine(self._effort))) is None:
+                return False
+            if shown.witness and shown.witness.trial and shown.witness.trial.expected.uninitialized_reads:
+                return False
+        alone = self._alone(specimen, Effort(2, interprets=True))
+        return not alone.faults and not any(gap.kind in _UNSOUND for gap in alone.gaps)
 
     def _examine(self, specimen: Specimen, effort: Effort) -> Examination:
         compiled = Compiled(specimen, self._options, PATIENCE)
         return Examination() if isinstance(compiled.output, PassFault) else compiled.examine(effort)
 
-    def _alone(self, specimen: Specimen) -> Examination:
+    def _alone(self, specimen: Specimen, effort: Effort = _WHOLE) -> Examination:
         """With no pipeline."""
-        return self._examine(specimen._replace(pipeline="none", schedule=""), _WHOLE)
+        return self._examine(specimen._replace(pipeline="none", schedule=""), effort)
 
     def _of_the_kind(self, found: Examination) -> Fault | None:
         return next((fault for fault in found.faults if kind_of(fault.finding.rule) == self._kind), None)
@@ -152,7 +152,7 @@ class _Inquest:
         specimen = self._with(case)
         if not self._is_own:
             alone = self._alone(specimen)
-            if alone.faults or (alone.gaps and self._suspected.is_silent):
+            if alone.faults or alone.gaps:
                 return None
             folded = specimen._replace(pipeline=FOLDER, schedule="")
             if not self._options.pipeline and self._holds(folded):
