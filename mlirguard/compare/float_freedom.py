@@ -20,6 +20,8 @@ class Freedom(NamedTuple):
     fixes_sign_of_zero: bool
     # The significant bits of the narrowest type in which it sums.
     fewest_bits: int
+    # Its flags allow another formula, in which a tiny result may be lost beside 1.
+    is_loose: bool = False
 
 
 def find_freedom(scope: Scope) -> Freedom:
@@ -37,6 +39,7 @@ def find_freedom(scope: Scope) -> Freedom:
         rounds=bool(found - {Rounding.CHOOSES} or flags - {"nnan", "ninf"}),
         fixes_sign_of_zero=is_basic and not may_sum and not flags,
         fewest_bits=min((float_bits(op.results[0]) or 53 for op in sums), default=53),
+        is_loose=bool(flags & {"afn", "reassoc", "fast"}),
     )
 
 

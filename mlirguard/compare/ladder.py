@@ -34,7 +34,7 @@ class Ladder:
 
     def __init__(self, trial: Trial, evaluator: Evaluator, freedom: Freedom) -> None:
         self._arguments, self._expected = trial.arguments, trial.expected
-        self._slack = _AIMED_SLACK if trial.is_aimed else 1.0
+        self._is_aimed = trial.is_aimed
         self._evaluator, self._freedom = evaluator, freedom
         self.subjects = subjects_of(trial.expected.outputs)
         self._noise: dict[int, Noise] = {}
@@ -114,7 +114,11 @@ class Ladder:
         signed_zero = self._freedom.fixes_sign_of_zero and subject.first.kind != "printed"
         if not self._freedom.rounds:
             return Allowance(signed_zero=signed_zero)
-        return tight_allowance(subject.array, subject.undefined, longest_sum, signed_zero)
+        allowance = tight_allowance(subject.array, subject.undefined, longest_sum, signed_zero)
+        if not self._is_aimed:
+            return allowance
+        absolute = allowance.absolute + allowance.relative * self._freedom.is_loose
+        return Allowance(allowance.relative, absolute, signed_zero)
 
     def _compare(self, got: Array, subject: Subject, longest_sum: int) -> Agreement:
         return compare_within(got, subject.array, subject.undefined, self._allowance(subject, longest_sum))
@@ -150,16 +154,14 @@ class Ladder:
         if not results.keys() <= self._noise.keys():
             self._start_noise([*self._noise, *results])
         allowances = {n: self._allowance(self.subjects[n], self._expected.longest_sum) for n in results}
-        before = None
+        before, slack = None, _AIMED_SLACK if self._is_aimed else 1.0
         for runs in (runs for runs in _ROUNDS if runs >= self._runs):
             self._sample(runs)
             is_cheap = self._seconds < _CHEAP_SECONDS / 2
             # More runs narrow the bound, which an aimed trial does not need.
-            if runs == _ROUNDS[0] and self._slack == 1 and self._seconds < _CHEAP_SECONDS / 4:
+            if runs == _ROUNDS[0] and not self._is_aimed and self._seconds < _CHEAP_SECONDS / 4:
                 continue
-            verdicts = {
-                n: self._noise[n].judge(got, allowances[n], self._slack) for n, got in results.items()
-            }
+            verdicts = {n: self._noise[n].judge(got, allowances[n], slack) for n, got in results.items()}
             wrong = sum(int(np.count_nonzero(v.wrong)) for v in verdicts.values() if v.wrong is not None)
             # A result that hangs on a rare tie needs many runs to show it. A real fault does not shrink.
             is_hopeless = before is not None and wrong >= before and (wrong >= _HOPELESS_COUNT or runs >= 32)

@@ -13,7 +13,7 @@ from mlirguard.compare.closeness import (
     zeros_differ,
 )
 from mlirguard.ir.formats import format_of, is_discrete, sample_of, widen
-from mlirguard.ir.types import Array
+from mlirguard.ir.types import Array, DType
 
 # One element may stray this many standard deviations, and more while they rest on few samples.
 _DEVIATIONS = 5.0
@@ -33,6 +33,17 @@ _WRITTEN_WEIGHT = 0.75
 _FARTHEST_WEIGHT = 0.51
 # An element that can move by more than its own size, and this many typical values, is near a pole.
 _POLE = 2.0
+# In epsilons, on either side of the largest finite number.
+_BRINK = 2
+
+
+def _may_overflow(wide: Array, dtype: DType) -> Array | bool:
+    """Where one more rounding, or one less, decides between the largest number and infinity."""
+    if is_discrete(dtype) or dtype.kind == "c":
+        return False
+    own = format_of(dtype)
+    is_near: Array = abs(abs(wide) / own.largest - 1) < _BRINK * own.epsilon
+    return is_near & (wide.astype(dtype).astype(wide.dtype) != wide)
 
 
 class Noise:
@@ -50,6 +61,7 @@ class Noise:
         if wide is not None:
             with np.errstate(all="ignore"):
                 self._note_kind(wide.reshape(-1).astype(self._dtype))
+                self._open |= _may_overflow(wide.reshape(-1), self._dtype)
             self._center = np.where(
                 self._open | ~np.isfinite(self._center), self._center, widen(wide.reshape(-1))
             )

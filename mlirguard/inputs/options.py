@@ -1,13 +1,16 @@
-"""What the user says about generated inputs."""
+"""What generated inputs depend on, besides the source."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES
+from mlirguard.ir.bindings import Module
+from mlirguard.ir.evaluation import LaneEvaluator
 from mlirguard.ir.formats import is_discrete
 from mlirguard.ir.types import Array
 from mlirguard.model.trial import SPECIAL
@@ -22,6 +25,16 @@ class InputOptions:
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     max_bytes: int = DEFAULT_MAX_BYTES
     skipped: Collection[str] = ()
+
+
+class Target(NamedTuple):
+    """The compiled program, at which inputs aim."""
+
+    module: Module
+    # What the pipeline made of it in the LLVM dialect, if it went on.
+    lowered: Module | None = None
+    # For the source and for `module`, where the interpreter can run both so.
+    in_lanes: Callable[[], tuple[LaneEvaluator, LaneEvaluator] | None] = lambda: None
 
 
 def is_skipped(kind: str, arguments: Iterable[Array], skipped: Collection[str]) -> bool:

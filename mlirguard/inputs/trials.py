@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from mlirguard.inputs.argument_needs import TAMEST, Caution
-from mlirguard.inputs.dialects import Domain
+from mlirguard.inputs.dialects import Domain, meaning
 from mlirguard.inputs.drawing import Drawer, Recipe
-from mlirguard.inputs.options import InputOptions
+from mlirguard.inputs.options import InputOptions, Target
 from mlirguard.inputs.plans import CHEAP
 from mlirguard.inputs.size_limits import refuse_huge_types
 from mlirguard.inputs.survey.certain_undefined import is_always_out_of_bounds, is_inevitable
@@ -59,25 +59,26 @@ def generate_trials(
     entry: str,
     evaluator: Evaluator,
     options: InputOptions | None = None,
-    compiled: Module | None = None,
-    is_lowered: bool = False,
+    target: Target | None = None,
 ) -> Iterator[Trial]:
     """Trials, each made when it is asked for. A caller who drops each in turn holds only one.
 
-    The last ones aim at what differs in `compiled`. If that `is_lowered` further, anything may.
+    The last ones aim at what differs in `target`.
     """
     scope, options = Scope(module, entry), options or InputOptions()
     if scope.arguments or options.shapes or options.ranges:
         search = _Search(scope, evaluator, options)
         yield from search.trials()
         # Nothing says what the user's own function makes of rare values.
-        if compiled is not None and not _is_foreign(evaluator):
-            yield from search.aimed_trials(
-                Scope(compiled, entry) if entry in functions(compiled) else None, is_lowered
-            )
+        if target is not None and not _is_foreign(evaluator):
+            yield from search.aimed_trials(target, entry)
     else:
         refuse_huge_types(scope, options.max_bytes)
         yield Trial([], (), "no inputs", evaluator([], Arithmetic()), _is_foreign(evaluator))
+
+
+def _scope_in(module: Module, entry: str) -> Scope | None:
+    return Scope(module, entry) if entry in functions(module) else None
 
 
 def _is_foreign(evaluator: Evaluator) -> bool:
@@ -130,14 +131,21 @@ class _Search:
                 location=self._fault.location,
             )
 
-    def aimed_trials(self, compiled: Scope | None, is_lowered: bool) -> Iterator[Trial]:
-        changes = EVERYTHING if is_lowered or compiled is None else find_changes(self._scope, compiled)
+    def aimed_trials(self, target: Target, entry: str) -> Iterator[Trial]:
+        compiled = _scope_in(target.module, entry)
+        last = compiled if target.lowered is None else _scope_in(target.lowered, entry)
+        changes = EVERYTHING if last is None else find_changes(self._scope, last)
+        if last is not None and last is not compiled and any(meaning(op).needs_finite for op in last.ops):
+            # We lower these, with stock formulas, in a module that the reference may be unable to judge.
+            changes = changes._replace(complexes=False)
         if any(changes):
             from mlirguard.inputs.aimed.candidates import Aim
             from mlirguard.inputs.aimed.search import aimed_trials
 
             assert self._learned is not None
             aim = Aim(self._scope, compiled or self._scope, changes, self._drawer, self._learned)
+            if compiled is not None and last is compiled and aim.takes_real_scalars and aim.changed:
+                aim.lanes = target.in_lanes()
             yield from aimed_trials(aim, self._evaluator, self._longest_run)
 
     def _gentler(self, recipe: Recipe) -> Iterator[Trial]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -70,3 +70,8 @@ class Evaluator(Protocol):
     """The source's meaning. It never changes `arguments`. Raises UndefinedBehaviour or Unsupported."""
 
     def __call__(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation: ...
+
+
+# A function of scalars, run on arrays of them: each element, or lane, is one call. It raises as an
+# Evaluator does, if any lane would.
+LaneEvaluator = Callable[[Sequence[Array]], list[Output]]

@@ -10,6 +10,7 @@ import numpy as np
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.engines import engine_for
+from mlirguard.driver.stages.own_lowering import is_excused
 from mlirguard.ir.evaluation import Output
 from mlirguard.ir.types import Array
 from mlirguard.jit import Run
@@ -19,8 +20,8 @@ from mlirguard.results import Finding, Rule
 
 def explained(bench: Bench, trial: Trial, attempt: Attempt, done: Run, wrong: list[Finding]) -> list[Finding]:
     options = bench.subject.options
-    if not wrong:
-        return wrong
+    if not wrong or is_excused(bench, trial):
+        return []
     left_open = [output.undefined for output in trial.expected.outputs if output.kind != "printed"]
     if depends_on_fresh_memory(bench, attempt, done, left_open):
         rule, prefix = Rule.UNINITIALIZED_READ, "an output depends on memory that nothing wrote"

@@ -12,6 +12,7 @@ from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.bench import Bench, how_to_repeat
 from mlirguard.driver.stages.compare import against_expected, conclude, differences
 from mlirguard.driver.stages.engines import engine_for
+from mlirguard.driver.stages.own_lowering import is_excused
 from mlirguard.driver.stages.run import run
 from mlirguard.driver.stages.source_faults import undefined_source
 from mlirguard.driver.stages.subject import Subject
@@ -72,7 +73,7 @@ def excuse_undefined_source(subject: Subject) -> StageReport | None:
 
 def _try_trials(bench: Bench) -> None:
     form = bench.subject.form
-    trials, count = bench.oracle.trials(form.buffers.module, form.lowered is not None), 0
+    trials, count = bench.oracle.trials(form.buffers.module, form.lowered.module if form.lowered else None), 0
     while bench.goes_on():
         try:
             with bench.subject.watch.step("reference"):
@@ -110,4 +111,6 @@ def _repeat(bench: Bench, witness: Attempt) -> None:
     attempt = replace(witness, variation=next((v for v in bench.engine.variations if v.label == label), None))
     done = run(bench, attempt)
     if attempt.trial is not None and not bench.is_over:
-        bench.report(differences(bench, attempt.trial, done), attempt)
+        wrong = differences(bench, attempt.trial, done)
+        if wrong and not is_excused(bench, attempt.trial):
+            bench.report(wrong, attempt)

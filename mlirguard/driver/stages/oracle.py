@@ -59,13 +59,14 @@ class Oracle:
     def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
         return self.evaluator(arguments, arithmetic)
 
-    def trials(self, compiled: Module | None = None, is_lowered: bool = False) -> Iterator[Trial]:
+    def trials(self, compiled: Module | None = None, lowered: Module | None = None) -> Iterator[Trial]:
         if self.given is not None:
             yield inputs.given_trial(self.given, self.evaluator)
-        else:
-            yield from inputs.generate_trials(
-                self.source, self._entry, self.evaluator, self._generation, compiled, is_lowered
-            )
+            return
+        target = None
+        if compiled is not None:
+            target = inputs.Target(compiled, lowered)
+        yield from inputs.generate_trials(self.source, self._entry, self.evaluator, self._generation, target)
 
     def any_arguments(self) -> list[Array]:
         """Inputs that the reference has not vouched for."""

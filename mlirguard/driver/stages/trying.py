@@ -24,7 +24,7 @@ def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     """What it shows goes into the bench's reports, with a witness for blame. Returns the plain run."""
     attempt = Attempt(trial.arguments, trial, refill=refill)
     done = run(bench, attempt)
-    for check in (compare, *RERUNS):
+    for check in (compare,) if trial.has_only_rare_values else (compare, *RERUNS):
         if not bench.is_over:
             check(bench, trial, attempt, done)
     return done

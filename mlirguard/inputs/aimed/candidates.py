@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,9 +19,10 @@ from mlirguard.inputs.survey.changes import Changes
 from mlirguard.inputs.survey.folds import Folds, find_folds
 from mlirguard.inputs.survey.landmarks import find_thresholds, find_tiles
 from mlirguard.inputs.value_styles import FRACTIONS
+from mlirguard.ir.evaluation import LaneEvaluator
 from mlirguard.ir.formats import is_discrete, widen
 from mlirguard.ir.types import Array
-from mlirguard.model.scope import Scope
+from mlirguard.model.scope import Scope, is_shaped
 
 # In multiply-adds: what one kind of input may cost, and what any run does.
 BUDGET, RUN_COST = 3e7, 2e5
@@ -34,6 +36,10 @@ class Candidate(NamedTuple):
     label: str
 
 
+def in_turn(*sources: Iterator[Candidate | None]) -> Iterator[Candidate]:
+    return (each for group in itertools.zip_longest(*sources) for each in group if each)
+
+
 class Aim:
     """The two programs, and the means to make arguments for them."""
 
@@ -45,6 +51,8 @@ class Aim:
         self.random = drawer.random(0, 0, 0, 0)
         # The arguments that are values to compute with.
         self.data = [a for a in drawer.arguments if a.usage.is_read and (_is_flag(a) or not a.usage.steers)]
+        # For both programs, if the interpreter can try many values at once.
+        self.lanes: tuple[LaneEvaluator, LaneEvaluator] | None = None
         self._bases: dict[tuple[int | None, ...], Candidate] = {}
 
     @functools.cached_property
@@ -60,6 +68,26 @@ class Aim:
     @functools.cached_property
     def folds(self) -> Folds:
         return find_folds(self._source)
+
+    @functools.cached_property
+    def changed(self) -> list[Argument]:
+        """The arguments whose arithmetic the pipeline may have changed. Flags have no rare values."""
+        changes = self.changes
+
+        def is_changed(argument: Argument) -> bool:
+            if not is_discrete(argument.dtype):
+                return changes.complexes if argument.dtype.kind == "c" else changes.floats
+            # A lone integer may be a key, or be computed with as an index.
+            is_lone = self.drawer.is_integer_scalar(argument)
+            return changes.integers or (is_lone and (changes.indices or changes.structure))
+
+        changed = [a for a in self.data if not _is_flag(a) and is_changed(a)]
+        return [a for a in changed if self.runs and self.base().arguments[a.position].size]
+
+    @property
+    def takes_real_scalars(self) -> bool:
+        is_complex = any(argument.dtype.kind == "c" for argument in self.drawer.arguments)
+        return not is_complex and not any(map(is_shaped, self._source.arguments))
 
     @property
     def runs(self) -> int:
@@ -99,23 +127,31 @@ class Aim:
         return self._bases[key]
 
     def with_values(self, name: str, values: Mapping[int, Array], turn: int = 0) -> Candidate:
-        """`values` are by position. Where one is not allowed, the ordinary one stays."""
+        """`values` are by position."""
         arguments = list(self.base(turn).arguments)
         for position, wanted in values.items():
-            argument, ordinary = self.drawer.arguments[position], arguments[position]
-            with np.errstate(all="ignore"):
-                typed = np.broadcast_to(wanted, ordinary.shape).astype(argument.dtype)
-            kept = np.where(self._admitted(argument, typed), typed, ordinary).astype(argument.dtype)
-            arguments[position] = as_memory_holds(kept, argument.type)
+            kept = self.admitted(position, np.broadcast_to(wanted, arguments[position].shape))
+            arguments[position] = as_memory_holds(kept, self.drawer.arguments[position].type)
         return Candidate(arguments, self.drawer.label(name, arguments))
 
-    def _admitted(self, argument: Argument, values: Array) -> Array:
+    def admitted(self, position: int, wanted: Array) -> Array:
+        """In the argument's type. Where a value is not allowed, the ordinary one stays."""
+        argument = self.drawer.arguments[position]
+        with np.errstate(all="ignore"):
+            typed = wanted.astype(argument.dtype)
+        return np.where(self._allows(argument, typed), typed, self.base().arguments[position]).astype(
+            argument.dtype
+        )
+
+    def _allows(self, argument: Argument, values: Array) -> Array:
         admitted: Array
         if is_discrete(argument.dtype):
             low, high = allowed_integers(argument.type, argument.range)
             admitted = (values >= low) & (values <= high)
-            # One zero among many divisors would leave the whole run undefined.
-            return admitted & (values != 0) if argument.usage.is_divisor and values.size > 1 else admitted
+            if argument.usage.is_divisor and values.size > 1:
+                # One zero, or one -1 under the lowest integer, would leave the whole run undefined.
+                admitted &= (values != 0) & (values.astype(np.int64) != -1)
+            return admitted
         wide = widen(values)
         if argument.range is not None:
             parts = np.stack([wide.real, wide.imag] if wide.dtype.kind == "c" else [wide])

@@ -13,6 +13,8 @@ from mlirguard.inputs.size_choice import allowed_integers
 from mlirguard.ir.formats import bits_of, format_of, is_discrete
 from mlirguard.ir.types import Array, DType
 
+# An input of up to this many bits gets all its values.
+MOST_BITS = 16
 # The widths of integer types, and the significant bits of float types.
 _WIDTHS = (32, 31, 16, 8, 15, 7, 63, 24, 53, 23, 22, 11, 52, 62, 64, 4)
 # Where an exponential leaves the range of f32, f16 and f64.
@@ -32,8 +34,9 @@ def extreme_bands(argument: Argument, reorders: bool, random: np.random.Generato
     dtype = part_type(argument.dtype)
     bands = _float_bands_for_sums(dtype, random) if reorders else _float_bands(dtype, random)
     # Complex functions are promised no more than their usual formulas give.
-    largest = format_of(dtype).largest / (16 if argument.dtype.kind == "c" else 1)
-    typed = {name: _signed([n for n in band if n <= largest], dtype) for name, band in bands.items()}
+    own = format_of(dtype)
+    low, high = (own.smallest_normal, own.largest / 16) if argument.dtype.kind == "c" else (0, own.largest)
+    typed = {name: _signed([n for n in band if low <= n <= high], dtype) for name, band in bands.items()}
     return {name: band for name, band in typed.items() if band.size}
 
 
@@ -151,3 +154,36 @@ def threshold_band(argument: Argument, thresholds: Sequence[float], reorders: bo
     near_real = [n * factor for n in real for factor in factors]
     near_real += [n * factor for n in real for factor in (-1, 1.0625, 0.9375, 2)]
     return _distinct(np.clip(np.array(near_real, float), -own.largest, own.largest).astype(dtype))
+
+
+def corners(argument: Argument, reorders: bool) -> Array:
+    """The few values at which the definitions of ops have their special cases."""
+    if is_discrete(argument.dtype):
+        low, high = allowed_integers(argument.type, None)
+        return _wrapped([low, -1, high, 0, 1, 2, -2], argument)
+    dtype = part_type(argument.dtype)
+    own, plain = format_of(dtype), [0.0, -1, 1, -0.0, -2, 0.5, 3]
+    if reorders or argument.dtype.kind == "c":
+        return np.array(plain).astype(dtype)
+    ends = [math.inf, -math.inf, math.nan, own.largest, -own.largest, own.smallest_normal * own.epsilon]
+    with np.errstate(all="ignore"):
+        return np.array([*plain[:3], *ends[:3], *plain[3:], *ends[3:]]).astype(dtype)
+
+
+def bits_in(argument: Argument) -> int:
+    if not is_discrete(argument.dtype):
+        return 8 * argument.dtype.itemsize
+    low, high = allowed_integers(argument.type, None)
+    return (high - low).bit_length()
+
+
+def from_bits(argument: Argument, patterns: Array) -> Array:
+    """One value of the argument's type for each pattern."""
+    if is_discrete(argument.dtype):
+        lowest = np.uint64(allowed_integers(argument.type, None)[0] % (1 << 64))
+        typed: Array = (patterns.astype(np.uint64) + lowest).astype(argument.dtype)
+        return typed
+    floats = patterns.astype(f"u{argument.dtype.itemsize}").view(argument.dtype)
+    # By way of a product, a signalling NaN becomes a quiet one, and unused bits are dropped.
+    with np.errstate(all="ignore"):
+        return (floats.astype(np.float64) * 1.0).astype(argument.dtype)

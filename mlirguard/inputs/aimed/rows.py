@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlirguard.inputs.aimed.candidates import Aim, Candidate
+from mlirguard.inputs.aimed.candidates import Aim, Candidate, in_turn
 from mlirguard.inputs.argument_needs import Argument
 from mlirguard.inputs.filling import along
 from mlirguard.inputs.floats import confined_axis
@@ -83,8 +83,7 @@ def structured_rows(aim: Aim) -> Iterator[Candidate]:
     whole = (_whole(aim, data, pattern, turn) for turn, pattern in enumerate(patterns))
     sweeps = _deciding(aim, data) if aim.folds.select else iter(())
     # Each has half of the runs, and what the other leaves.
-    taking_turns = (each for pair in itertools.zip_longest(whole, sweeps) for each in pair if each)
-    yield from itertools.islice(taking_turns, aim.runs)
+    yield from itertools.islice(in_turn(whole, sweeps), aim.runs)
 
 
 def _is_lone_flag(argument: Argument, values: Array) -> bool:

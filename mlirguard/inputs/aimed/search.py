@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from mlirguard.inputs.aimed.candidates import Aim
 from mlirguard.inputs.aimed.rows import structured_rows
+from mlirguard.inputs.aimed.screening import enumerated_suspects, extreme_suspects
 from mlirguard.inputs.aimed.sizes import edge_sizes, large_counts
 from mlirguard.inputs.aimed.values import all_values, extreme_values, threshold_values
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
@@ -20,6 +21,8 @@ from mlirguard.support.errors import Unsupported
 _SOURCES = (
     (InputKind.SIZES, edge_sizes),
     (InputKind.ROWS, structured_rows),
+    (InputKind.EXHAUSTIVE, enumerated_suspects),
+    (InputKind.EXTREME, extreme_suspects),
     (InputKind.THRESHOLD, threshold_values),
     (InputKind.EXTREME, extreme_values),
     (InputKind.EXTREME, large_counts),

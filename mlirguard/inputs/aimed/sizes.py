@@ -9,13 +9,17 @@ from mlirguard.inputs.aimed.candidates import BUDGET, RUN_COST, Aim, Candidate
 from mlirguard.inputs.drawing import Recipe
 from mlirguard.inputs.plans import Plan, several
 from mlirguard.inputs.value_styles import EXACTS
+from mlirguard.ir.bindings import ir
+from mlirguard.ir.formats import integer_range
 
 _MOST_TILES = 6
 _MOST_VARIED = 6
 # Past what a narrower type holds.
-_LARGE = ((1 << 32) + 2, (1 << 31) + 3, (1 << 16) + 5, 259)
+_LARGE = ((1 << 32) + 2, (1 << 31) + 3, -(1 << 32) - 7, (1 << 16) + 5, 259)
 _SMALL = (-3, -1, 0, 1, 2, 3, 4, 6, 9)
-_MIXTURES = 16
+_MIXTURES = 12
+# Each size has the first edges of a tile alone too, while the others are ordinary.
+_RANKS_ALONE = 2
 _ORDINARY_RUNS = 4
 
 # For each dynamic axis, and then each count. None leaves it ordinary.
@@ -25,7 +29,7 @@ Setting = Sequence[int | None]
 def edge_sizes(aim: Aim) -> Iterator[Candidate]:
     axes, counts = len(aim.drawer.axes), len(_counts(aim))
     if axes + counts:
-        yield from _affordable(aim, _edges(aim, axes, counts), "inputs of edge sizes")
+        yield from _affordable(aim, _edges(aim, axes, counts), "inputs of edge sizes", 2 * BUDGET)
 
 
 def large_counts(aim: Aim) -> Iterator[Candidate]:
@@ -33,12 +37,17 @@ def large_counts(aim: Aim) -> Iterator[Candidate]:
     axes, counts = len(aim.drawer.axes), len(_counts(aim))
 
     def settings() -> Iterator[Setting]:
+        # The difference of two such bounds overflows. No compiler expects that of an `index`.
+        types = [aim.drawer.arguments[position].type for position in _counts(aim)]
+        far = [None if isinstance(t, ir.IndexType) else integer_range(t)[1] // 4 * 3 for t in types]
+        for sign in (-1, 1) if any(far) else ():
+            yield [None] * axes + [n and n * sign * (-1) ** number for number, n in enumerate(far)]
         for large in _LARGE:
             yield [None] * axes + [large + 3 * number for number in range(counts)]
             yield from ([None] * axes + alone for alone in _each_alone(large, counts))
 
     if counts and (aim.changes.indices or aim.changes.structure):
-        yield from _affordable(aim, settings(), "inputs with large counts")
+        yield from _affordable(aim, settings(), "inputs with large counts", BUDGET / 3)
 
 
 def _counts(aim: Aim) -> list[int]:
@@ -64,7 +73,7 @@ def _edges(aim: Aim, axes: int, counts: int) -> Iterator[Setting]:
     for rank in range(5):
         for around in edges:
             yield [around[rank]] * total
-            yield from _each_alone(around[rank], total)
+            yield from _each_alone(around[rank], total) if rank < _RANKS_ALONE else ()
     pool = [size for around in edges[:3] for size in around]
     for number in range(_MIXTURES * (total > 1)):
         values = pool if pool and (number % 2 or not counts) else _SMALL
@@ -77,9 +86,9 @@ def _each_alone(value: int, count: int) -> Iterator[list[int | None]]:
         yield [value if number == varied else None for number in range(count)]
 
 
-def _affordable(aim: Aim, settings: Iterator[Setting], name: str) -> Iterator[Candidate]:
+def _affordable(aim: Aim, settings: Iterator[Setting], name: str, budget: float) -> Iterator[Candidate]:
     drawer, counts = aim.drawer, _counts(aim)
-    left = max(2 * BUDGET, _ORDINARY_RUNS * drawer.cost)
+    left = max(budget, _ORDINARY_RUNS * drawer.cost)
     most = left / 3
     # With no zeros among the values, any element that is left out shows. A narrow sum needs its zeros.
     is_narrow = any(a.course.sum is not None and a.course.sum.is_narrow for a in drawer.arguments)

@@ -17,6 +17,7 @@ from mlirguard.model.scope import Scope, constant_number
 from mlirguard.ops import Role
 
 _LARGEST_TILE = 1 << 16
+_MOST_IDLE = 2
 _MOST_STEPS_BACK = 8
 _MOST_THRESHOLDS = 64
 
@@ -29,7 +30,10 @@ def find_tiles(source: Scope, compiled: Scope) -> list[int]:
     for number, is_step in (*_tiles(compiled), *old):
         if 1 < (tile := abs(number)) <= _LARGEST_TILE:
             ranks[tile] = min(ranks.get(tile, (True, True)), (not is_step, tile in known))
-    return sorted(ranks, key=ranks.__getitem__)
+    ranked = sorted(ranks, key=ranks.__getitem__)
+    # Most of the source's other numbers have nothing to do with its sizes.
+    idle = [tile for tile in ranked if all(ranks[tile])][_MOST_IDLE:]
+    return [tile for tile in ranked if tile not in idle]
 
 
 def _tiles(scope: Scope) -> Iterator[tuple[int, bool]]:

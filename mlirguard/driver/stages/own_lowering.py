@@ -1,0 +1,38 @@
+"""Keeps the faults of mlirguard's own lowering out of the findings.
+
+We lower what a pipeline leaves with MLIR's stock passes, and some of those are wrong on rare values.
+"""
+
+from __future__ import annotations
+
+from mlirguard.driver.stages.bench import Bench
+from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
+from mlirguard.ir.symbols import functions
+from mlirguard.model.trial import Trial
+from mlirguard.reference import Reference
+from mlirguard.support.errors import InputError, Unsupported
+
+_NOTE = "on some rare values stock lowering is wrong, so the reference ran the output in its place"
+
+
+def is_excused(bench: Bench, trial: Trial) -> bool:
+    """Whether the pipeline's output, when interpreted, is right on inputs where its run was wrong."""
+    subject = bench.subject
+    # The reference passes no strides, so it cannot speak for a run that had them.
+    if not trial.has_only_rare_values or subject.interpreted or subject.options.arg_strides:
+        return False
+    output = (subject.form.lowered or subject.form.buffers).module
+    if subject.entry not in functions(output):
+        return False
+    try:
+        with subject.watch.step("reference"):
+            reference = Reference(output, subject.entry, subject.options.max_tensor_bytes)
+            outputs = reference(trial.arguments, Arithmetic("written")).outputs
+    except (Unsupported, UndefinedBehaviour, InputError):
+        return False
+    is_open = any(each.undefined is not None for each in outputs)
+    if is_open or bench.oracle.new_comparator().compare(trial, outputs):
+        return False
+    notes = bench.comparison.evidence.notes
+    notes += [_NOTE] * (_NOTE not in notes)
+    return True
