@@ -21,6 +21,41 @@ class Output:
     undefined: Array | None = None
     # The op that produced or printed it.
     location: Location | None = None
+    # For a memref result: what else lies in its buffer, such as "argument 0". None if that is open.
+    aliases: frozenset[str] | None = None
+
+
+class Call(NamedTuple):
+    arguments: Sequence[Array]
+    result_shapes: Sequence[Sequence[int]] | None
+
+
+class Overlap(NamedTuple):
+    """The memref argument `second` starts `shift` elements past the start of `first`."""
+
+    first: int
+    second: int
+    shift: int
+
+
+class Circumstances(NamedTuple):
+    """What a run depends on besides the values of its arguments."""
+
+    # It has left the globals as this run finds them.
+    earlier: Call | None = None
+    overlap: Overlap | None = None
+    vscale: int = 1
+
+    def __str__(self) -> str:
+        if self.overlap is not None:
+            first, second, shift = self.overlap
+            where = f"at element {shift:,}" if shift else "at the start"
+            return f"with argument {second} lying {where} of argument {first}"
+        return "in a second call" if self.earlier is not None else f"with vscale {self.vscale}"
+
+
+USUAL = Circumstances()
+A_GLOBAL = "a global"
 
 
 class Arithmetic(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mlirguard.ir.evaluation import Evaluation
+from mlirguard.ir.evaluation import USUAL, Circumstances, Evaluation, Evaluator
 from mlirguard.ir.types import Array
 from mlirguard.results import InputKind
 
@@ -23,6 +23,13 @@ class Trial:
     expected: Evaluation
     # It comes from the user's own function, which cannot say how the source rounds.
     is_foreign: bool = False
+    circumstances: Circumstances = USUAL
+    # The source under those circumstances, if they make a difference to it.
+    evaluator: Evaluator | None = None
+
+    @property
+    def result_shapes(self) -> list[tuple[int, ...]]:
+        return [output.array.shape for output in self.expected.outputs if output.kind == "result"]
 
     @property
     def is_generated(self) -> bool:
