@@ -172,6 +172,13 @@ limits = group(
         show_default=True,
         help="The most data to make for a run.",
     ),
+    option(
+        "--max-stack-bytes",
+        metavar="SIZE",
+        default=f"{_DEFAULT.max_stack_bytes >> 20}M",
+        show_default=True,
+        help="The stack that the compiled code will have.",
+    ),
 )
 
 

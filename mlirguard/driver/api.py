@@ -55,6 +55,7 @@ class CheckOptions(TypedDict, total=False):
     max_file_bytes: int
     max_nesting: int
     max_tensor_bytes: int
+    max_stack_bytes: int
 
 
 def check(*files: Path, jobs: int | None = None, **options: Unpack[CheckOptions]) -> Report:

@@ -28,6 +28,13 @@ class Form(NamedTuple):
 
     buffers: Snapshot
     lowered: Snapshot | None = None
+    # Where we made `buffers` by finishing the pipeline's output, that output.
+    unfinished: Snapshot | None = None
+
+    @property
+    def as_left(self) -> Snapshot:
+        """The IR before any step of our own."""
+        return self.unfinished or self.buffers
 
 
 @dataclass

@@ -58,6 +58,7 @@ class Options:
     max_file_bytes: int = 4 << 30
     max_nesting: int = 500
     max_tensor_bytes: int = 8 << 30
+    max_stack_bytes: int = 8 << 20
 
     # Not flags: for the commands that build on a check.
     # Also name the pass inside a composite, and show what it changed.
@@ -88,7 +89,7 @@ class Options:
             raise InputError("--exact allows no --rtol or --atol")
         if {InputKind.EXACT, InputKind.FRACTIONAL} <= self.skip_inputs:
             raise InputError("--skip-inputs may leave out exact or fractional inputs, but not both")
-        for name in ("timeout", "max_file_bytes", "max_nesting", "max_tensor_bytes"):
+        for name in ("timeout", "max_file_bytes", "max_nesting", "max_tensor_bytes", "max_stack_bytes"):
             if not getattr(self, name) > 0:
                 raise InputError(f"--{name.replace('_', '-')} must be above 0")
         for name in ("seed", "rtol", "atol"):

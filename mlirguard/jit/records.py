@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mlirguard.ir.evaluation import Output
-from mlirguard.results import Finding, Gap, Pool, Rule
+from mlirguard.results import Finding, Gap, Location, Pool, Rule
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class JitOptions:
     free_fn: str | None = None
     # By argument: the strides, in elements, that the real caller passes.
     arg_strides: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    # A run may take at least this much stack before it is stopped.
+    max_stack_bytes: int = 8 << 20
     max_printed_bytes: int = 64 << 20
     # Optimise loops at once, rather than when a run proves slow.
     optimise: bool = False
@@ -36,4 +38,7 @@ class Run:
     notes: list[str] = field(default_factory=list)
     pool_peak_bytes: int = 0
     allocations: int = 0
+    # The most stack that stock lowering would have taken, and the alloca that reached it.
+    stack_peak_bytes: int = 0
+    stack_place: Location | None = None
     text: str = ""

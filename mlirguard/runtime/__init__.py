@@ -122,11 +122,11 @@ class Fault(ctypes.Structure):
 class RunState(ctypes.Structure):
     _fields_ = (
         ("sites", c_void_p),
-        *_words("ignored refill reversed fenced foreign memory_limit output_limit patience"),
+        *_words("ignored refill reversed fenced foreign memory_limit output_limit stack_limit patience"),
         ("user_alloc", c_void_p),
         ("user_free", c_void_p),
         *_words("watched recalled"),
-        *_words("site pool_peak allocations printed printed_bytes"),
+        *_words("site pool_peak allocations stack_peak stack_site printed printed_bytes"),
         *_words("clock_reads milliseconds_spent fault_count"),
         ("faults", Fault * _MAX_FAULTS),
     )

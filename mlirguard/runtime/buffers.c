@@ -9,6 +9,7 @@
 
 /* A dead record is reused only after this many later deaths. */
 enum { MAX_RECORDS = 1 << 24, DEAD_KEPT = 1 << 18, STACK_LIMIT = 256 << 20, SMALL_BYTES = 1 << 16 };
+enum { STACK_ALIGNMENT = 16 };
 
 struct list {
   struct buffer *oldest, *newest;
@@ -20,6 +21,8 @@ struct holdings {
   struct pool pool, stack;
   struct list pooled, frames;
   int64_t scope, pool_bytes, stack_bytes;
+  /* Where the stack pointer of stock lowering would be. The end of a trip of a loop does not move it. */
+  int64_t stack_depth;
   struct holdings *next;
 };
 
@@ -192,11 +195,20 @@ static int64_t pool_share(const struct buffer *buffer) {
   return (int64_t)round_up((size_t)buffer->bytes, ALIGNMENT);
 }
 
+static void grow_stack(int64_t site, int64_t bytes) {
+  if ((held()->stack_depth += (int64_t)round_up((size_t)bytes, STACK_ALIGNMENT)) > state.stack_peak) {
+    state.stack_peak = held()->stack_depth;
+    state.stack_site = site;
+  }
+  if ((held()->stack_bytes += bytes + ALIGNMENT) > STACK_LIMIT &&
+      held()->stack_depth > state.settings.stack_limit)
+    stop_with((struct fault){.kind = STACK_OVERFLOW});
+}
+
 static struct buffer *allocate(int64_t site, struct request request) {
   struct fault no_memory = {.kind = OUT_OF_MEMORY, .values = {request.bytes}};
+  if (request.kind == STACK && request.bytes >= 0) grow_stack(site, request.bytes);
   if (request.bytes < 0 || request.bytes > state.settings.memory_limit - bytes_held) stop_with(no_memory);
-  if (request.kind == STACK && (held()->stack_bytes += request.bytes + ALIGNMENT) > STACK_LIMIT)
-    stop_with((struct fault){.kind = STACK_OVERFLOW});
   enum storage storage = storage_for(request.kind);
   char *data = obtain(storage, (size_t)request.bytes, (size_t)request.alignment);
   struct buffer facts = {
@@ -393,6 +405,13 @@ int64_t mlirguard_enter_frame(void) { return held()->frames.count; }
 void mlirguard_leave_frame(int64_t site, int64_t mark) {
   state.site = site;
   while (held()->frames.count > mark) retire(site, held()->frames.newest);
+}
+
+int64_t mlirguard_save_stack(void) { return held()->stack_depth; }
+
+void mlirguard_restore_stack(int64_t site, int64_t depth) {
+  state.site = site;
+  held()->stack_depth = depth;
 }
 
 static void note_leak(int64_t loop, const struct buffer *buffer) {

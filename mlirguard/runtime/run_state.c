@@ -7,11 +7,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #include "pool.h"
 #include "threads.h"
 
 enum { STACK_BYTES = 64 << 20, STACK_FENCE_BYTES = 64 << 20, HANDLER_STACK_BYTES = 1 << 17, TICK_MS = 10 };
+/* What the thread itself and the calls into this library may take. */
+enum { OWN_STACK_BYTES = 32 << 10 };
 
 struct run_state state;
 _Alignas(ALIGNMENT) char mlirguard_scratch[SLOTS][SCRATCH_BYTES];
@@ -22,6 +25,7 @@ enum { FATAL_COUNT = sizeof FATAL_SIGNALS / sizeof *FATAL_SIGNALS };
 
 static _Thread_local sigjmp_buf *way_out;
 static char *stack_fence;
+static size_t stack_bytes;
 
 bool note_fault(struct fault fault, const struct buffer *buffer) {
   if (is_ignored((enum fault_kind)fault.kind)) return false;
@@ -67,6 +71,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
   }
   char *address = info->si_addr;
   bool is_in_fence = (uintptr_t)address - (uintptr_t)stack_fence < STACK_FENCE_BYTES;
+  if (is_in_fence && state.settings.fenced) state.stack_peak = (int64_t)stack_bytes;
   if (number == SIGSEGV && (is_in_fence || overflows_a_thread(address)))
     stop_with((struct fault){.kind = STACK_OVERFLOW});
   struct buffer *buffer = number == SIGSEGV ? buffer_near(address) : NULL;
@@ -112,19 +117,34 @@ static void *call_on_thread(void *pointer) {
   return NULL;
 }
 
+/* Code with no checks has its allocas on the real stack, where the deepest page that it touched tells. */
+static void measure_stack(void) {
+  size_t page = (size_t)sysconf(_SC_PAGESIZE), pages = stack_bytes / page, unused = 0;
+  unsigned char *touched = malloc(pages);
+  if (touched && mincore(stack_fence + STACK_FENCE_BYTES, stack_bytes, touched) == 0) {
+    while (unused < pages && !(touched[unused] & 1)) ++unused;
+    int64_t taken = (int64_t)((pages - unused) * page) - OWN_STACK_BYTES;
+    if (taken > state.stack_peak) state.stack_peak = taken;
+  }
+  free(touched);
+}
+
 static bool call_on_own_stack(struct call *call) {
   /* The fence is wide because one frame with a large array can step over a page. */
   if (!stack_fence) {
-    if (!(stack_fence = map_pages(STACK_FENCE_BYTES + STACK_BYTES))) return false;
+    stack_bytes = round_up((size_t)state.settings.stack_limit + STACK_BYTES / 2, STACK_BYTES);
+    if (!(stack_fence = map_pages(STACK_FENCE_BYTES + stack_bytes))) return false;
+    if (state.settings.fenced) madvise(stack_fence, STACK_FENCE_BYTES + stack_bytes, MADV_NOHUGEPAGE);
     mprotect(stack_fence, STACK_FENCE_BYTES, PROT_NONE);
   }
   pthread_t thread;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstack(&attributes, stack_fence + STACK_FENCE_BYTES, STACK_BYTES);
+  pthread_attr_setstack(&attributes, stack_fence + STACK_FENCE_BYTES, stack_bytes);
   bool started = pthread_create(&thread, &attributes, call_on_thread, call) == 0;
   if (started) pthread_join(thread, NULL);
   pthread_attr_destroy(&attributes);
+  if (state.settings.fenced) measure_stack();
   return started;
 }
 

@@ -60,7 +60,7 @@ struct settings {
   int64_t reversed; /* run parallel loops backward */
   int64_t fenced;   /* the code has no checks: give each buffer pages of its own */
   int64_t foreign;  /* other libraries may hand the code memory to free */
-  int64_t memory_limit, output_limit;
+  int64_t memory_limit, output_limit, stack_limit;
   int64_t patience; /* milliseconds of compiled code before SIGVTALRM ends the process; 0 for no limit */
   void *(*user_alloc)(size_t);
   void (*user_free)(void *);
@@ -72,6 +72,7 @@ struct run_state {
   struct settings settings;
   volatile int64_t site; /* the last one reached */
   int64_t pool_peak, allocations;
+  int64_t stack_peak, stack_site;
   char *printed;
   int64_t printed_bytes;
   int64_t clock_reads, milliseconds_spent;
@@ -166,6 +167,8 @@ EXPORT struct buffer *mlirguard_borrow(int64_t site, char *data, int64_t bytes, 
 EXPORT struct buffer *mlirguard_adopt(int64_t site, ...);
 EXPORT int64_t mlirguard_enter_frame(void);
 EXPORT void mlirguard_leave_frame(int64_t site, int64_t mark);
+EXPORT int64_t mlirguard_save_stack(void);
+EXPORT void mlirguard_restore_stack(int64_t site, int64_t depth);
 EXPORT void mlirguard_enter_iteration(void);
 EXPORT void mlirguard_leave_iteration(int64_t site);
 /* For code that is already in the LLVM dialect. Facts: kind, alignment, two fill bytes. */

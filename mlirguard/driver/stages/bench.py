@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.engines import Engine
+from mlirguard.driver.stages.promises import Auditor
 from mlirguard.driver.stages.source_order import SourceOrder
+from mlirguard.driver.stages.stack import StackGauge
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.ir.locations import locate
 from mlirguard.results import Finding, Note, Rule, Stage
@@ -22,6 +24,7 @@ class Bench:
         self.execution, self.comparison = subject.new_report(Stage.EXECUTE), subject.new_report(Stage.COMPARE)
         self.comparator = self.oracle.new_comparator()
         self.source_order = SourceOrder(subject)
+        self.auditor, self.stack = Auditor(subject), StackGauge(subject)
         # The label of each variation that ran.
         self.variations: dict[str, None] = {}
         # A fault or an unfinished run has ended the runs.

@@ -26,6 +26,8 @@ from mlirguard.results import LIFETIME_RULES, Finding, Gap, GapKind, Rule, Stage
 
 # Where we add the frees, these can only be our faults.
 _OF_FREES = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
+# These are sought only in what the pipeline left.
+_OF_THE_OUTPUT = frozenset({Rule.BROKEN_PROMISE, Rule.STACK_GROWTH})
 
 
 class Judged(NamedTuple):
@@ -86,6 +88,7 @@ class _Inquiry:
 
     def _try(self, form: Form, way: Way | None) -> Judged | None:
         """None if this way was at fault, or may have been. With no `way`, we bufferize only to run."""
+        form = form._replace(unfinished=self._compilation.unfinished)
         is_provisional = self._adds_frees or self._subject.is_provisional
         subject = replace(self._subject, form=form, is_provisional=is_provisional)
         reports, self._has_run = run_stages(subject), True
@@ -112,7 +115,7 @@ class _Inquiry:
 
     def _is_users(self, fault: Fault) -> Answer:
         finding = fault.finding
-        if is_in_source(finding):
+        if is_in_source(finding) or finding.rule in _OF_THE_OUTPUT:
             return True
         if not self._adds_frees and (finding.stage == Stage.STATIC or finding.rule in LIFETIME_RULES):
             return True

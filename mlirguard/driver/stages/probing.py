@@ -26,6 +26,8 @@ Answer = bool | Gap
 _RELATED = {Rule.USE_AFTER_FREE: Rule.DOUBLE_FREE, Rule.DOUBLE_FREE: Rule.USE_AFTER_FREE}
 # Frees may be missing or out of order in mid-pipeline. Like a race, that says nothing of other faults.
 _HARMLESS = frozenset({Rule.LEAK, Rule.LIFO_ORDER, Rule.RACE})
+# These end no run, so they hide no other fault.
+_BESIDE_A_RUN = frozenset({Rule.BROKEN_PROMISE, Rule.STACK_GROWTH})
 
 
 class Fault(NamedTuple):
@@ -70,6 +72,10 @@ class Prober:
                     GapKind.UNDECIDED, "only a run can tell whether an index into a tensor is in bounds"
                 )
             return self.interpreted(fault, form)
+        if fault.finding.rule in (Rule.BROKEN_PROMISE, Rule.STACK_GROWTH):
+            if (settled := self._without_compiling(fault, form, is_source)) is not None:
+                return settled
+            return self.finished(fault, form) if has_tensors else self._in_a_run(fault, form)
         if has_tensors:
             # Bufferizing this IR to run it would bring in any fault that bufferization has.
             if not fault.depends_on_order and isinstance(
@@ -96,6 +102,15 @@ class Prober:
             form = Form(output)
         is_static = fault.finding.stage == Stage.STATIC
         return self._statically(fault, form) if is_static else self._in_a_run(fault, form)
+
+    def _without_compiling(self, fault: Fault, form: Form, is_source: bool) -> Answer | None:
+        from mlirguard.driver.stages.promises import Auditor
+        from mlirguard.driver.stages.stack import allocates_on_stack
+
+        assert fault.witness is not None and fault.witness.trial is not None
+        if fault.finding.rule == Rule.BROKEN_PROMISE:
+            return not is_source and Auditor(self._aside(form)).shows(fault.witness.trial)
+        return None if allocates_on_stack(form.lowered or form.buffers) else False
 
     def _by_meaning(self, fault: Fault, form: Form, is_source: bool) -> Answer:
         if fault.witness is None or fault.witness.trial is None:
@@ -134,7 +149,7 @@ def _shows_in_a_run(rule: Rule, subject: Subject) -> Answer:
     options = replace(
         subject.options,
         pool=subject.options.pool if rule == Rule.LIFO_ORDER else Pool.NONE,
-        ignore=(subject.options.ignore | _HARMLESS) - {rule, Rule.MISMATCH},
+        ignore=(subject.options.ignore | _HARMLESS | _BESIDE_A_RUN) - {rule, Rule.MISMATCH},
     )
 
     def answer() -> Answer:

@@ -37,6 +37,7 @@ def build_program(form: Form, entry: str, source: Module, options: Options) -> G
         alloc_fn=options.alloc_fn,
         free_fn=options.free_fn,
         arg_strides=options.arg_strides,
+        max_stack_bytes=options.max_stack_bytes,
     )
     lowered = form.lowered.module if form.lowered else None
     return GuardedProgram(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.jit import Run
-from mlirguard.results import LIFETIME_RULES, Gap, GapKind, Note, Rule
+from mlirguard.results import LIFETIME_RULES, Finding, Gap, GapKind, Note, Rule
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.wording import counted
 
@@ -18,7 +18,7 @@ def run(bench: Bench, attempt: Attempt) -> Run:
     except Unsupported as error:
         done = Run(gaps=[error.gap])
     _count(bench, attempt, done)
-    findings, gaps = done.findings, list(done.gaps)
+    findings, gaps = _with_promises(bench, attempt, done), list(done.gaps)
     if attempt.trial is None and bench.oracle.chooses_inputs:
         # Nothing says that these inputs keep the source defined, which excuses all but the lifetimes.
         gaps += [
@@ -37,10 +37,23 @@ def run(bench: Bench, attempt: Attempt) -> Run:
         if f.rule in bench.subject.options.ignore and not done.outputs
     ]
     bench.execution.gaps += gaps
-    bench.execution.assumptions = list(dict.fromkeys([*bench.execution.assumptions, *done.assumptions]))
+    assumed = [*done.assumptions, *bench.auditor.assumptions, *bench.stack.assumptions]
+    bench.execution.assumptions = list(dict.fromkeys([*bench.execution.assumptions, *assumed]))
     bench.execution.evidence.notes = list(dict.fromkeys([*bench.execution.evidence.notes, *done.notes]))
     bench.is_over |= bool(gaps)
     return done
+
+
+def _with_promises(bench: Bench, attempt: Attempt, done: Run) -> list[Finding]:
+    """The run's findings, and any on its stack or its claims. Those explain a crash, and take its place."""
+    trial, ignored = attempt.trial, bench.subject.options.ignore
+    if trial is None or attempt.variation is not None:
+        return done.findings
+    found = [] if Rule.STACK_GROWTH in ignored else bench.stack.findings(trial, done)
+    is_explained = any(finding.rule not in (Rule.CRASH, Rule.LEAK, *ignored) for finding in done.findings)
+    if not (found or is_explained or Rule.BROKEN_PROMISE in ignored):
+        found = bench.auditor.findings(trial)
+    return [*found, *(finding for finding in done.findings if not found or finding.rule != Rule.CRASH)]
 
 
 def _count(bench: Bench, attempt: Attempt, done: Run) -> None:

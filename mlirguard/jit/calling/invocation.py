@@ -127,6 +127,7 @@ class Invocation:
         state.fenced, state.foreign = compiled.fenced, compiled.executable.calls_libraries
         state.memory_limit = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
         state.output_limit = options.max_printed_bytes
+        state.stack_limit = min(options.max_stack_bytes, state.memory_limit)
         state.patience = compiled.patience
         state.user_alloc, state.user_free = compiled.libraries.user_alloc, compiled.libraries.user_free
 
@@ -319,6 +320,8 @@ class Invocation:
     def _conclude(self, answer: Answer) -> Answer:
         state, compiled, run = self._state, self._compiled, answer.run
         run.pool_peak_bytes, run.allocations = state.pool_peak, state.allocations
+        run.stack_peak_bytes = state.stack_peak
+        run.stack_place = compiled.sites.records[state.stack_site].place if state.stack_site else None
         for fault in state.faults[: state.fault_count]:
             faults.report(fault, compiled.sites, compiled.options, run)
             if fault.kind == FaultKind.RACE:

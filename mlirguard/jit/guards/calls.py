@@ -29,6 +29,8 @@ _SIGNATURES = {
     "adopt": "ptr (i64, ...)",
     "enter_frame": "i64 ()",
     "leave_frame": "void (i64, i64)",
+    "save_stack": "i64 ()",
+    "restore_stack": "void (i64, i64)",
     "enter_iteration": "void ()",
     "leave_iteration": "void (i64)",
     "reversed": "i64 ()",

@@ -12,6 +12,7 @@ from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.types import dtype_of, element_type, is_memref, shape_of
 from mlirguard.jit.guards import calls, races
 from mlirguard.jit.guards.dialects import pointers
+from mlirguard.jit.guards.dialects.lifetimes import enter_scope
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
 from mlirguard.runtime import Access, Slot
@@ -97,10 +98,15 @@ def _parallel(guarding: Guarding, op: Op) -> None:
             guarding.calls.plain("enter_iteration")
         with last:
             guarding.calls.checked("leave_iteration", guarding.site(op))
-    _frame_each_iteration(guarding, op)
+    if op in guarding.around_allocas and not any(is_memref(result.type) for result in op.results):
+        with ir.InsertionPoint.at_block_begin(body):
+            leave = enter_scope(guarding)
+        with last:
+            leave(op)
 
 
 def _frame_each_iteration(guarding: Guarding, op: Op) -> None:
+    """The stack buffers of a trip die with it, but stock lowering does not reuse their memory."""
     if op in guarding.around_allocas and not any(is_memref(result.type) for result in op.results):
         with ir.InsertionPoint.at_block_begin(structure.body(op)):
             mark = guarding.calls.plain("enter_frame")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
@@ -114,21 +114,32 @@ def user_guard(op: Op) -> Guard | None:
     return None
 
 
+def enter_scope(guarding: Guarding) -> Callable[[Op], None]:
+    """Returns what emits its end, where its stack buffers die and the stack gets their memory back."""
+    mark, depth = guarding.calls.plain("enter_frame"), guarding.calls.plain("save_stack")
+
+    def leave(op: Op) -> None:
+        guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
+        guarding.calls.checked("restore_stack", guarding.site(op), fixed=[depth])
+
+    return leave
+
+
 def _function(guarding: Guarding, op: Op) -> None:
     if op not in guarding.around_allocas:
         return
     with ir.InsertionPoint.at_block_begin(structure.body(op)):
-        mark = guarding.calls.plain("enter_frame")
+        leave = enter_scope(guarding)
     for last in map(structure.terminator, op.regions[0].blocks):
         if ops.role(last) is Role.RETURN:
             with b.at(last):
-                guarding.calls.checked("leave_frame", guarding.site(last), fixed=[mark])
+                leave(last)
 
 
 def _alloca_scope(guarding: Guarding, op: Op) -> None:
-    mark = guarding.calls.plain("enter_frame")
+    leave = enter_scope(guarding)
     results = inline_body(op)
-    guarding.calls.checked("leave_frame", guarding.site(op), fixed=[mark])
+    leave(op)
     guarding.replace(op, results)
 
 
