@@ -12,6 +12,8 @@ from mlirguard.ir.types import DYNAMIC
 class Promise(Enum):
     # nnan or ninf.
     FINITE = auto()
+    # The same, beside a flag that lets a pass compute other intermediate values.
+    LOOSELY_FINITE = auto()
     # nsw, nuw, nneg or exact; or the op is poison for some numbers, as a shift is.
     NUMBERS = auto()
     # An alignment, distinct objects, or the sizes of a cast.
@@ -21,6 +23,7 @@ class Promise(Enum):
 
 
 _FINITE_FLAGS = ("nnan", "ninf", "<fast>")
+_LOOSE_FLAGS = ("reassoc", "arcp", "contract", "afn", "<fast>")
 _SHIFTS = ("arith.shli", "arith.shrsi", "arith.shrui", "index.shl", "index.shrs", "index.shru")
 _ALWAYS = {
     **dict.fromkeys(("arith.fptosi", "arith.fptoui"), Promise.NUMBERS),
@@ -51,7 +54,7 @@ def _of_numbers(op: Op) -> Promise | None:
     if "fastmath" in attributes:
         flags = str(attributes["fastmath"])
         if any(flag in flags for flag in _FINITE_FLAGS):
-            return Promise.FINITE
+            return Promise.LOOSELY_FINITE if any(flag in flags for flag in _LOOSE_FLAGS) else Promise.FINITE
     if (
         "isExact" in attributes
         or "nonNeg" in attributes

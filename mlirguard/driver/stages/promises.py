@@ -28,6 +28,7 @@ from mlirguard.results import Finding, Gap, GapKind, Location, Note, Rule, Stage
 from mlirguard.support.errors import InputError, Unsupported
 
 _UNCHECKED = "the flags, alignments and slices in the pipeline's output also hold where they were not checked"
+_LOWERED = "the ops of the LLVM dialect have no false flag or alignment"
 _ALIGNED_ARGUMENTS = "the caller aligns the memref arguments as the compiled code claims"
 # Ops to interpret for one entry: for a kind of promise that the source never makes, for one that it does,
 # and for the routine ones alone. One run may take a share of them.
@@ -36,6 +37,7 @@ _OPS_FOR_NEW, _OPS_FOR_KEPT, _OPS_FOR_ROUTINE, _SHARES = 200_000, 40_000, 6_000,
 _OPS_A_RUN, _BYTES_AN_OP = 10, 4096
 _MALLOC_ALIGNMENT = 16
 _MOST_SUSPECTS = 16
+_FINITE = (Promise.FINITE, Promise.LOOSELY_FINITE)
 
 _Outputs = dict[tuple[str, int], Output]
 _Heeds = Callable[[Op], bool]
@@ -59,6 +61,8 @@ class Auditor:
         self._too_many_bytes = np.inf
 
     def findings(self, trial: Trial) -> list[Finding]:
+        if self._subject.form.lowered or self._output.contents.uses("llvm"):
+            self.assumptions[_LOWERED] = None
         if not self._promises or self._last() is trial:
             return []
         self._last = weakref.ref(trial)
@@ -111,9 +115,13 @@ class Auditor:
 
     def _examine(self, trial: Trial, most_ops: int) -> list[Finding]:
         # A legal reordering may overflow on extreme values, where the source's order does not.
-        is_lenient = trial.is_aimed and Promise.FINITE in self._promises & self._promises_of_source
-        heeds: _Heeds = lambda op: not is_lenient or promise_of(op) is not Promise.FINITE  # noqa: E731
-        outcome = self._run_output(trial, most_ops, heeds)
+        is_lenient = trial.is_aimed and (
+            Promise.LOOSELY_FINITE in self._promises_of_source
+            or (Promise.FINITE in self._promises_of_source and trial.expected.longest_sum > 0)
+        )
+        outcome = self._run_output(
+            trial, most_ops, lambda op: not is_lenient or promise_of(op) not in _FINITE
+        )
         if outcome.audit.trusts_the_caller:
             self.assumptions[_ALIGNED_ARGUMENTS] = None
         is_false = isinstance(outcome.fault, FalseClaim)

@@ -104,7 +104,8 @@ def row(size, read=f"%v[%c0] : {ROW}"):
 def recast(size):
     any_ = "tensor<?xf32>"
     body = f"""%fixed = tensor.cast %x : {any_} to tensor<{size}xf32>
-      %r = tensor.cast %fixed : tensor<{size}xf32> to {any_}"""
+      %any = tensor.cast %fixed : tensor<{size}xf32> to {any_}
+      %r = arith.negf %any : {any_}"""
     return scalar(body, f"%x: {any_}", any_)
 
 
@@ -168,7 +169,7 @@ CHAIN = "func.func @f" + scalar(
 
 
 def test_blame_names_the_pass_that_kept_a_flag():
-    (finding,) = mlirguard.check_text(CHAIN, pipeline="cse,canonicalize,convert-arith-to-llvm").findings
+    (finding,) = mlirguard.check_text(CHAIN, pipeline="cse,canonicalize,convert-to-llvm").findings
     assert (finding.rule, finding.pass_name) == ("broken-promise", "canonicalize")
 
 
