@@ -31,8 +31,8 @@ _UNCHECKED = "the flags, alignments and slices in the pipeline's output also hol
 _LOWERED = "the ops of the LLVM dialect have no false flag or alignment"
 _ALIGNED_ARGUMENTS = "the caller aligns the memref arguments as the compiled code claims"
 # Ops to interpret for one entry: for a kind of promise that the source never makes, for one that it does,
-# and for the routine ones alone. One run may take a share of them.
-_OPS_FOR_NEW, _OPS_FOR_KEPT, _OPS_FOR_ROUTINE, _SHARES = 200_000, 40_000, 6_000, 4
+# and for the routine ones alone. One run may take up to half of them.
+_OPS_FOR_NEW, _OPS_FOR_KEPT, _OPS_FOR_ROUTINE = 200_000, 20_000, 1_500
 # What a run costs before its first op, and how much data costs as much as an op.
 _OPS_A_RUN, _BYTES_AN_OP = 10, 4096
 _MALLOC_ALIGNMENT = 16
@@ -75,7 +75,7 @@ class Auditor:
         self._spent += outlay
         try:
             with self._subject.watch.step("reference"):
-                return self._examine(trial, self._budget // _SHARES)
+                return self._examine(trial, max(self._budget - self._spent, self._budget // 2) // 2)
         except (Unsupported, InputError) as error:
             is_long = isinstance(error, Unsupported) and error.gap.kind == GapKind.LIMIT
             self._too_many_bytes = size if is_long else 0
