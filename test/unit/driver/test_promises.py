@@ -102,11 +102,13 @@ def row(size, read=f"%v[%c0] : {ROW}"):
 
 
 def recast(size):
-    any_ = "tensor<?xf32>"
-    body = f"""%fixed = tensor.cast %x : {any_} to tensor<{size}xf32>
-      %any = tensor.cast %fixed : tensor<{size}xf32> to {any_}
-      %r = arith.negf %any : {any_}"""
-    return scalar(body, f"%x: {any_}", any_)
+    any_ = "memref<?xf32>"
+    return f"""(%m: {any_}, %x: f32) {{
+      %fixed = memref.cast %m : {any_} to memref<{size}xf32>
+      %any = memref.cast %fixed : memref<{size}xf32> to {any_}
+      linalg.fill ins(%x : f32) outs(%any : {any_})
+      return
+    }}"""
 
 
 NSW, ZERO = "overflow<nsw>", "arith.constant 0.0"
@@ -120,7 +122,7 @@ PAIRS = {
     "exact": (rounded_down(""), rounded_down("exact"), "drops a set bit"),
     "nneg": (widened(""), widened("nneg"), "meets a negative number"),
     "nnan": (is_nan(""), is_nan("fastmath<nnan>"), "meets a NaN"),
-    "ninf": (is_nan("fastmath<nnan>"), is_nan("fastmath<nnan,ninf>"), "meets an infinity"),
+    "ninf": (is_nan(""), is_nan("fastmath<ninf>"), "meets an infinity"),
     "nnan_of_the_source": (is_nan("fastmath<fast>"), is_nan("fastmath<nnan>"), None),
     "shift_passed_on": (SELECTED, guarded_shift("arith.andi %short, %bit"), "shifts by 8 bits or more"),
     "shift_held_back": (SELECTED, SELECTED, None),
@@ -138,7 +140,7 @@ PAIRS = {
     "view_too_long": (row(4), row(5), "takes indices 0 to 4 of dimension 1"),
     "view_unused": (row(4), row(5, f"%m[%c0, %c0] : {ROWS}"), None),
     "view_shorter": (row(4), row(3), None),
-    "false_size": (recast("?"), recast(100), "tensor.cast casts sizes"),
+    "false_size": (recast("?"), recast(100), "memref.cast casts sizes"),
     "size_of_the_source": (recast(5), recast(5), None),
 }
 
