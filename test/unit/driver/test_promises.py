@@ -101,16 +101,6 @@ def row(size, read=f"%v[%c0] : {ROW}"):
     return scalar(body, f"%m: {ROWS}", "f32")
 
 
-def recast(size):
-    any_ = "memref<?xf32>"
-    return f"""(%m: {any_}, %x: f32) {{
-      %fixed = memref.cast %m : {any_} to memref<{size}xf32>
-      %any = memref.cast %fixed : memref<{size}xf32> to {any_}
-      linalg.fill ins(%x : f32) outs(%any : {any_})
-      return
-    }}"""
-
-
 NSW, ZERO = "overflow<nsw>", "arith.constant 0.0"
 SELECTED = guarded_shift("arith.select %short, %bit, %no")
 # The source, the compiled function, and what the finding says, if there is to be one.
@@ -140,8 +130,6 @@ PAIRS = {
     "view_too_long": (row(4), row(5), "takes indices 0 to 4 of dimension 1"),
     "view_unused": (row(4), row(5, f"%m[%c0, %c0] : {ROWS}"), None),
     "view_shorter": (row(4), row(3), None),
-    "false_size": (recast("?"), recast(100), "memref.cast casts sizes"),
-    "size_of_the_source": (recast(5), recast(5), None),
 }
 
 
@@ -187,3 +175,18 @@ def test_an_alignment_of_an_argument_is_an_assumption():
     report = mlirguard.check_text("func.func @f" + scalar(body, f"%m: {BUFFER}", "f32"), pipeline="cse")
     assert report.verdict == "pass"
     assert any("the caller aligns" in assumption for assumption in report.results[0].assumptions)
+
+
+@pytest.mark.parametrize(("size", "rules"), [("?", ["broken-promise"]), (5, [])])
+def test_a_cast_that_bufferization_folds_away_is_still_a_claim(tmp_path, size, rules):
+    def negate(claimed):
+        any_, fixed = "tensor<?xf32>", f"tensor<{claimed}xf32>"
+        body = f"""%fixed = tensor.cast %x : {any_} to {fixed}
+          %any = tensor.cast %fixed : {fixed} to {any_}
+          %r = arith.negf %any : {any_}"""
+        return "func.func @f" + scalar(body, f"%x: {any_}", any_)
+
+    (tmp_path / "compiled.mlir").write_text(negate(5))
+    report = mlirguard.check_text(negate(size), against=tmp_path / "compiled.mlir")
+    assert [finding.rule for finding in report.findings] == rules
+    assert report.verdict == ("fail" if rules else "pass")
