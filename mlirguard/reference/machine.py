@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -70,6 +70,8 @@ class Machine:
         # By its number in the program, which is its slot, what each value holds.
         self.frame: list[Datum] = [None] * len(self.program.handles)
         self.depth = 0
+        # The `Thread` of a team or a kernel that is running, if one is.
+        self.thread: Any = None
         # In the body of a structured op: the loop indices, whether scalars are arrays of lanes, and
         # which of those lanes are really executed (None for all).
         self.indices: Sequence[Datum] = ()

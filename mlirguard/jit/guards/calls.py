@@ -19,6 +19,7 @@ from mlirguard.support.errors import Unsupported
 # An int, or a Value that gives one at run time.
 Fact: TypeAlias = Any
 
+SLOT_MARK = "mlirguard.slot"
 _POINTER = "!llvm.ptr"
 _SIGNATURES = {
     "alloc": "ptr (i64, ...)",
@@ -207,7 +208,8 @@ def view_facts(memref: Value) -> list[Fact]:
 def slot(which: Slot, offset: int = 0) -> Value:
     address = runtime.address_of("mlirguard_scratch")
     assert address is not None
-    return pointer_to(address + which * runtime.SCRATCH_BYTES + offset)
+    number = word(address + which * runtime.SCRATCH_BYTES + offset)
+    return b.value("llvm.inttoptr", [number], b.type_(_POINTER), **{SLOT_MARK: ir.UnitAttr.get()})
 
 
 def _lanes(type_: Type) -> int:

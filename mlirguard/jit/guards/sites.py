@@ -11,6 +11,9 @@ from mlirguard.ir.locations import from_mlir, name_of
 from mlirguard.results import Location
 from mlirguard.runtime import Watch
 
+# On an allocation that stands for no op of the module: what to call its buffer.
+BUFFER_MARK = "mlirguard.buffer"
+
 
 @dataclass
 class Site:
@@ -62,4 +65,6 @@ class Sites:
             placed = placed.parent
         name = self.written_as.get(str(op.location), op.name) if self.written_as else op.name
         details.setdefault("op_name", name)
+        if BUFFER_MARK in op.attributes:
+            details.setdefault("buffer", op.attributes[BUFFER_MARK].value)
         return Site(location=placed.location, **details)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mlirguard import ops
@@ -101,7 +101,10 @@ def _indices(operand: Operand, loops: Sequence[b.Index]) -> list[b.Index]:
 
 
 def write_loops(
-    structured: Structured, order: Sequence[int] | None = None, outside: dict[Value, Value] | None = None
+    structured: Structured,
+    order: Sequence[int] | None = None,
+    outside: dict[Value, Value] | None = None,
+    nest: Callable[[Sequence[b.Index], Callable[[list[b.Index]], None]], None] = b.nest,
 ) -> None:
     """Write the op as loops, outermost first as in `order`. `outside` replaces the values that it uses."""
     sizes = structured.sizes(outside)
@@ -125,7 +128,7 @@ def write_loops(
         for result, (memref, indices) in zip(structured.yielded, targets, strict=True):
             b.store(mapping.get(result, result), memref, indices)
 
-    b.nest([sizes[loop] for loop in nesting], iteration)
+    nest([sizes[loop] for loop in nesting], iteration)
 
 
 def _write_body(structured: Structured, loops: Sequence[b.Index], mapping: dict[Value, Value]) -> None:

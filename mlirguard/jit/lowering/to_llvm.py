@@ -20,6 +20,7 @@ from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
 from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, scalable_assumptions
 from mlirguard.jit.lowering.roundings import pin_roundings, small_format
+from mlirguard.jit.lowering.threads.bodies import expose_bodies
 from mlirguard.jit.lowering.threads.simulation import Simulation
 from mlirguard.jit.races.watching import plan_watching
 from mlirguard.jit.summary import Summary
@@ -63,7 +64,8 @@ def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
         _strip(module)
         refuse_foreign_ops(module, _DIALECTS.split())
         simulation.lower_tasks()
-        summary = Summary(module) if simulation.notes else summary
+        has_exposed = summary.has("linalg") and expose_bodies(module, sites)
+        summary = Summary(module) if simulation.notes or has_exposed else summary
         if summary.has_type(lambda type_: plain_type(type_) != type_):
             make_types_plain(module)
         watching = plan_watching(module, summary, entry, simulation.teams.functions, simulation.has_tasks)

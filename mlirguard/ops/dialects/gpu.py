@@ -2,8 +2,21 @@
 
 from __future__ import annotations
 
-from mlirguard.ir.bindings import Op
+from mlirguard.ir.bindings import Op, Type, walk
+from mlirguard.ir.structure import producer
 from mlirguard.ops.entries import Facts, Positions, Role, Storage, enter, shaped
+
+
+def is_workgroup_memory(memref: Type) -> bool:
+    return str(memref.memory_space) in ("#gpu.address_space<workgroup>", "3 : i64", "3 : i32")
+
+
+def subgroup_size(op: Op) -> int:
+    """That of the GPU which the module around `op` is taken to run on: 32, unless it shuffles 64 lanes."""
+    while op.parent is not None:
+        op = op.parent
+    widths = (producer(one.operands[2]) for one in walk(op) if one.name == "gpu.shuffle")
+    return 64 if any(width and str(width.attributes.get("value")) == "64 : i32" for width in widths) else 32
 
 
 def _tokens(op: Op) -> list[int]:

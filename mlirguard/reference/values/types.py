@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,6 +15,7 @@ from mlirguard.support.errors import Unsupported
 
 Kind = Literal["scalar", "vector", "tensor", "memref", "handle"]
 _OBJECT = np.dtype(object)
+_HANDLES = re.compile(r"!llvm\.ptr|!gpu\.async\.token|!async\..*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class ValueType:
 
 @functools.cache
 def decode_type(type_: Type) -> ValueType:
-    if isinstance(type_, ir.FunctionType) or str(type_) == "!llvm.ptr":
+    if isinstance(type_, ir.FunctionType) or _HANDLES.fullmatch(str(type_)):
         return ValueType(type_, "handle", (), _OBJECT, 64)
     if not isinstance(type_, ir.ShapedType):
         dtype = dtype_of(type_)

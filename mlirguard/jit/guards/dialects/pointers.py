@@ -102,7 +102,16 @@ def _origins(guarding: Guarding, value: Value, steps: int = _MOST_STEPS) -> dict
     return {origin: count for origin, count in total.items() if count}
 
 
+def _is_the_runtimes(pointer: Value) -> bool:
+    """A scratch slot, or where an async value is kept."""
+    if (maker := producer(pointer)) is None:
+        return False
+    return calls.SLOT_MARK in maker.attributes or (ops.symbol_of(maker) or "").startswith(ops.ASYNC_RUNTIME)
+
+
 def _check(guarding: Guarding, op: Op, pointer: Value, count: calls.Fact, access: Access) -> None:
+    if _is_the_runtimes(pointer):
+        return
     origins = _origins(guarding, pointer)
     if list(origins.values()) == [1]:
         (origin,) = origins

@@ -6,19 +6,20 @@ from collections.abc import Callable, Sequence
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
-from mlirguard.ir.bindings import Op, Type, Value, children, ir, walk
+from mlirguard.ir.bindings import Attribute, Op, Type, Value, children, ir, walk
 from mlirguard.ir.structure import body, operand_groups
 from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.jit.gaps import refusal
+from mlirguard.jit.guards.sites import BUFFER_MARK
 from mlirguard.jit.lowering.threads import regions
 from mlirguard.jit.lowering.threads.dialects.gpu_threads import MEETINGS, REWRITES, Thread
 from mlirguard.jit.lowering.threads.regions import constant_of
 from mlirguard.jit.lowering.threads.teams import Teams
 from mlirguard.model.calls import CallGraph
 from mlirguard.ops import Role
+from mlirguard.ops.dialects.gpu import is_workgroup_memory, subgroup_size
 
 _DEEPEST_CALLS = 16
-_USUAL_LANES, _WIDE_LANES = 32, 64
 _IDS_AND_SIZES = 12
 
 
@@ -26,9 +27,7 @@ class Kernels:
     def __init__(self, teams: Teams) -> None:
         self._teams, self._module = teams, teams.calls.module
         self._symbols = symbols(self._module)
-        shuffles = (op for op in walk(self._module.operation) if op.name == "gpu.shuffle")
-        is_wide = any(constant_of(op.operands[2]) == _WIDE_LANES for op in shuffles)
-        self.lanes = _WIDE_LANES if is_wide else _USUAL_LANES
+        self.lanes = subgroup_size(self._module.operation)
         self.depends_on_lanes = False
 
     def launch(self, op: Op) -> None:
@@ -95,7 +94,7 @@ class Kernels:
         own_ops = [op for op in walk(kernel) if op.name in REWRITES]
 
         def each_block(block: list[Value]) -> None:
-            workgroup = list(map(_stack_buffer, attributions[:shared_count]))
+            workgroup = _attributed("workgroup", attributions[:shared_count])
             for makers in shared.values():
                 is_dynamic = not makers[0].result.type.has_static_shape
                 size = (
@@ -108,7 +107,7 @@ class Kernels:
 
             def each_thread(ids: list[Value]) -> None:
                 thread = Thread(self._teams, _padded(block), _padded(ids), grid, sizes, self.lanes)
-                private = map(_stack_buffer, attributions[shared_count:])
+                private = _attributed("private", attributions[shared_count:])
                 regions.move_here(kernel.regions[0], [*arguments(thread), *workgroup, *private])
                 for op in reversed(own_ops):
                     with b.at(op):
@@ -136,19 +135,17 @@ class Kernels:
         for op in inside:
             if op.name == "gpu.dynamic_shared_memory":
                 found.setdefault(op.name, []).append(op)
-            elif op.name in ("memref.get_global", "memref.alloc", "memref.alloca") and _is_shared(
+            elif op.name in ("memref.get_global", "memref.alloc", "memref.alloca") and is_workgroup_memory(
                 op.result.type
             ):
                 if not op.result.type.has_static_shape:
                     raise refusal(op, "allocates workgroup memory of a dynamic size")
                 found.setdefault(ops.symbol_of(op) or op, []).append(op)
-        for op in [op for op in inside if op.name == "memref.dealloc" and _is_shared(op.operands[0].type)]:
+        for op in [
+            op for op in inside if op.name == "memref.dealloc" and is_workgroup_memory(op.operands[0].type)
+        ]:
             op.erase()
         return found
-
-
-def _is_shared(type_: Type) -> bool:
-    return str(type_.memory_space) in ("#gpu.address_space<workgroup>", "3 : i64", "3 : i32")
 
 
 def _replace(op: Op, results: Sequence[Value]) -> None:
@@ -157,8 +154,13 @@ def _replace(op: Op, results: Sequence[Value]) -> None:
     op.erase()
 
 
-def _stack_buffer(type_: Type, sizes: Sequence[Value] = ()) -> Value:
-    return b.value("memref.alloca", sizes, type_, operandSegmentSizes=b.segments(len(sizes), 0))
+def _stack_buffer(type_: Type, sizes: Sequence[Value] = (), **marks: Attribute) -> Value:
+    return b.value("memref.alloca", sizes, type_, operandSegmentSizes=b.segments(len(sizes), 0), **marks)
+
+
+def _attributed(kind: str, types: list[Type]) -> list[Value]:
+    names = (ir.StringAttr.get(f"{kind} buffer {position}") for position in range(len(types)))
+    return [_stack_buffer(type_, (), **{BUFFER_MARK: name}) for type_, name in zip(types, names, strict=True)]
 
 
 def _used(sizes: list[Value]) -> list[Value]:

@@ -10,7 +10,7 @@ from mlirguard.ir.symbols import symbols
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.lowering.barriers import add_barriers, remove_barriers
 from mlirguard.jit.lowering.passes import run_unverified
-from mlirguard.jit.summary import op_names
+from mlirguard.jit.summary import defined_values, op_names
 
 
 def calls_the_runtime(module: Module) -> bool:
@@ -23,6 +23,10 @@ def simulate(calls: Calls) -> None:
         run_unverified(calls.module, ["async-to-async-runtime", "convert-async-to-llvm"])
         remove_barriers(calls.module)
     for op in walk(calls.module.operation):
+        # The stock passes leave these on the arguments of blocks.
+        for value in defined_values(op):
+            if str(value.type).startswith("!async."):
+                value.set_type(b.type_("!llvm.ptr"))
         if op.name == "llvm.intr.coro.begin" and (maker := producer(op.operands[1])) is not None:
             _redirect(calls, maker, "new_frame", 2)
         elif op.name == "llvm.intr.coro.free":
