@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mlirguard._version import __version__
 
 if TYPE_CHECKING:
+    from mlirguard.descriptions.registry import allocator, describe, expands, expands_type, prepares
     from mlirguard.driver.api import check, check_text, check_torch
     from mlirguard.hunt.programs.writer import generates
     from mlirguard.lit_support import configure_lit
@@ -46,13 +47,18 @@ __all__ = [
     "Status",
     "Verdict",
     "__version__",
+    "allocator",
     "assert_passes",
     "check",
     "check_text",
     "check_torch",
     "configure_lit",
+    "describe",
     "evaluates",
+    "expands",
+    "expands_type",
     "generates",
+    "prepares",
     "python_pass",
 ]
 
@@ -60,6 +66,9 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("check", "check_text", "check_torch"), "driver.api"),
     **dict.fromkeys(("PassRun", "python_pass"), "plugins"),
+    **dict.fromkeys(
+        ("allocator", "describe", "expands", "expands_type", "prepares"), "descriptions.registry"
+    ),
     "assert_passes": "report.assertion",
     "InputError": "support.errors",
     "configure_lit": "lit_support",

@@ -13,8 +13,11 @@ from typing import Any
 
 from mlirguard.support import float_mode, importing
 from mlirguard.support.errors import InputError
+from mlirguard.support.wording import listed
 
 _SHIPPED_PREFIX = "mlirguard-"
+# What `--load` takes besides a file.
+SHIPPED_DIALECTS = ("graph-compiler", "iree")
 
 
 @dataclass
@@ -53,6 +56,9 @@ def find_pass(name: str) -> PythonPass | None:
 
 def load_file(path: str) -> ModuleType:
     """Run a user's Python file once, for the passes, ops and functions that it defines."""
+    if path in SHIPPED_DIALECTS:
+        with importing.quickly():
+            return importlib.import_module("mlirguard.dialects." + path.replace("-", "_"))
     file = Path(path).resolve()
     if file in _loaded:
         return _loaded[file]
@@ -61,7 +67,10 @@ def load_file(path: str) -> ModuleType:
         name, file, loader=importing.SourceOnlyLoader(name, str(file))
     )
     if not file.is_file() or file.suffix != ".py" or spec is None or spec.loader is None:
-        raise InputError(f"{path}: no such Python file")
+        shipped = (
+            "" if path.endswith(".py") else f"; the descriptions that ship are {listed(SHIPPED_DIALECTS)}"
+        )
+        raise InputError(f"{path}: no such Python file{shipped}")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     # As for a script: the file may import its neighbours.
     sys.path.append(str(file.parent))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mlirguard import ops
+from mlirguard.descriptions.standard import standardized
 from mlirguard.driver import finishing
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source, own_gap_kind, read_one_source, tool_of
@@ -51,6 +52,15 @@ class Compilation:
     unfinished: Snapshot | None = None
     finishing: list[Step] = field(default_factory=list)
     declined: PassFault | None = None
+    # Set if `start` holds the user's own ops, which each later form must be rid of in the same way.
+    source: Source | None = None
+
+    def for_engines(self, snapshot: Snapshot) -> Snapshot:
+        """`start`, or what some of `steps` made of it, in upstream ops. May raise Unsupported."""
+        standard = self.source.like_standard(snapshot) if self.source else standardized(snapshot)
+        known = [*self.notes, *(self.source.notes if self.source else ())]
+        self.notes += [note for note in standard.notes if note not in known]
+        return standard.snapshot
 
 
 class DefaultDeclined(Unsupported):
@@ -70,13 +80,17 @@ def chosen_pipeline(source: Source, options: Options) -> str | None:
 def compile_source(source: Source, pipeline: str | None, options: Options, timeout: float) -> Compilation:
     if options.against:
         other = read_one_source(options.against, options)
+        start = without_schedules(other.as_written if other.is_rewritten else other.linalg)
         done = Compilation(
-            without_schedules(other.linalg), notes=[f"the compiled form is {options.against}", *other.notes]
+            start, notes=[f"the compiled form is {options.against}", *other.notes], source=source
         )
     else:
         assert pipeline is not None
         steps = runner.steps_of(loading.load(pipeline).elements, tool_of(options))
-        done = Compilation(starting_point(source, steps), steps)
+        if options.pipeline is None and pipeline in ("default", "none"):
+            done = Compilation(without_schedules(source.linalg), steps)
+        else:
+            done = Compilation(starting_point(source, steps), steps, source=source)
         if _has_schedules(source.as_written) and not _has_schedules(done.start):
             done.notes.append(
                 "the embedded schedule was not applied; `--pipeline transform-interpreter` applies it"
@@ -89,11 +103,11 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
             )
         done.fault = output
     elif is_lowering_to_llvm(output, done.start):
-        done.form = Form(_last_with_memrefs(done, timeout), output)
+        done.form = Form(done.for_engines(_last_with_memrefs(done, timeout)), output)
     else:
         if done.steps and options.pipeline not in (None, "default") and _is_same(output, done.start):
             done.notes.append("the pipeline changed nothing in this module")
-        _finish(done, without_schedules(output), timeout)
+        _finish(done, done.for_engines(without_schedules(output)), timeout)
     return done
 
 
@@ -126,7 +140,7 @@ def finding_of(fault: PassFault, options: Options) -> Finding:
 def starting_point(source: Source, steps: list[Step]) -> Snapshot:
     """The source as written if the pipeline lowers its dialects itself, and else in linalg."""
     lowers = any(dialect in step.element.name for step in steps for dialect in source.front_ends)
-    start = source.as_written if lowers else source.linalg
+    start = source.as_written if lowers or source.is_rewritten else source.linalg
     interprets = any("transform" in step.element.name and not step.element.libraries for step in steps)
     return start if interprets else without_schedules(start)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlirguard.driver.options import Options
+from mlirguard.plugins import SHIPPED_DIALECTS
 from mlirguard.results import Gap
 
 
@@ -34,7 +35,7 @@ class Job:
     def python_files(self) -> list[str]:
         """The user's passes and reference."""
         reference = (self.options.reference or "").rpartition(":")[0]
-        return [path for path in (*self.options.load, reference) if path]
+        return [path for path in (*self.options.load, reference) if path and path not in SHIPPED_DIALECTS]
 
     def data_beside(self) -> tuple[str | None, str | None]:
         """`NAME.in.npz` and `NAME.out.npz` for `NAME.mlir` or `NAME.*.mlir`, where they exist."""

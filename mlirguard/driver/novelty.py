@@ -30,7 +30,8 @@ def judge_news(subject: Subject, compilation: Compilation) -> Judged:
         preface.evidence.notes += map(_note, known.values())
         preface.gaps += [_doubt(finding, answer) for finding, answer in answers if isinstance(answer, Gap)]
         ignored = {finding.rule for finding in old} - subject.options.ignore
-        if len(old) < len(faults) or not ignored:
+        # With no comparison, there would be nothing to see behind a mismatch.
+        if len(old) < len(faults) or not ignored or Rule.MISMATCH in ignored:
             for report in judged.reports:
                 # The stage stopped at this fault, so it has not passed.
                 report.gaps += [_stop(finding) for finding in report.findings if finding in old]

@@ -6,10 +6,12 @@ import functools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from mlirguard.descriptions.standard import Standard, standardized
 from mlirguard.driver.options import Options
 from mlirguard.frontends.dialects import lowerings
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.locations import register_source
+from mlirguard.ir.reading import foreign
 from mlirguard.ir.reading import text as mlir_text
 from mlirguard.ir.reading.modules import read_module, require_shallow
 from mlirguard.ir.reading.parsing import ParseError
@@ -51,12 +53,28 @@ class Source:
         return [lowering.dialect for lowering in lowerings(self.as_written.contents)]
 
     @functools.cached_property
+    def standard(self) -> Standard:
+        """With the user's own ops in upstream ones, as far as they are described."""
+        standard = standardized(self.as_written)
+        self.notes += standard.notes
+        return standard
+
+    @property
+    def is_rewritten(self) -> bool:
+        return self.standard.snapshot is not self.as_written
+
+    def like_standard(self, output: Snapshot) -> Standard:
+        """What passes made of `as_written`, rewritten in the same way."""
+        return standardized(output, self.standard.extras)
+
+    @functools.cached_property
     def linalg(self) -> Snapshot:
-        """With the front-end dialects lowered. This is what the reference interprets."""
+        """With the front-end dialects lowered too. This is what the reference interprets."""
+        start = self.standard.snapshot
         if not self.front_ends:
-            return self.as_written
+            return start
         dialects = " and ".join(self.front_ends)
-        lowered = runner.run(self.as_written, front_end_steps(self.as_written), self.timeout)
+        lowered = runner.run(start, front_end_steps(start), self.timeout)
         if isinstance(lowered, PassFault):
             raise Unsupported(
                 f"cannot lower the {dialects} dialect to linalg: {lowered}", own_gap_kind(lowered)
@@ -122,7 +140,9 @@ def read_one_source(name: str, options: Options, data: bytes | None = None) -> S
         source for piece in read_pieces(name, options, data) for source in read_sources(piece, options)
     ]
     if len(sources) > 1 and options.entry:
-        sources = [source for source in sources if options.entry in functions(source.as_written.module)]
+        sources = [
+            source for source in sources if options.entry in functions(source.standard.snapshot.module)
+        ]
     if len(sources) != 1:
         raise InputError(
             f"{name}: holds {len(sources)} modules to choose from; name a function of one with --entry"
@@ -135,7 +155,7 @@ def printed(snapshot: Snapshot, options: Options) -> str:
     if options.opt and snapshot.tool_text is not None:
         lines = mlir_text.without_locations(snapshot.tool_text).splitlines()
         return "".join(line.rstrip() + "\n" for line in lines if line.strip())
-    return str(snapshot.module)
+    return foreign.unwrapped(str(snapshot.module))
 
 
 def entries_of(module: Module, name: str, options: Options) -> list[str]:

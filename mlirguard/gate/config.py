@@ -15,6 +15,7 @@ from typing import Any
 from mlirguard.driver.job import Job
 from mlirguard.driver.options import FLAG_NAMES, Options, byte_count, options_from_values
 from mlirguard.pipeline import loading
+from mlirguard.plugins import SHIPPED_DIALECTS
 from mlirguard.replay.planning import plan_of
 from mlirguard.results import Pool
 from mlirguard.support import files
@@ -186,7 +187,8 @@ def _with_paths(key: str, value: Any, root: str) -> Any:
         return flag + equals + _executable(root, path) if os.path.isfile(_below(root, path)) else value
     if key == "opt":
         return _executable(root, value) if "/" in value else value
-    return _below(root, value) if key in _PATH_KEYS else value
+    is_path = key in _PATH_KEYS and not (key == "load" and value in SHIPPED_DIALECTS)
+    return _below(root, value) if is_path else value
 
 
 def _executable(root: str, path: str) -> str:

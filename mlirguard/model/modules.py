@@ -102,7 +102,15 @@ def flatten(module: Module) -> list[Module]:
     outer = clone(module)
     for op in [op for op in children(outer.body) if _is_nested_module(op)]:
         op.erase()
-    return [part for part in (outer, *parts) if functions(part)] or [outer]
+    return [part for part in (outer, *parts) if _holds_code(part)] or [outer]
+
+
+def _holds_code(module: Module) -> bool:
+    """An op that we do not know may be a function, or hold some."""
+    return bool(functions(module)) or any(
+        ops.role(op) is Role.UNKNOWN and len(op.regions) and not is_schedule(op)
+        for op in children(module.body)
+    )
 
 
 def _is_nested_module(op: Op) -> bool:

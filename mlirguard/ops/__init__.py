@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 from mlirguard.ir.bindings import Op, Value
 from mlirguard.ir.structure import producer
-from mlirguard.ir.types import is_memref
 from mlirguard.ops import dialects  # noqa: F401 (fills the table)
-from mlirguard.ops.entries import TABLE, Bound, Facts, Range, Role, Storage, View, shaped
+from mlirguard.ops.entries import TABLE, Bound, Facts, Range, Role, Storage, View
+from mlirguard.ops.own import own_allocators
 
 __all__ = [
     "ASYNC_RUNTIME",
@@ -53,25 +52,6 @@ def names(*roles: Role, where: Callable[[Facts], object] = bool) -> list[str]:
 
 def dialect_of(name: str) -> str:
     return name.partition(".")[0]
-
-
-@contextlib.contextmanager
-def own_allocators(alloc_ops: Iterable[str], free_ops: Iterable[str]) -> Iterator[None]:
-    """Enter the user's ops that allocate and free. A name that has an entry keeps it."""
-
-    def memrefs(op: Op) -> list[int]:
-        return [position for position, value in enumerate(op.operands) if is_memref(value.type)]
-
-    allocation = Facts(Role.ALLOCATION, reads=shaped, writes=shaped, allocates=Storage.HEAP, is_users=True)
-    own = dict.fromkeys(alloc_ops, allocation)
-    own |= dict.fromkeys(free_ops, Facts(Role.FREE, frees=memrefs, is_users=True))
-    added = own.keys() - TABLE.keys()
-    TABLE.update((name, own[name]) for name in added)
-    try:
-        yield
-    finally:
-        for name in added:
-            del TABLE[name]
 
 
 def symbol_of(op: Op) -> str | None:

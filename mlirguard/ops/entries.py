@@ -198,6 +198,10 @@ class Facts:
     symbol: str | None = None
     # The user has declared it.
     is_users: bool = False
+    # It is the user's, uses its operands while it runs, and keeps none. A memref that it gives is new.
+    is_opaque: bool = False
+    # `writes` names what it may write, and not what it does.
+    may_write: bool = False
 
     @property
     def can_free(self) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, to_bytes
 from mlirguard.ir.locations import locate_line, with_user_names
+from mlirguard.ir.reading.foreign import unwrapped
 from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.reading.upgrades import downgrade, upgrade
 from mlirguard.pipeline import syntax
@@ -112,7 +113,7 @@ class Tool:
             return start.tool_text
         module = start.copy()
         lower_tm_tensor(module)
-        return module.operation.get_asm(enable_debug_info=True)
+        return unwrapped(module.operation.get_asm(enable_debug_info=True))
 
     def _accepted(self, text: str, start: Snapshot) -> str:
         """A spelling of the input that the tool reads: a module that it cannot read is no pass's fault."""
@@ -121,7 +122,7 @@ class Tool:
             return text
         printed = self._readable(replace(start, tool_text=None))
         generic = start.module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
-        for spelling in (printed, downgrade(printed), generic):
+        for spelling in (printed, downgrade(printed), unwrapped(generic)):
             if self._call([], spelling).status == 0:
                 return spelling
         raise InputError(f"{self.program} cannot read the module: {last_words(reply.stderr)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import shlex
 from collections.abc import Sequence
@@ -143,9 +144,9 @@ def _parse_textual(text: str) -> list[Element]:
                 position = found.end() + 1
                 continue
             options, position = _options(text, found.end())
-            # Nested modules are checked one by one, so each is a top module.
-            nesting = tuple(anchor for anchor in anchors if anchor != _TOP)
-            elements.append(Element(found[1], options, nesting[1:] if anchors[:1] == ["any"] else nesting))
+            # Nested modules are checked one by one, so each is a top module, unless it is inside another op.
+            below = anchors[1:] if anchors[:1] == ["any"] else anchors
+            elements.append(Element(found[1], options, tuple(itertools.dropwhile(_TOP.__eq__, below))))
         following = _skip(text, position)
         on_new_line = "\n" in text[len(text[:following].rstrip()) : following]
         if following < len(text) and text[following] not in ",)" and not on_new_line:

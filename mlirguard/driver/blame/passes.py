@@ -110,14 +110,17 @@ class _History:
             snapshot, self._compilation.start
         ):
             return Form(self._form.buffers, snapshot)
-        return Form(snapshot)
+        return Form(self._compilation.for_engines(snapshot))
 
     def _awaits_deallocation(self, snapshot: Snapshot) -> bool:
         """Bufferized IR with no frees yet leaks everything, which is not the leak that is left at the end."""
         return not snapshot.contents.frees() and bool(self._form.buffers.contents.frees())
 
     def _shows(self, fault: Fault, snapshot: Snapshot) -> Answer:
-        form = self._form_of(snapshot)
+        try:
+            form = self._form_of(snapshot)
+        except Unsupported as error:
+            return error.gap
         if fault.finding.rule == Rule.LEAK and self._awaits_deallocation(form.buffers):
             return False
         is_source = snapshot.bytecode == self._compilation.start.bytecode and not self._options.against

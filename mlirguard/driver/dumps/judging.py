@@ -137,7 +137,8 @@ def _check_pair(
 ) -> list[Result]:
     entry, before, after = pair
     with watch.step("pipeline"):
-        compilation = compiling.compiled_elsewhere(before.linalg, after.linalg, watch.remaining())
+        output = before.like_standard(after.as_written).snapshot if before.is_rewritten else after.linalg
+        compilation = compiling.compiled_elsewhere(before.linalg, output, watch.remaining())
     assert compilation.form is not None
     if entry not in functions(compilation.form.buffers.module):
         raise Unsupported(f"this dump has no func.func '{entry}'")

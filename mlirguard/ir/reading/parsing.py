@@ -8,6 +8,7 @@ import tempfile
 
 from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects, walk
 from mlirguard.ir.locations import describe, from_mlir, locate, register_source, with_user_names
+from mlirguard.ir.reading import foreign
 from mlirguard.ir.reading.stray_names import is_spelling, with_plain_names
 from mlirguard.results import GapKind, Note
 from mlirguard.support.errors import InputError, Unsupported
@@ -32,7 +33,12 @@ def parse(content: str | bytes, name: str = "<string>", shown: str | None = None
             if is_spelling(op.name):
                 message = f"the name of {describe(op)} is not UTF-8"
                 raise Unsupported(message, GapKind.UNKNOWN_OP, op.name, locate(op))
-    return _parse(content, name, shown)
+    try:
+        return _parse(content, name, shown)
+    except ParseError:
+        if isinstance(content, bytes) or (wrapped := foreign.wrapped(content)) == content:
+            raise
+        return _parse(wrapped, name, shown or content)
 
 
 def _parse(content: str | bytes, name: str, shown: str | None) -> Module:

@@ -1,0 +1,119 @@
+"""Attributes of dialects that the built-in MLIR lacks, where it will not take just any attribute.
+
+Such a memory space or `scf.forall` mapping is wrapped so that it parses, and unwrapped for the user's
+tool. The engines get a module without it.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+
+from mlirguard.ir.bindings import context
+from mlirguard.ir.reading.text import closing, masked
+
+MARK = "mlirguard.foreign"
+
+_SHAPED_TYPE = re.compile(r"(?<![\w.$])(memref|tensor)<")
+_MAPPING = re.compile(r"(?<![\w.$])mapping\s*=\s*(?=[\[#])")
+_WRAPPED = re.compile(rf"\{{{re.escape(MARK)} = ")
+_WRAPPED_MAPPING = f"{MARK}_mapping"
+_ATTRIBUTE = re.compile(r"#([\w$]+)([.<]?)[\w$.]*")
+_ALIAS = re.compile(r"^\s*#([\w$]+)\s*=(.*)", re.MULTILINE)
+_TOKEN = re.compile(r"->|[][{}()<>,]")
+
+Edit = tuple[int, int, str]
+
+
+def wrapped(text: str) -> str:
+    code = masked(text)
+    aliases = dict(_ALIAS.findall(code))
+    edits = [
+        (start, end, f"{{{MARK} = {text[start:end].strip()}}}")
+        for kind, start, end in _last_parameters(code)
+        if kind == "memref"
+        and code[start:end].lstrip().startswith("#")
+        and _foreign(code[start:end], aliases)
+    ]
+    for found in _MAPPING.finditer(code):
+        alias = _ATTRIBUTE.match(code, found.end())
+        if _foreign(alias[0] if alias else code[found.end() : closing(code, found.end())], aliases):
+            edits.append((found.start(), found.start() + len("mapping"), _WRAPPED_MAPPING))
+    return edited(text, edits)
+
+
+def unwrapped(text: str) -> str:
+    if MARK not in text:
+        return text
+    code = masked(text)
+    spans = ((found, closing(code, found.start())) for found in _WRAPPED.finditer(code))
+    edits = [(found.start(), end, text[found.end() : end - 1]) for found, end in spans]
+    return edited(text, edits).replace(f"{_WRAPPED_MAPPING} =", "mapping =")
+
+
+def stripped(text: str) -> tuple[str, list[str]]:
+    """Text that has no aliases, without its foreign memory spaces and encodings, and the names of those."""
+    code, edits, names = masked(text), [], []
+    for _, start, end in _last_parameters(code):
+        if found := _foreign(code[start:end], {}):
+            edits.append((start - 1, end, ""))
+            names.append(found)
+    for mapping in re.finditer(rf"{re.escape(_WRAPPED_MAPPING)} = (.*)", code):
+        names.append(_foreign(mapping[1], {}))
+    return edited(text, edits), list(dict.fromkeys(names))
+
+
+def with_type_replaced(text: str, name: str, replacement: Callable[[str], str]) -> str:
+    """`replacement` is given what stands between the angle brackets of each type called `name`."""
+    if name not in text:
+        return text
+    code, edits = masked(text), []
+    for found in re.finditer(rf"{re.escape(name)}(?![\w.$])", code):
+        end = closing(code, found.end()) if code.startswith("<", found.end()) else found.end()
+        edits.append((found.start(), end, replacement(text[found.end() + 1 : end - 1])))
+    return edited(text, edits)
+
+
+def edited(text: str, edits: list[Edit]) -> str:
+    """An edit that lies inside another one is left out."""
+    parts, done = [], 0
+    for start, end, new in sorted(edits):
+        if start >= done:
+            parts += [text[done:start], new]
+            done = end
+    return "".join(parts) + text[done:]
+
+
+def _last_parameters(code: str) -> Iterator[tuple[str, int, int]]:
+    """Of each tensor or memref type that has more than a shape and an element type: its kind and span."""
+    for found in _SHAPED_TYPE.finditer(code):
+        depth, start = 1, None
+        for token in _TOKEN.finditer(code, found.end()):
+            depth += (token[0] in "[{(<") - (token[0] in ">)}]")
+            start = token.end() if depth == 1 and token[0] == "," else start
+            if depth == 0:
+                if start is not None:
+                    yield found[1], start, token.start()
+                break
+
+
+def _foreign(code: str, aliases: dict[str, str]) -> str:
+    """The name of the first attribute in `code` whose dialect we lack; empty if there is none."""
+    for found in _ATTRIBUTE.finditer(code):
+        if not found[2]:
+            others = {name: value for name, value in aliases.items() if name != found[1]}
+            if name := _foreign(aliases.get(found[1], ""), others):
+                return name
+        elif not _is_known(found[1]):
+            return found[0].partition("<")[0]
+    return ""
+
+
+@functools.cache
+def _is_known(dialect: str) -> bool:
+    try:
+        context().get_dialect_descriptor(dialect)
+    except ValueError:
+        return False
+    return True
