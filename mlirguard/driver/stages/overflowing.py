@@ -15,6 +15,7 @@ from mlirguard.driver.stages.trying import try_arguments
 from mlirguard.ir.evaluation import Evaluation
 from mlirguard.ir.types import Array
 from mlirguard.jit import Run
+from mlirguard.model.modules import only_entry
 from mlirguard.model.trial import Trial
 from mlirguard.results import InputKind, Pool, Rule
 from mlirguard.support.errors import Unsupported
@@ -38,10 +39,11 @@ def overflow_the_stack(bench: Bench) -> None:
 
 def _run_source(subject: Subject, arguments: list[Array]) -> Run | None:
     """A million trips are too many to interpret, so where they can, the guards vouch for the source."""
-    if not subject.source.contents.has_tensors:
+    source = subject.source.with_module(only_entry(subject.source.module, subject.entry))
+    if not source.contents.has_tensors:
         options = replace(subject.options, pool=Pool.NONE, ignore=frozenset({Rule.LEAK}))
         with contextlib.suppress(Unsupported):
-            engine = engine_for(replace(subject, form=Form(subject.source), options=options))
+            engine = engine_for(replace(subject, form=Form(source), options=options))
             done = engine.run(Attempt(arguments))
             return None if done.gaps else done
     return None
