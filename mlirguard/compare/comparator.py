@@ -63,7 +63,7 @@ class Comparator:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
         if trial not in _LADDERS:
-            _LADDERS[trial] = Ladder(trial, self._evaluator, self._freedom)
+            _LADDERS[trial] = Ladder(trial, trial.evaluator or self._evaluator, self._freedom)
         ladder = _LADDERS[trial]
         subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
         findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)

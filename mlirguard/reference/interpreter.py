@@ -20,8 +20,10 @@ from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
 from mlirguard.reference.algebra import Algebra
 from mlirguard.reference.audit import Audit
+from mlirguard.reference.checks import Divergent
 from mlirguard.reference.control import MAX_CALL_DEPTH, call
 from mlirguard.reference.dialects import printing
+from mlirguard.reference.fast.lanes import all_fit_lanes
 from mlirguard.reference.listening import Listener
 from mlirguard.reference.loading import Loader
 from mlirguard.reference.machine import Machine
@@ -108,6 +110,30 @@ class Reference:
         """Later runs report to `audit`, in place of the one that this was made with."""
         self._machine.audit = audit
         return self
+
+    def fits_lanes(self) -> bool:
+        """Whether the function only computes with scalars, so that `in_lanes` can run it."""
+        types = (*self._node.operand_types, *self._node.result_types)
+        is_plain = len(self._body.blocks) == 1 and all(type_.kind == "scalar" for type_ in types)
+        return is_plain and all_fit_lanes(self._body.nodes)
+
+    def in_lanes(self, columns: Sequence[Array]) -> list[Output]:
+        """The results of one call for each element of `columns`, which broadcast."""
+        types, machine = self._node.operand_types, self._machine
+        passed = [
+            wrapped(x, t) if t.is_narrow_integer else x[()] for x, t in zip(columns, types, strict=True)
+        ]
+        machine.reset(Arithmetic())
+        machine.in_lanes = True
+        try:
+            with np.errstate(all="ignore"), _room():
+                results = call(self._node, self._body, passed)
+        except Divergent:
+            raise Unsupported("the calls take different paths") from None
+        finally:
+            machine.in_lanes = False
+        pairs = enumerate(zip(results, self._node.result_types, strict=True))
+        return [self._output("result", index, value, type_, None) for index, (value, type_) in pairs]
 
     def _evaluate(self, arguments: Sequence[Array]) -> Evaluation:
         machine, node = self._machine, self._node

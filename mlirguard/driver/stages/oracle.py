@@ -10,12 +10,12 @@ from mlirguard import inputs, plugins, reference
 from mlirguard.compare import Comparator, Tolerance
 from mlirguard.driver.options import Options
 from mlirguard.ir.bindings import Module, Type, Value
-from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, LaneEvaluator
 from mlirguard.ir.structure import body
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import Array
 from mlirguard.model.trial import Trial
-from mlirguard.support.errors import InputError
+from mlirguard.support.errors import InputError, Unsupported
 
 
 class Oracle:
@@ -65,8 +65,17 @@ class Oracle:
             return
         target = None
         if compiled is not None:
-            target = inputs.Target(compiled, lowered)
+            target = inputs.Target(compiled, lowered, functools.partial(self._in_lanes, compiled))
         yield from inputs.generate_trials(self.source, self._entry, self.evaluator, self._generation, target)
+
+    def _in_lanes(self, compiled: Module) -> tuple[LaneEvaluator, LaneEvaluator] | None:
+        if signature(functions(compiled)[self._entry]) != self.signature:
+            return None
+        try:
+            before, after = (reference.Reference(each, self._entry) for each in (self.source, compiled))
+        except Unsupported:
+            return None
+        return (before.in_lanes, after.in_lanes) if before.fits_lanes() and after.fits_lanes() else None
 
     def any_arguments(self) -> list[Array]:
         """Inputs that the reference has not vouched for."""

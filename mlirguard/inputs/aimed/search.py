@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import signal
 from collections.abc import Iterator
-from typing import NoReturn
 
 from mlirguard.inputs.aimed.candidates import Aim
 from mlirguard.inputs.aimed.rows import structured_rows
@@ -16,6 +13,7 @@ from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.model.trial import Trial
 from mlirguard.results import InputKind
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.patience import Endless, patience
 
 # The plainest first, since the first fault ends the runs.
 _SOURCES = (
@@ -33,36 +31,18 @@ _PATIENCE, _PATIENCE_IN_RUNS = 0.5, 8
 _MOST_ENDLESS = 2
 
 
-class _Endless(BaseException):
-    """Not an Exception, so that nothing in the reference takes it for a failure of its own."""
-
-
 def aimed_trials(aim: Aim, evaluator: Evaluator, ordinary_seconds: float) -> Iterator[Trial]:
     """Those on which the source is defined. `ordinary_seconds` is the longest that a planned trial took."""
     for kind, source in _SOURCES:
         endless = 0
         for arguments, label in () if kind in aim.drawer.options.skipped else source(aim):
             try:
-                with _patience(_PATIENCE + _PATIENCE_IN_RUNS * ordinary_seconds):
+                with patience(_PATIENCE + _PATIENCE_IN_RUNS * ordinary_seconds):
                     expected = evaluator(arguments, Arithmetic())
             except (UndefinedBehaviour, Unsupported, MemoryError):
                 continue
-            except _Endless:
+            except Endless:
                 if (endless := endless + 1) == _MOST_ENDLESS:
                     break
                 continue
             yield Trial(arguments, (kind.value,), label, expected)
-
-
-@contextlib.contextmanager
-def _patience(seconds: float) -> Iterator[None]:
-    def give_up(*_: object) -> NoReturn:
-        raise _Endless
-
-    before = signal.signal(signal.SIGPROF, give_up)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, before)

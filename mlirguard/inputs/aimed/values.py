@@ -19,6 +19,7 @@ _PLANNED_FLAGS = 4
 # Enumerating may take this many times the runs of another kind, if that completes it.
 _TO_COMPLETE = 8
 _MOST_ALONE = 3
+_SHORT_MASK = 5
 # For what the interpreter has screened.
 _FEW_RUNS = 12
 
@@ -108,11 +109,26 @@ def all_values(aim: Aim) -> Iterator[Candidate]:
     flags = [a for a in aim.data if a.dtype.kind == "b" and base[a.position].size == 1]
     if len(flags) > _PLANNED_FLAGS:
         yield from _enumerated(aim, flags[:MOST_BITS], 1)
+    yield from itertools.islice(_masks(aim), aim.runs // 4)
     narrow = [a for a in aim.changed if bits_in(a) <= MOST_BITS]
     narrow = [a for a in narrow if is_discrete(a.dtype) or not aim.folds.reorder]
     if narrow and aim.lanes is None:
         shape = max((base[a.position].shape for a in narrow), key=math.prod)
         yield from _enumerated(aim, [a for a in narrow if base[a.position].shape == shape], math.prod(shape))
+
+
+def _masks(aim: Aim) -> Iterator[Candidate]:
+    """Vectors and tensors of truth values: all off, all on, and then every pattern of a short one."""
+    base = aim.base().arguments
+    masks = {a.position: base[a.position] for a in aim.data if a.dtype.kind == "b"}
+    masks = {position: mask for position, mask in masks.items() if mask.size > 1}
+    size = max((mask.size for mask in masks.values()), default=0)
+    patterns = [np.array([False]), np.array([True])] if masks else []
+    if 0 < size <= _SHORT_MASK:
+        patterns += map(np.array, list(itertools.product((False, True), repeat=size))[1:-1])
+    for turn, pattern in enumerate(patterns):
+        values = {position: np.resize(pattern, mask.shape) for position, mask in masks.items()}
+        yield aim.with_values("enumerated masks", values, turn)
 
 
 def _enumerated(aim: Aim, arguments: list[Argument], size: int) -> Iterator[Candidate]:

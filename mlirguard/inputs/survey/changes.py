@@ -43,10 +43,11 @@ class _Outline:
 
     def __init__(self, scope: Scope) -> None:
         self.computations: set[_Computation] = set()
+        self.constants: set[_Computation] = set()
         self.control: set[Hashable] = set()
         self.extents: set[Hashable] = {_extent(argument.type) for argument in scope.arguments}
         # A hash of the expression for each number, back to constants, arguments and loads.
-        self._prints = {value: hash((n,)) for n, value in enumerate(scope.arguments) if not is_shaped(value)}
+        self._prints = {value: hash((n,)) for n, value in enumerate(scope.arguments) if not _is_tensor(value)}
         dead: set[Op] = set()
         for op in reversed(scope.ops):
             if ops.role(op) in _PURE and all(use.op in dead for each in op.results for use in uses_of(each)):
@@ -59,7 +60,7 @@ class _Outline:
         if role is Role.CONSTANT and (number := constant_number(result := op.results[0])) is not None:
             self._prints[result] = hash(repr(number))
             if isinstance(number, float) or _is_integer(element_type(result.type)):
-                self.computations.add(_Computation((element_type(result.type),), self._prints[result]))
+                self.constants.add(_Computation((element_type(result.type),), self._prints[result]))
         elif role in _COMPUTING and not (role is Role.SELECT and _chooses_data(op)):
             types = tuple(element_type(value.type) for value in (*op.operands, *op.results))
             fingerprint = hash((op.name, types, *_settings(op), *map(self._print, op.operands)))
@@ -84,6 +85,8 @@ class _Outline:
 def find_changes(source: Scope, compiled: Scope) -> Changes:
     before, after = _Outline(source), _Outline(compiled)
     added, lost = after.computations - before.computations, before.computations - after.computations
+    # A new constant that nothing computes with is padding.
+    lost |= before.constants - after.constants
     added_types, lost_types = ({t for each in side for t in each.types} for side in (added, lost))
     return Changes(
         floats=any(map(_is_float, added_types | lost_types)),

@@ -15,7 +15,11 @@ from mlirguard.reference.values.partial import SLAB, Canvas, Datum, Key, slab_sh
 
 def fits_lanes(op: Instruction) -> bool:
     """Whether the body of `op` is free of side effects, and computes only with scalars."""
-    pending, called = list(op.nested()), set()
+    return all_fit_lanes(op.nested())
+
+
+def all_fit_lanes(nodes: Iterable[Instruction]) -> bool:
+    pending, called = list(nodes), set()
     while pending:
         node = pending.pop()
         semantics = node.semantics
