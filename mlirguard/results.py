@@ -150,6 +150,8 @@ class InputKind(_Text):
     REACHING = "reaching"
     SECOND_CALL = "second-call"
     ALIASED = "aliased"
+    # Where a proof of equal values failed.
+    PROOF = "proof"
 
 
 class GapKind(_Text):
@@ -216,6 +218,8 @@ class Result:
     assumptions: list[str] = field(default_factory=list)
     # How the outputs were shown to equal the source's, if they were.
     values: Literal["proved", "tested"] | None = None
+    # With `proved`, just what was proved. With `tested`, what stood in the way.
+    proof: str | None = None
     heap_sites: list[HeapSite] = field(default_factory=list)
     input_kinds: list[str] = field(default_factory=list)
     # What was done to the module on the way: upgrades, lowerings, repairs.

@@ -107,6 +107,9 @@ comparison = group(
     option("--rtol", type=float, metavar="R", help="Override the comparison with a relative tolerance."),
     option("--atol", type=float, metavar="A", help="Override the comparison with an absolute tolerance."),
     option("--exact", is_flag=True, help="Demand equal bits."),
+    option(
+        "--prove", is_flag=True, help="Demand a proof of equal values; without one the verdict is unknown."
+    ),
 )
 runtime = group(
     option(

@@ -40,6 +40,7 @@ class CheckOptions(TypedDict, total=False):
     rtol: float
     atol: float
     exact: bool
+    prove: bool
     pool: str
     alloc_op: Sequence[str]
     free_op: Sequence[str]

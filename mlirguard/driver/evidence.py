@@ -32,6 +32,9 @@ class Evidence:
     input_kinds: list[str] = field(default_factory=list)
     heap_sites: list[HeapSite] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # What was proved of the values, or else what stood in the way.
+    proof: str | None = None
+    is_proved: bool = False
     # The run that showed each finding.
     witnesses: dict[Finding, Attempt] = field(default_factory=dict)
     # For --artifacts: the run that failed, or else the last one.

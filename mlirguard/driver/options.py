@@ -40,6 +40,7 @@ class Options:
     rtol: float | None = None
     atol: float | None = None
     exact: bool = False
+    prove: bool = False
 
     pool: Pool = Pool.LIFO
     alloc_op: tuple[str, ...] = ()
@@ -85,6 +86,10 @@ class Options:
             raise InputError("--runtime-lib, --alloc-fn and --free-fn go together")
         if self.opt_arg and not self.opt:
             raise InputError("--opt-arg needs --opt")
+        if self.prove and (self.static_only or Rule.MISMATCH in self.ignore):
+            raise InputError(
+                "--prove adds to the comparison, so it allows no --static-only or --ignore mismatch"
+            )
         if self.exact and (self.rtol is not None or self.atol is not None):
             raise InputError("--exact allows no --rtol or --atol")
         if {InputKind.EXACT, InputKind.FRACTIONAL} <= self.skip_inputs:

@@ -43,12 +43,17 @@ def recorded(result: Result, reports: Iterable[StageReport]) -> Result:
             findings=[*result.findings, *_news(report.findings, result.findings)],
             gaps=_joined(result.gaps, report.gaps),
             assumptions=_joined(result.assumptions, report.assumptions),
-            values="tested" if stages[Stage.COMPARE] == Status.PASS else None,
             heap_sites=[*result.heap_sites, *evidence.heap_sites],
             input_kinds=_joined(result.input_kinds, evidence.input_kinds),
             notes=[*result.notes, *evidence.notes],
             metrics=result.metrics | evidence.metrics,
         )
+        if stages[Stage.COMPARE] != Status.PASS:
+            result = replace(result, values=None, proof=None)
+        elif report.stage == Stage.COMPARE:
+            result = replace(
+                result, values="proved" if evidence.is_proved else "tested", proof=evidence.proof
+            )
     return result
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
-# A unit is about one term of a matrix product, or a nanosecond.
-OP = 3_000
-STRUCTURED_OP = 100_000
-CALL = 10_000
-ELEMENT = 10
-HASH = 60
+# A unit is about one term of a matrix product, or a nanosecond. Running one op costs:
+OP = 6_000
+VIEW_OP = 25_000
+VECTOR_OP = 60_000
+STRUCTURED_OP = 300_000
+# One operation of the field, and each element of it.
+CALL = 15_000
+ELEMENT = 15
+HASH = 120
 
 
 class Budget:

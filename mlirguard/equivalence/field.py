@@ -155,18 +155,13 @@ class Field:
         )
 
     def _apply(self, operation: _Operation, tag: int, *operands: Datum) -> Datum:
-        arrays = [np.asarray(x, WORD, "C") for x in operands]
-        shape = arrays[0].shape
-        if any(x.shape != shape for x in arrays):
-            shape = np.broadcast(*arrays).shape
-            arrays = [
-                x if x.size == 1 or x.shape == shape else np.broadcast_to(x, shape).copy() for x in arrays
-            ]
-        out = np.empty(shape, WORD)
+        arrays = [np.asarray(x, WORD) for x in operands]
+        out = np.empty(np.broadcast(*arrays).shape, WORD)
         self.budget.spend(budget.CALL + out.size * (budget.HASH if tag else budget.ELEMENT))
+        # ctypes takes bytes several times as fast as it finds the address of an array.
+        data = [(x if x.size in (1, out.size) else np.broadcast_to(x, out.shape)).tobytes() for x in arrays]
         varying = sum((x.size > 1) << position for position, x in enumerate(arrays))
-        addresses = [x.ctypes.data for x in arrays]
-        self._map(self._address, operation, tag, out.size, varying, out.ctypes.data, *(addresses * 3)[:3])
+        self._map(self._address, operation, tag, out.size, varying, out.ctypes.data, *(data * 3)[:3])
         if self._bits == _SHORT_BITS and self._state.hashes > _MOST_HASHES_IF_SHORT:
             raise TooShort
         return out[()]

@@ -121,6 +121,14 @@ def _enter(
     _SEMANTICS[name] = own._replace(prepare=own.prepare and prepare, check=checks)
 
 
+def _cost(op: Instruction) -> int:
+    if op.facts.role is Role.STRUCTURED:
+        return budget.STRUCTURED_OP
+    if lanes := [math.prod(t.sizes) for t in (*op.operand_types, *op.result_types) if t.kind == "vector"]:
+        return budget.VECTOR_OP + budget.ELEMENT * max(lanes)
+    return budget.OP if all(type_.kind == "scalar" for type_ in op.result_types) else budget.VIEW_OP
+
+
 def _guarded(op: Instruction, function: Function, data: Container[int]) -> Function:
     algebra, fills = algebra_of(op), op.facts.role in _FILLS_MEMORY
     controls = [
@@ -128,8 +136,7 @@ def _guarded(op: Instruction, function: Function, data: Container[int]) -> Funct
         for position, type_ in enumerate(op.operand_types)
         if position not in data and type_.kind != "memref" and type_.dtype.kind in "biu"
     ]
-    cost = budget.STRUCTURED_OP if op.facts.role is Role.STRUCTURED else budget.OP
-    cost += sum(budget.CALL + math.prod(t.sizes) for t in op.result_types if t.kind == "vector")
+    cost = _cost(op)
 
     def run(*operands: Datum) -> Datum:
         algebra.field.budget.spend(cost)
@@ -179,7 +186,7 @@ def _prepare_computing(op: Instruction) -> Function:
         return result.value()
 
     def run(*operands: Datum) -> Datum:
-        algebra.field.budget.spend(budget.OP + operands[0].ndim * math.prod(operands[0].shape))
+        algebra.field.budget.spend(budget.OP + math.prod(operands[0].shape))
         if all(x.dtype != WORD for x in operands):
             return by_reference(operands, op.machine.active)
         if Partial not in map(type, operands):

@@ -74,13 +74,25 @@ class _Search:
         if alike and alike[-1] is not None:
             self._keeps(position, alike[-1])
         for axis in range(len(shapes[position])):
-            while (block := self._blocks[position]) and (cut := block[axis]).stop - cut.start > 1:
-                middle = (cut.start + cut.stop) // 2
-                halves = (slice(cut.start, middle), slice(middle, cut.stop))
-                if not any(
-                    self._keeps(position, (*block[:axis], half, *block[axis + 1 :])) for half in halves
-                ):
-                    break
+            self._halve(position, axis, is_hasty=True)
+            self._halve(position, axis, is_hasty=False)
+
+    def _halve(self, position: int, axis: int, is_hasty: bool) -> None:
+        """In haste, what the first half lacks is taken to be in the second, and only the end is checked."""
+        block = self._blocks[position]
+        assert block is not None
+        while (cut := block[axis]).stop - cut.start > 1:
+            middle = (cut.start + cut.stop) // 2
+            first, second = (
+                (*block[:axis], half, *block[axis + 1 :])
+                for half in (slice(cut.start, middle), slice(middle, cut.stop))
+            )
+            if self._keeps(position, first):
+                block = first
+            elif (is_hasty and cut.stop - middle > 1) or self._keeps(position, second):
+                block = second
+            else:
+                return
 
     def _keeps(self, position: int, block: Key | None) -> bool:
         """Takes `block` if the output still differs with it."""

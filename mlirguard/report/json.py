@@ -89,6 +89,7 @@ def result_to_json(result: Result) -> Json:
         ],
         "assumptions": result.assumptions,
         "values": result.values,
+        "proof": result.proof,
         "heap_sites": [
             {"name": s.name, "reason": s.reason, "location": _place(s.location)} for s in result.heap_sites
         ],
@@ -115,6 +116,7 @@ def result_from_json(data: Json) -> Result:
         errors=list(data["reasons"][len(gaps) :]),
         assumptions=list(data.get("assumptions", ())),
         values=data.get("values"),
+        proof=data.get("proof"),
         heap_sites=[HeapSite(s["name"], s["reason"], _location(s["location"])) for s in data["heap_sites"]],
         input_kinds=list(data["input_kinds"]),
         notes=list(data.get("notes", ())),

@@ -104,6 +104,8 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
     if any(status != Status.SKIPPED for status in result.stages.values()):
         for stage in CHECK_STAGES:
             yield str(stage), result.summaries.get(stage, str(result.stages[stage]))
+    if result.proof is not None:
+        yield "values", f"{'proved' if result.values == 'proved' else 'tested, not proved:'} {result.proof}"
     if (moved := result.metrics.get("frees_moved")) is not None:
         bound = result.metrics.get("lower_bound_bytes")
         least = f"; no order can bring the peak below {counted(bound, 'byte')}" if bound else ""

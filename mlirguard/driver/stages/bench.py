@@ -11,6 +11,7 @@ from mlirguard.driver.stages.promises import Auditor
 from mlirguard.driver.stages.source_order import SourceOrder
 from mlirguard.driver.stages.stack import StackGauge
 from mlirguard.driver.stages.subject import Subject
+from mlirguard.equivalence.question import Sample
 from mlirguard.ir.locations import locate
 from mlirguard.results import Finding, Note, Rule, Stage
 
@@ -27,6 +28,7 @@ class Bench:
         self.auditor, self.stack = Auditor(subject), StackGauge(subject)
         # The label of each variation that ran.
         self.variations: dict[str, None] = {}
+        self.samples: dict[Sample, None] = {}
         # A fault or an unfinished run has ended the runs.
         self.is_over = False
         # They went on after a fault, so not all of them were compared.

@@ -13,6 +13,7 @@ from mlirguard.driver.stages.bench import Bench, how_to_repeat
 from mlirguard.driver.stages.compare import against_expected, conclude, differences
 from mlirguard.driver.stages.engines import engine_for
 from mlirguard.driver.stages.own_lowering import is_excused
+from mlirguard.driver.stages.prove import prove
 from mlirguard.driver.stages.run import run
 from mlirguard.driver.stages.source_faults import undefined_source
 from mlirguard.driver.stages.subject import Subject
@@ -41,7 +42,9 @@ def run_and_compare(subject: Subject) -> list[StageReport]:
                 if bench.goes_on():
                     seek(bench)
             bench.is_over |= bench.has_resumed
+            unproved = prove(bench)
             conclude(bench)
+            bench.comparison.gaps += unproved
     except UndefinedBehaviour as undefined:
         said = undefined_source(subject, undefined)
         if isinstance(said, Gap):

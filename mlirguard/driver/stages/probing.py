@@ -54,7 +54,9 @@ def faults_of(reports: list[StageReport]) -> list[Fault]:
 
 class Prober:
     def __init__(self, subject: Subject) -> None:
-        self._subject = replace(subject, options=replace(subject.options, timeline=False, artifacts=None))
+        self._subject = replace(
+            subject, options=replace(subject.options, timeline=False, artifacts=None, prove=False)
+        )
         self._proofs: dict[bytes, StageReport] = {}
         self._runs: dict[Hashable, Answer] = {}
 

@@ -13,6 +13,7 @@ from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.compare import compare
 from mlirguard.driver.stages.reruns import RERUNS
 from mlirguard.driver.stages.run import run
+from mlirguard.equivalence.question import Sample
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.types import Array
 from mlirguard.jit import Run
@@ -23,6 +24,7 @@ from mlirguard.support.errors import Unsupported
 def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     """What it shows goes into the bench's reports, with a witness for blame. Returns the plain run."""
     attempt = Attempt(trial.arguments, trial, refill=refill)
+    bench.samples[Sample.of(trial.arguments)] = None
     done = run(bench, attempt)
     for check in (compare,) if trial.has_only_rare_values else (compare, *RERUNS):
         if not bench.is_over:

@@ -1,0 +1,88 @@
+"""The prove stage: equal values for all inputs, once the runs have found no difference."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mlirguard.driver.stages.bench import Bench
+from mlirguard.driver.stages.trying import try_arguments
+from mlirguard.equivalence.question import Effort, NotProved, Proved, Prover, Question
+from mlirguard.results import Gap, GapKind, InputKind, Rule, Status
+from mlirguard.support import importing
+
+# A comparison that would show an error of this share of a value.
+_SHARP = 1e-4
+_STEP = "proof"
+
+
+def prove(bench: Bench) -> list[Gap]:
+    """A proof is evidence of the compare stage. Its absence is a gap only under --prove."""
+    options, evidence = bench.subject.options, bench.comparison.evidence
+    if bench.is_over or bench.comparison.status != Status.SKIPPED or Rule.MISMATCH in options.ignore:
+        return []
+    try:
+        answer = _answer(bench)
+    except Exception as error:
+        if options.prove or bench.subject.watch.current_step != _STEP:
+            raise
+        # The runs have earned their verdict without the proof that nobody asked for.
+        answer = Gap(GapKind.INTERNAL_ERROR, f"internal error: {error!r}")
+    if isinstance(answer, Proved):
+        evidence.is_proved, evidence.proof = True, answer.statement
+        return []
+    evidence.proof = answer.message
+    gap = replace(answer, message=f"equal values are not proved: {answer.message}")
+    return [gap] if options.prove and not bench.is_over else []
+
+
+def _provers() -> tuple[Prover, ...]:
+    """They are asked in turn, until one has a proof. The first gap is the one that is reported."""
+    with importing.quickly():
+        from mlirguard.equivalence.reals import prove_over_the_reals
+
+    return (prove_over_the_reals,)
+
+
+def _answer(bench: Bench) -> Proved | Gap:
+    subject, options = bench.subject, bench.subject.options
+    if subject.form.lowered is not None:
+        return Gap(GapKind.UNSUPPORTED, "the pipeline's output is in the LLVM dialect")
+    if not bench.samples:
+        return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")
+    effort = Effort.DEMANDED if options.prove else Effort.BLUNT if _is_blunt(bench) else Effort.ROUTINE
+    question = Question(
+        subject.source.module,
+        subject.form.buffers.module,
+        subject.entry,
+        list(bench.samples),
+        effort,
+        options.seed,
+        options.max_tensor_bytes,
+    )
+    gaps = []
+    for prover in _provers():
+        with subject.watch.step(_STEP):
+            answer = prover(question)
+        if isinstance(answer, Proved):
+            return answer
+        if answer is not None:
+            gaps.append(answer.gap)
+            _try_candidates(bench, answer)
+        if bench.is_over:
+            break
+    return gaps[0] if gaps else Gap(GapKind.UNSUPPORTED, "no prover takes a function of this kind")
+
+
+def _try_candidates(bench: Bench, answer: NotProved) -> None:
+    candidates = iter(answer.candidates)
+    while bench.oracle.chooses_inputs and not bench.is_over:
+        with bench.subject.watch.step(_STEP):
+            candidate = next(candidates, None)
+        if candidate is None:
+            return
+        try_arguments(bench, candidate.arguments, InputKind.PROOF.value, candidate.label)
+
+
+def _is_blunt(bench: Bench) -> bool:
+    """Whether a fault in one term of a sum, or in one layer, could have hidden under the rounding."""
+    return bench.comparator.conclusion().metrics.get("resolution", 1.0) > _SHARP
