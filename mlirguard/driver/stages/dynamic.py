@@ -12,6 +12,7 @@ from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.bench import Bench, how_to_repeat
 from mlirguard.driver.stages.compare import against_expected, conclude, differences
 from mlirguard.driver.stages.engines import engine_for
+from mlirguard.driver.stages.overflowing import overflow_the_stack
 from mlirguard.driver.stages.own_lowering import is_excused
 from mlirguard.driver.stages.prove import prove
 from mlirguard.driver.stages.run import run
@@ -23,7 +24,7 @@ from mlirguard.results import Gap, Stage
 from mlirguard.support.errors import Unsupported
 
 # After the planned trials, each may hand `try_arguments` inputs of its own.
-_SEEKERS: tuple[Callable[[Bench], None], ...] = ()
+_SEEKERS: tuple[Callable[[Bench], None], ...] = (overflow_the_stack,)
 
 
 def run_and_compare(subject: Subject) -> list[StageReport]:
