@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import time
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,8 +18,8 @@ from mlirguard.model.trial import Trial
 
 # After how many jittered runs the results are judged.
 _ROUNDS = (4, 8, 16, 32, 64)
-# While a trial's runs have taken less CPU time than this, more of them cost nothing that matters.
-_CHEAP_SECONDS = 1.0
+# While a trial's runs have taken less work than this, more of them cost nothing that matters.
+_CHEAP_WORK = 10**9
 # In f32, a shorter sum has no bias that jitter would not cover, and the written order can be spared.
 _BIASED_TERMS = 1 << 14
 _HOPELESS_COUNT = 32
@@ -39,7 +38,6 @@ class Ladder:
         self.subjects = subjects_of(trial.expected.outputs)
         self._noise: dict[int, Noise] = {}
         self._runs = 0
-        self._seconds = 0.0
         # The highest rung that the last verdict needed.
         self.rung = 1
 
@@ -157,9 +155,10 @@ class Ladder:
         before, slack = None, _AIMED_SLACK if self._is_aimed else 1.0
         for runs in (runs for runs in _ROUNDS if runs >= self._runs):
             self._sample(runs)
-            is_cheap = self._seconds < _CHEAP_SECONDS / 2
+            work = runs * self._expected.work
+            is_cheap = work < _CHEAP_WORK / 2
             # More runs narrow the bound, which an aimed trial does not need.
-            if runs == _ROUNDS[0] and not self._is_aimed and self._seconds < _CHEAP_SECONDS / 4:
+            if runs == _ROUNDS[0] and not self._is_aimed and work < _CHEAP_WORK / 4:
                 continue
             verdicts = {n: self._noise[n].judge(got, allowances[n], slack) for n, got in results.items()}
             wrong = sum(int(np.count_nonzero(v.wrong)) for v in verdicts.values() if v.wrong is not None)
@@ -181,7 +180,6 @@ class Ladder:
             self._noise[number] = noise
 
     def _sample(self, runs: int) -> None:
-        started = time.process_time()
         while self._runs < runs:
             self._runs += 1
             # The first runs measure the usual noise. Of the rest, every second one looks for its rare tails.
@@ -194,4 +192,3 @@ class Ladder:
                     (noise.add_amplified if is_amplified else noise.add_jittered)(
                         other.array, other.undefined
                     )
-        self._seconds += time.process_time() - started

@@ -75,13 +75,14 @@ class Pair:
             raise Unsupported("the pipeline changed the signature")
         self._source = _Side(question.source, question, is_source=True)
         self._compiled = _Side(question.compiled, question, is_source=False)
-        # The most terms that one sum of the source had in the last run.
-        self.longest_sum = 0
+        # Of the last run: the most terms that one sum of the source had, and the work that it took.
+        self.longest_sum = self.work = 0
 
     def differences(self, field: Field, arguments: Sequence[Array]) -> list[Difference]:
         """The first element of each output that differs. One that the source leaves open does not count."""
+        before = field.budget.left
         wanted, got = self._source.run(field, arguments), self._compiled.run(field, arguments)
-        self.longest_sum = wanted.longest_sum
+        self.longest_sum, self.work = wanted.longest_sum, before - field.budget.left
         outputs = {(output.kind, output.index): output for output in got.outputs}
         found = (
             _difference(field, output, outputs.get((output.kind, output.index))) for output in wanted.outputs

@@ -22,12 +22,16 @@ from mlirguard.support.errors import Unsupported
 _WORK = {Effort.ROUTINE: 2 * 10**8, Effort.BLUNT: 10**9, Effort.DEMANDED: 10**10}
 # Where sums are this long, the runs are least likely to see one wrong term, and the search gets the most.
 _LONG_SUM = 256
+# A search that cannot afford this many runs of the pair would end before it got anywhere.
+_FEWEST_STEPS = 16
 # Zero silences a sum of products. The others silence a sum of exponentials or a maximum, and a product.
 _QUIET = (0.0, -100.0, 1.0)
 
 
 def candidates(question: Question, pair: Pair, sample: Sample, difference: Difference) -> Iterator[Candidate]:
     work = Budget(_WORK[Effort.DEMANDED if pair.longest_sum >= _LONG_SUM else question.effort])
+    if pair.work * _FEWEST_STEPS > work.left:
+        return
     field, chance = Field(f"{question.seed} search", work), np.random.default_rng(question.seed)
     for quiet in _QUIET:
         search = _Search(pair, field, sample, difference, quiet)

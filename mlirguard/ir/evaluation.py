@@ -88,6 +88,8 @@ class Evaluation:
     uninitialized_reads: list[UninitializedRead] = field(default_factory=list)
     # What was printed, as text.
     text: str = ""
+    # What the run took, counted so that every machine agrees. A unit is about a nanosecond of a jittered run.
+    work: int = 0
 
 
 class UndefinedBehaviour(Exception):

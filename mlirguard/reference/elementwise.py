@@ -11,6 +11,7 @@ import numpy as np
 
 from mlirguard.reference.checks import checked_shape, defined, poison_if, require_same_shape
 from mlirguard.reference.fastmath import with_fastmath_freedom
+from mlirguard.reference.machine import ELEMENT_WORK
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import F, prepares
 from mlirguard.reference.steps import Function
@@ -148,6 +149,7 @@ def on_tensors(op: Instruction, function: Function, *operands: Datum) -> Datum:
             require_same_shape(op, operand.shape, shape)
     parts = [compact(operand) for operand in operands]
     sizes = np.broadcast_shapes(*(part.shape for part in parts))
+    op.machine.work += ELEMENT_WORK * math.prod(sizes)
     if math.prod(sizes) <= SLAB or len(op.result_types) > 1:
         return _each(lambda result: spread(result, shape), function(*parts))
     canvas = Canvas(np.empty(checked_shape(op, sizes, op.dtype), op.dtype))

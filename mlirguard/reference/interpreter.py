@@ -150,7 +150,7 @@ class Reference:
         for index, (op, value) in enumerate(printing.chunks(machine.printed)):
             outputs.append(_output("printed", index, value, locate(op.op)))
         reads = list(machine.uninitialized_reads.values())
-        return Evaluation(outputs, machine.longest_sum, reads, "".join(machine.printed.pieces))
+        return Evaluation(outputs, machine.longest_sum, reads, "".join(machine.printed.pieces), machine.work)
 
     def _argument(self, index: int, array: Array) -> Datum:
         type_, slot = self._node.operand_types[index], self._slots[index]

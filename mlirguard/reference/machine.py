@@ -23,6 +23,8 @@ from mlirguard.reference.values.types import ValueType
 T = TypeVar("T", bound=Sequence[Datum])
 
 _PAGE = 4096
+# The work of running an op, and of computing each of its elements.
+OP_WORK, ELEMENT_WORK = 40_000, 50
 
 
 @dataclass
@@ -90,6 +92,7 @@ class Machine:
         self.clock_reads = 0
         self.printed = Transcript()
         self.longest_sum = 0
+        self.work = 0
         # By type, the payloads of the NaNs that arithmetic has made so far.
         self._made_nans: dict[DType, set[int]] = {}
         self.uninitialized_reads: dict[tuple[Node, Node], UninitializedRead] = {}

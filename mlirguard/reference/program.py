@@ -14,7 +14,7 @@ from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
 from mlirguard.model.program import Node
 from mlirguard.reference import steps
-from mlirguard.reference.machine import Machine
+from mlirguard.reference.machine import OP_WORK, Machine
 from mlirguard.reference.steps import Function, Step, picker
 from mlirguard.reference.values.attributes import python_value
 from mlirguard.reference.values.partial import Datum
@@ -176,6 +176,7 @@ class Body:
         self._pick_yielded = picker(self.yielded)
         self._yielded_tensors = [slot for slot in self.yielded if slot in released]
         self._steps: dict[int, list[Step]] = {}
+        self._work = OP_WORK * len(self.nodes)
 
     @functools.cached_property
     def slots(self) -> frozenset[int]:
@@ -196,6 +197,7 @@ class Body:
             compiled = self._steps[self.machine.mode] = compile_steps(self.nodes, self._released - kept)
             if self.terminator and self.machine.on_op:
                 compiled.append(steps.heard(self.terminator.node, lambda _: None, self.machine))
+        self.machine.work += self._work
         for step in compiled:
             step(frame)
         results = [*self._pick_yielded(frame)]

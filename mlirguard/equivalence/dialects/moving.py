@@ -17,7 +17,7 @@ def _moves(dialect: str, names: str, data: range | tuple[int, ...] = ()) -> None
 
 _FIRST, _FIRST_TWO = (0,), (0, 1)
 
-moves(*ops.names(ops.Role.STRUCTURED), data=ALL)
+moves(*(name for name in ops.names(ops.Role.STRUCTURED) if ops.dialect_of(name) == "linalg"), data=ALL)
 _moves("linalg", "index yield softmax")
 _moves("linalg", "pack unpack", _FIRST_TWO)
 _moves("tm_tensor", "scan yield", ALL)

@@ -13,6 +13,7 @@ from mlirguard.reference.fast import matmul
 from mlirguard.reference.fast.folding import FOLDINGS, undefined_in_sum
 from mlirguard.reference.fast.lanes import Cone
 from mlirguard.reference.fast.space import Space, slab_at
+from mlirguard.reference.machine import ELEMENT_WORK
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import (
     DEFINED,
@@ -34,6 +35,8 @@ from mlirguard.reference.values.rounding import jittered_sum
 # Elements in a tile of a factor or of the result.
 _TILE = 1 << 19
 _TILE_IN_ORDER = 1 << 22
+# Terms that BLAS adds for one unit of work.
+_TERMS_A_UNIT = 4
 
 
 class Product(NamedTuple):
@@ -131,6 +134,9 @@ def _sum_tile(space: Space, product: Product, layout: _Layout, start: Datum, key
             if type(factor) is Partial:
                 mask = mask | np.bitwise_or.reduce(compact(factor.mask), axis=axis, keepdims=True)
         total.add(data_of(lhs), data_of(rhs))
+        machine.work += first.size * lhs.shape[2] // _TERMS_A_UNIT + ELEMENT_WORK * (
+            first.size + math.prod(rhs.shape)
+        )
         if machine.jitter is not None and adder.type.is_float:
             summary = matmul.terms_of(data_of(lhs), data_of(rhs), adder.type.dtype)
             terms = summary if terms is None else terms + summary

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from mlirguard.ops import Role
 from mlirguard.reference.checks import Divergent
+from mlirguard.reference.machine import ELEMENT_WORK, OP_WORK
 from mlirguard.reference.program import Instruction, compile_steps
 from mlirguard.reference.steps import Step, picker
 from mlirguard.reference.values.partial import SLAB, Canvas, Datum, Key, slab_shape, slabs, spread
@@ -75,6 +77,8 @@ class Cone:
         if steps is None:
             steps = self._steps[machine.mode] = compile_steps(self.nodes)
         frame, machine.indices = machine.frame, indices
+        lanes = max((math.prod(value.shape) for value in values), default=1)
+        machine.work += len(steps) * (OP_WORK + ELEMENT_WORK * lanes) + OP_WORK
         for slot, value in zip(self._argument_slots, values, strict=True):
             frame[slot] = value
         for step in steps:
