@@ -128,12 +128,12 @@ def _run(
     if baseline and update_baseline:
         files.require_writable(baseline, read)
 
-    from mlirguard.hunt import conclusion
+    from mlirguard.hunt import conclusion, signatures
     from mlirguard.hunt.campaign import Campaign, Plan, hunting_options
     from mlirguard.hunt.preparing import prepare
     from mlirguard.hunt.programs.corpus import read_corpus
 
-    known = conclusion.read_baseline(baseline) if baseline else []
+    known = signatures.read_baseline(baseline) if baseline else []
     options = hunting_options(options)
     prepare(options, output)
     seeds, notes = read_corpus(corpus, options)
@@ -142,7 +142,7 @@ def _run(
     with contextlib.closing(_workers(options, scheduler, jobs)) as workers:
         notes += _follow(campaign, workers)
     if baseline and update_baseline:
-        known = conclusion.write_baseline(baseline, known, [found.signature for found in campaign.found])
+        known = signatures.write_baseline(baseline, known, [found.signature for found in campaign.found])
         notes.append(f"wrote {baseline}")
     standings = conclusion.standings_of(
         campaign, Result(output, pipeline=options.pipeline, notes=notes), known

@@ -12,9 +12,10 @@ from mlirguard.cli.gate import conclude
 @click.argument("shards", nargs=-1, required=True, metavar="SHARD.json...")
 @reporting.flags
 def merge(shards: tuple[str, ...], **given: Any) -> int:
-    """Join the JSON reports of `mlirguard gate --shard` into one verdict. A missing shard is an error."""
+    """Join the JSON reports of a gate's or a hunt's shards into one verdict. A missing shard is an error."""
     from mlirguard.gate import merging
+    from mlirguard.hunt.signatures import without_repeats
 
     reports = reporting.Reports.take(given)
     reports.require_writable(shards)
-    return conclude(merging.merge(shards), reports)
+    return conclude(without_repeats(merging.merge(shards)), reports)

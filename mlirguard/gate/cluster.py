@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 import pickle
 import subprocess
@@ -24,35 +26,75 @@ _POLL_SECONDS = 1
 _servers = threading.local()
 
 
-def run_on_cluster(address: str, jobs: Sequence[Job]) -> reads.Finished:
-    try:
+class Cluster:
+    """Sends parcels, and gives their answers as they come."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError(
+                "--scheduler needs Dask: install mlirguard with its `distributed` extra"
+            ) from None
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(f"--scheduler {address}: {error}") from None
+        self._contents: dict[str, Any] = {}
+
+    @property
+    def size(self) -> int:
+        """How many parcels it works on at once."""
+        return int(sum(self._client.nthreads().values()))
+
+    def send(self, parcel: Parcel) -> Any:
+        """Gives a future."""
+        for path, content in parcel.files.items():
+            if content not in self._contents:
+                # A task, not a scatter, so that the scheduler can make it again when a worker dies.
+                key = f"mlirguard-file-{content}"
+                self._contents[content] = self._client.submit(bytes, Path(path).read_bytes(), key=key)
+        needed = [self._contents[content] for content in parcel.files.values()]
+        return self._client.submit(_check, parcel, *needed, pure=False)
+
+    def first_done(self, futures: list[Any], patience: float, deadline: float = math.inf) -> Any:
+        """None at the deadline. `patience` is how long the cluster may be without workers."""
         import distributed
-    except ImportError:
-        raise InputError("--scheduler needs Dask: install mlirguard with its `distributed` extra") from None
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {address}: {error}") from None
-    with client:
-        contents: dict[str, Any] = {}
+
+        alone_since, patience = None, min(patience, _WORKER_SECONDS)
+        while time.monotonic() < deadline:
+            try:
+                return next(iter(distributed.wait(futures, _POLL_SECONDS, "FIRST_COMPLETED").done))
+            except distributed.TimeoutError:
+                if self.size:
+                    alone_since = None
+                elif alone_since is None:
+                    alone_since = time.monotonic()
+                    print(f"the cluster has no workers; waiting {patience:g} s for one", file=sys.stderr)
+                elif time.monotonic() - alone_since > patience:
+                    address = self._client.scheduler.address
+                    raise InputError(
+                        f"--scheduler {address}: the cluster had no workers for {patience:g} s"
+                    ) from None
+        return None
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def run_on_cluster(address: str, jobs: Sequence[Job]) -> reads.Finished:
+    with contextlib.closing(Cluster(address)) as cluster:
         pending: dict[Any, tuple[int, Parcel]] = {}
 
         def send(position: int, parcel: Parcel) -> None:
-            for path, content in parcel.files.items():
-                if content not in contents:
-                    # A task, not a scatter, so that the scheduler can make it again when a worker dies.
-                    key = f"mlirguard-file-{content}"
-                    contents[content] = client.submit(bytes, Path(path).read_bytes(), key=key)
-            needed = [contents[content] for content in parcel.files.values()]
-            pending[client.submit(_check, parcel, *needed, pure=False)] = (position, parcel)
+            pending[cluster.send(parcel)] = (position, parcel)
 
         for position, job in enumerate(jobs):
             send(position, parcels.first_parcel(job))
-        patience = min(_WORKER_SECONDS, *(job.options.timeout for job in jobs))
         while pending:
-            future = _first_done(client, list(pending), patience)
+            future = cluster.first_done(list(pending), min(job.options.timeout for job in jobs))
             position, parcel = pending.pop(future)
-            answer = _answer_of(future, jobs[position])
+            answer = answer_of(future, jobs[position])
             if not (missed := parcels.differing(answer.manifest)):
                 here = {(way, name): reads.fingerprint(way, name) for way, name in answer.manifest}
                 yield position, answer.results, here if answer.is_complete else None
@@ -65,27 +107,7 @@ def run_on_cluster(address: str, jobs: Sequence[Job]) -> reads.Finished:
                 yield position, answer.results, None
 
 
-def _first_done(client: Any, futures: list[Any], patience: float) -> Any:
-    import distributed
-
-    alone_since = None
-    while True:
-        try:
-            return next(iter(distributed.wait(futures, _POLL_SECONDS, "FIRST_COMPLETED").done))
-        except distributed.TimeoutError:
-            if client.nthreads():
-                alone_since = None
-            elif alone_since is None:
-                alone_since = time.monotonic()
-                print(f"the cluster has no workers; waiting {patience:g} s for one", file=sys.stderr)
-            elif time.monotonic() - alone_since > patience:
-                address = client.scheduler.address
-                raise InputError(
-                    f"--scheduler {address}: the cluster had no workers for {patience:g} s"
-                ) from None
-
-
-def _answer_of(future: Any, job: Job) -> Answer:
+def answer_of(future: Any, job: Job) -> Answer:
     try:
         answer: Answer = future.result()
     except Exception as error:

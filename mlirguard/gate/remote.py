@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ class Parcel:
     # Where each symbolic link among the files leads, and the folders to make even if they stay empty.
     links: dict[str, str]
     folders: tuple[str, ...]
+    # What to do in place of the check, given the job and the folder that stands for the root there.
+    errand: Callable[[Job, str], list[object]] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Answer:
     # What the check read, by the gate's own paths; as far as it is known.
     manifest: reads.Manifest
     is_complete: bool
+    # What an errand gave.
+    told: Sequence[object] = ()
 
 
 def serve() -> None:
@@ -78,6 +83,8 @@ def _unpack_and_run(parcel: Parcel, store: str) -> Answer:
             options = {f.name: _replaced(getattr(job.options, f.name), moves) for f in fields(job.options)}
             options["folder"] = root * os.path.isabs(job.options.folder) + job.options.folder
             job = replace(job, file=_replaced(job.file, moves), options=replace(job.options, **options))
+            if parcel.errand:
+                return Answer([], {}, False, parcel.errand(job, root))
             results = run_job(job)
             manifest, is_complete = reads.manifest_of(job, results)
         finally:

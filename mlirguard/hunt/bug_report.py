@@ -12,7 +12,7 @@ import numpy as np
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.options import Options
 from mlirguard.hunt.examining import Specimen
-from mlirguard.hunt.faults import HANG, Signature
+from mlirguard.hunt.signatures import HANG, Signature
 from mlirguard.ir.bindings import MLIR_VERSION
 from mlirguard.ir.types import Array
 from mlirguard.pipeline import loading, syntax

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from mlirguard.hunt.faults import HANG, Found, Hit
+from mlirguard.hunt.faults import Found, Hit
+from mlirguard.hunt.signatures import HANG
 
 CUT_OFF = "its reduction was cut off"
+UNSOUND = "it does not pass with no pipeline either"
 
 
 @dataclass
@@ -32,8 +34,9 @@ class Catalogue:
         return frozenset(s for e in self.entries if e.found.signature.kind == HANG for s in e.suspects)
 
     @property
-    def is_unfinished(self) -> bool:
-        return CUT_OFF in self.dismissed
+    def doubts(self) -> list[str]:
+        """Why programs that failed through no fault of their own gave no finding."""
+        return [reason for reason in self.dismissed if reason != UNSOUND]
 
     def is_worth_reducing(self, hit: Hit) -> bool:
         """Now and then even one that a known fault may explain, since that may hide another."""

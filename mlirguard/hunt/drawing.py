@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -69,11 +70,11 @@ def specimen_of(drawn: Draw, options: Options, chance: random.Random) -> Specime
         return module
     if schedule := transform.schedule(drawn.suspect, chance, module):
         return Specimen(unwrapped(drawn.program), INTERPRETER, drawn.entry, schedule)
-    return drawn.blank(Fate.UNCHANGED)
+    return drawn.blank(Fate.SKIPPED)
 
 
-def sifted_out(drawn: Draw, specimen: Specimen) -> Try | None:
-    """None if it deserves a check. The passes run in this process, at a fifth of the cost of a fork."""
+def sifted(drawn: Draw, specimen: Specimen) -> Try | None:
+    """What the pipeline changes, or None if only a check can tell. It runs here, which saves a fork."""
     if isinstance(module := _parsed(drawn, specimen.text), Try):
         return module
     elements = loading.load(specimen.pipeline).elements
@@ -87,17 +88,22 @@ def sifted_out(drawn: Draw, specimen: Specimen) -> Try | None:
         declined = drawn.blank(Fate.DECLINED)
         declined.gap = Gap(GapKind.UNSUPPORTED, str(fault))
         return declined
-    done = drawn.blank(Fate.UNCHANGED)
+    done = drawn.blank(Fate.SKIPPED)
     done.is_changed = str(module) != str(before)
     if specimen.schedule:
         drop_schedules(module)
         drop_schedules(before)
-    return None if done.is_changed and own_changes(drawn, before, module) else done
+    done.credits = credits_for(drawn, before, module) if done.is_changed else {}
+    return done
 
 
-def own_changes(drawn: Draw, before: Module, after: Module) -> dict[int, str]:
+def credits_for(drawn: Draw, before: Module, after: Module) -> dict[str, frozenset[str]]:
+    """The kinds of ops that changed, by the generator that wrote them."""
     folded = None if FOLDER in drawn.suspect else changes.only_folded(before)
-    return changes.changed_ops(before, after, folded)
+    authors, found = drawn.authors, defaultdict(list)
+    for line, name in changes.changed_ops(before, after, folded).items():
+        found[authors[line] if line < len(authors) else ""].append(name)
+    return {author: changes.essential(changes.kinds_of(names)) for author, names in found.items()}
 
 
 def unwrapped(program: str) -> str:

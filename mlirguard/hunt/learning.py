@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,14 +13,17 @@ from mlirguard.hunt.faults import Hit
 from mlirguard.results import Gap
 
 # No generator is given up for good.
-_LEAST_WEIGHT = 0.004
+_LEAST_WEIGHT = 0.0002
+# Nor is any change too well known to be checked again.
+_LEAST_NOVELTY, _LEAST_WORTH = 0.05, 0.15
 
 
 class Fate(enum.Enum):
     """Each with its rough cost."""
 
     INVALID = 1
-    UNCHANGED = 2
+    # Or changed as many were before.
+    SKIPPED = 2
     DECLINED = 3
     UNDECIDED = 50
     CHECKED = 51
@@ -31,13 +35,16 @@ class Try:
 
     suspect: str
     fate: Fate = Fate.INVALID
-    # The generators that wrote it, and those whose ops the pipeline changed.
+    # The generators that wrote it, and the kinds of their ops that the pipeline changed.
     authors: frozenset[str] = frozenset()
-    credited: frozenset[str] = frozenset()
-    changed_ops: frozenset[str] = frozenset()
+    credits: dict[str, frozenset[str]] = field(default_factory=dict)
     is_changed: bool = False
     hits: list[Hit] = field(default_factory=list)
     gap: Gap | None = None
+
+    @property
+    def changed_ops(self) -> frozenset[str]:
+        return frozenset().union(*self.credits.values())
 
 
 @dataclass
@@ -45,25 +52,32 @@ class Experience:
     """Of one pipeline, pass or step. Generators count under their own names and under their families'."""
 
     tries: Counter[str] = field(default_factory=Counter)
-    successes: Counter[str] = field(default_factory=Counter)
-    changed_ops: set[str] = field(default_factory=set)
+    gains: defaultdict[str, float] = field(default_factory=functools.partial(defaultdict, float))
+    # How often a change to each kind of op has been checked.
+    changed_ops: Counter[str] = field(default_factory=Counter)
     cost: int = 0
     faults: int = 0
 
+    def novelty(self, changed_ops: frozenset[str]) -> float:
+        """From 1 down, as even the rarest of these has been checked more often."""
+        return max(1 / (1 + min((self.changed_ops[op] for op in changed_ops), default=0) / 3), _LEAST_NOVELTY)
+
     def learn(self, done: Try) -> None:
         self.cost += done.fate.value
-        self.changed_ops |= done.changed_ops
-        # More programs like one that failed would mostly show the same fault.
-        is_useful = done.fate is Fate.CHECKED and not done.hits
         for author in done.authors:
+            changed = done.credits.get(author) if done.fate is not Fate.UNDECIDED else None
+            # More programs like one that failed would mostly show the same fault.
+            gain = max(self.novelty(changed), _LEAST_WORTH) / (1 + bool(done.hits)) if changed else 0
             for name in (author, _family(author)):
                 self.tries[name] += 1
-                self.successes[name] += is_useful and author in done.credited
+                self.gains[name] += gain
+        if done.fate in (Fate.CHECKED, Fate.UNDECIDED):
+            self.changed_ops.update(done.changed_ops)
 
     def weight(self, generator: str) -> float:
         family = _family(generator)
-        prior = (self.successes[family] + 0.5) / (self.tries[family] + 1)
-        return (self.successes[generator] + prior) / (self.tries[generator] + 1) + _LEAST_WEIGHT
+        prior = (self.gains[family] + 0.3) / (self.tries[family] + 1)
+        return ((self.gains[generator] + 2 * prior) / (self.tries[generator] + 2)) ** 2 + _LEAST_WEIGHT
 
     @property
     def promise(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import tempfile
 
@@ -25,17 +26,22 @@ func.func @entry(%m: memref<?xf32>, %i: index, %t: tensor<2xi32>) -> tensor<2xi3
 
 
 def prepare(options: Options, folder: str) -> None:
-    """Refuse a wrong pipeline, tool or folder at once, and load all that a check loads on its way."""
+    """Refuse a wrong pipeline, tool or folder at once."""
     try:
         os.makedirs(folder, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
-    warm_up()
+    warm_up_fully()
     perform(_try_the_pipeline, options)
-    Compiled(Specimen(_SAMPLE, "convert-elementwise-to-linalg", "entry"), Options(), PATIENCE).examine(
-        Effort(20, interprets=False)
-    )
+
+
+@functools.cache
+def warm_up_fully() -> None:
+    """Load all that a check loads on its way, by checking one program that is known to be harmless."""
+    warm_up()
+    sample = Specimen(_SAMPLE, "convert-elementwise-to-linalg", "entry")
+    Compiled(sample, Options(), Options().timeout).examine(Effort(12, interprets=False))
 
 
 def _try_the_pipeline(options: Options) -> None:

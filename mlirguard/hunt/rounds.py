@@ -11,9 +11,10 @@ from mlirguard.driver.options import Options
 from mlirguard.hunt import changes, drawing
 from mlirguard.hunt.drawing import UPSTREAM, Draw
 from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Effort, Specimen
-from mlirguard.hunt.faults import Hit, Signature, complaint_of, kind_of
+from mlirguard.hunt.faults import Hit, complaint_of
 from mlirguard.hunt.learning import Fate, Learning, Try
 from mlirguard.hunt.programs.corpus import Seed
+from mlirguard.hunt.signatures import Signature, kind_of
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import Gap, GapKind, InputKind, Rule
 from mlirguard.support import worker
@@ -66,7 +67,7 @@ class _Hunter:
     def _following(self, output: Snapshot, entry: str) -> Callable[[random.Random], Draw]:
         """The output, for a pass that has changed ops like these."""
         text, kinds = str(output.module), changes.essential(changes.kinds_of(output.contents.ops))
-        fitting = [name for name in UPSTREAM if self._learning[name].changed_ops & kinds] or UPSTREAM
+        fitting = [name for name in UPSTREAM if self._learning[name].changed_ops.keys() & kinds] or UPSTREAM
         return lambda chance: Draw(self._learning.next_suspect(fitting, chance), text, entry)
 
     def _try(self, draw: Callable[[random.Random], Draw]) -> tuple[Try, Snapshot | None, str]:
@@ -76,7 +77,7 @@ class _Hunter:
             return Try(""), None, ""
         worker.reset_deadline(self._options.timeout + 3 * PATIENCE)
         drawn, specimen = chosen
-        done, output = drawn.blank(Fate.UNCHANGED), None
+        done, output = drawn.blank(Fate.SKIPPED), None
         try:
             output = self._judge(done, drawn, Compiled(specimen, self._options, self._patience(drawn)))
         except InputError as error:
@@ -101,11 +102,10 @@ class _Hunter:
                 if isinstance(outcome, Specimen):
                     worker.reset_deadline(self._patience(drawn))
                     worker.report_progress((drawn, outcome))
-                    # A hunt whose pipeline changes nothing still checks something.
-                    if self._options.opt or (self._options.pipeline and not left):
+                    if self._options.opt or (self._is_idle and not left):
                         return
-                    outcome = drawing.sifted_out(drawn, outcome)
-                if outcome is None:
+                    outcome = drawing.sifted(drawn, outcome)
+                if outcome is None or self._deserves_a_check(outcome, chance):
                     return
                 self._record(outcome)
 
@@ -115,6 +115,17 @@ class _Hunter:
             if isinstance(told, Try):
                 self._record(told)
         return child.progress[-1] if child.progress and isinstance(child.progress[-1], tuple) else None
+
+    @property
+    def _is_idle(self) -> bool:
+        """The user's pipeline has changed nothing so far, and the hunt is still to check something."""
+        return bool(self._options.pipeline and not self._learning[self._options.pipeline].changed_ops)
+
+    def _deserves_a_check(self, done: Try, chance: random.Random) -> bool:
+        """What looks like mere folding may be more."""
+        if not done.credits:
+            return done.is_changed and chance.random() < 0.005
+        return chance.random() < self._learning[done.suspect].novelty(done.changed_ops)
 
     def _effort(self, changed: frozenset[str]) -> Effort:
         """The ordinary inputs, and one kind of the others. Arithmetic goes wrong only on rare values."""
@@ -142,13 +153,10 @@ class _Hunter:
             done.hits.append(Hit(compiled.specimen, signature, Effort()))
             return None
         done.is_changed = compiled.is_changed
-        changed = drawing.own_changes(drawn, before, output.module) if done.is_changed else {}
-        is_unsifted = self._options.opt or drawn.seed
-        if not changed and is_unsifted and self._chance.random() > 0.1:
+        done.credits = drawing.credits_for(drawn, before, output.module) if done.is_changed else {}
+        # These were not sifted, so running the pipeline has cost a good part of a check already.
+        if (self._options.opt or drawn.seed) and not done.credits and self._chance.random() > 0.05:
             return None
-        authors = drawn.authors
-        done.credited = frozenset(authors[line] for line in changed if line < len(authors))
-        done.changed_ops = changes.essential(changes.kinds_of(changed.values()))
         effort = self._effort(done.changed_ops)
         found = compiled.examine(effort)
         if found.gaps and not found.faults and found.is_interpreted and self._options.pipeline:

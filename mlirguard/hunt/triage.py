@@ -13,9 +13,11 @@ from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.driver.stages.probing import Fault
 from mlirguard.hunt import bug_report, changes
+from mlirguard.hunt.catalogue import UNSOUND
 from mlirguard.hunt.drawing import FOLDER, unwrapped
 from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Effort, Examination, Specimen
-from mlirguard.hunt.faults import HANG, Found, Hit, Signature, complaint_of, kind_of
+from mlirguard.hunt.faults import Found, Hit, complaint_of
+from mlirguard.hunt.signatures import HANG, Signature, kind_of
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
@@ -62,21 +64,20 @@ class _Inquest:
         self._probing, self._effort = options, triage.hit.effort
 
     def outcome(self) -> Found | str:
-        if self._suspected.is_silent:
-            alone = self._alone(self._specimen)
-            if _has_wrong_value(alone):
-                return self._own_fault(self._specimen.program, alone)
-            if alone.faults or alone.gaps:
-                return "the program itself does not pass"
-            # The reference is the quicker. What only compiled code shows may be due to our lowering.
-            if not self._is_probed_with(self._effort._replace(interprets=True)):
-                if not self._is_probed_with(self._effort._replace(interprets=False)):
-                    return "it did not fail again"
-                output = Compiled(self._specimen, self._options, PATIENCE).output
-                if isinstance(output, Snapshot) and not output.contents.uses("llvm"):
-                    alone = self._alone(self._specimen._replace(program=str(output.module)))
-                    if _has_wrong_value(alone):
-                        return self._own_fault(str(output.module), alone)
+        alone = self._alone(self._specimen)
+        if _has_wrong_value(alone):
+            return self._own_fault(self._specimen.program, alone)
+        if alone.faults or alone.gaps:
+            return UNSOUND
+        # The reference is the quicker. What only compiled code shows may be due to our lowering.
+        if self._suspected.is_silent and not self._is_probed_with(self._effort._replace(interprets=True)):
+            if not self._is_probed_with(self._effort._replace(interprets=False)):
+                return "it did not fail again"
+            output = Compiled(self._specimen, self._options, PATIENCE).output
+            if isinstance(output, Snapshot) and not output.contents.uses("llvm"):
+                alone = self._alone(self._specimen._replace(program=str(output.module)))
+                if _has_wrong_value(alone):
+                    return self._own_fault(str(output.module), alone)
         return self._reduced_and_confirmed()
 
     def _own_fault(self, program: str, shown: Examination) -> Found | str:
@@ -141,8 +142,12 @@ class _Inquest:
         return Examination() if isinstance(compiled.output, PassFault) else compiled.examine(effort)
 
     def _alone(self, specimen: Specimen, effort: Effort = _WHOLE) -> Examination:
-        """With no pipeline."""
-        return self._examine(specimen._replace(pipeline="none", schedule=""), effort)
+        """With no pipeline. An op of the user's own dialect may then have no compiled form."""
+        plain = specimen._replace(pipeline="none", schedule="")
+        found = self._examine(plain, effort)
+        if found.gaps and not (found.faults or found.is_interpreted) and self._options.load:
+            return self._examine(plain, effort._replace(interprets=True))
+        return found
 
     def _of_the_kind(self, found: Examination) -> Fault | None:
         return next((fault for fault in found.faults if kind_of(fault.finding.rule) == self._kind), None)
@@ -161,7 +166,7 @@ class _Inquest:
         options = replace(options, timeout=2 * PATIENCE if self._kind == HANG else 6 * options.timeout)
         for each in (options, replace(options, pool=Pool.NONE))[: 1 + (options.pool != Pool.NONE)]:
             if finding := self._finding(self._check("", specimen.text, each)):
-                return self._found(specimen, case.op_count, each, finding)
+                return self._found(specimen, each, finding)
         return None
 
     def _holds(self, specimen: Specimen) -> bool:
@@ -186,7 +191,7 @@ class _Inquest:
         found = (finding for finding in result.findings if kind_of(finding.rule) == self._kind)
         return next((finding for finding in found if finding.pass_name or self._is_own), None)
 
-    def _found(self, specimen: Specimen, op_count: int, options: Options, finding: Finding) -> Found | None:
+    def _found(self, specimen: Specimen, options: Options, finding: Finding) -> Found | None:
         compiled = Compiled(specimen, options, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
         is_dynamic = finding.stage in (Stage.EXECUTE, Stage.COMPARE)
         shown = self._of_the_kind(compiled.examine(_WHOLE)) if is_dynamic else None
@@ -200,7 +205,7 @@ class _Inquest:
                 return None
             finding = again
         result.findings = [replace(finding, details=finding.details | {"signature": signature.to_json()})]
-        return Found(signature, result, test, op_count, self._is_own)
+        return Found(signature, result, test, self._is_own)
 
     def _signature(self, compiled: Compiled, finding: Finding) -> Signature:
         culprit = "mlirguard" if self._is_own else finding.pass_name or ""
