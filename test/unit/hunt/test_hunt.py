@@ -91,6 +91,7 @@ def test_a_hang_is_reported_once_and_ctrl_c_keeps_it(folder):
 def test_on_a_cluster(folder):
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder / "dask")}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **settings
     ) as cluster:
