@@ -22,6 +22,8 @@ class Attempt:
     variation: Variation | None = None
     # Fresh memory holds other bytes.
     refill: bool = False
+    # The fault shows only in an intermediate value.
+    is_stepwise: bool = False
 
 
 @dataclass

@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
+from mlirguard import ops
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages import causes
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.source_faults import as_source_differs, read_before_written
 from mlirguard.jit import Run
-from mlirguard.model.trial import Trial
+from mlirguard.model.trial import FRACTIONAL, Trial
+from mlirguard.ops import Role
 from mlirguard.results import Finding, Rule, Status
+from mlirguard.support.wording import counted
+
+# From this many ops on tensors, and this resolution of the results, intermediate values are judged too.
+_DEEP = 16
+_BLUNT = 1e-4
 
 
 def compare(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> None:
     if wrong := differences(bench, trial, done):
         bench.report(causes.explained(bench, trial, attempt, done, wrong), attempt)
+        if bench.subject.source.contents.has_tensors:
+            from mlirguard.driver.stages.steps import place_mismatches
+
+            place_mismatches(bench, trial, attempt)
     elif unexpected := against_expected(bench, trial, done):
         bench.report(map(as_source_differs, unexpected), attempt)
     elif _may_return_fresh_memory(bench, trial) and causes.depends_on_fresh_memory(bench, attempt, done):
         bench.report([read_before_written(trial.expected.uninitialized_reads[0])], attempt)
+    elif _may_hide_a_fault(bench, trial):
+        compare_steps(bench, trial, replace(attempt, is_stepwise=True))
+
+
+def compare_steps(bench: Bench, trial: Trial, attempt: Attempt) -> None:
+    from mlirguard.driver.stages.steps import hidden_mismatches
+
+    bench.report(hidden_mismatches(bench, trial, attempt), attempt)
 
 
 def differences(bench: Bench, trial: Trial, done: Run) -> list[Finding]:
@@ -41,7 +63,25 @@ def conclude(bench: Bench) -> None:
     conclusion = bench.comparator.conclusion()
     report.gaps += conclusion.gaps
     report.assumptions += conclusion.assumptions
-    report.evidence.summary, report.evidence.metrics = conclusion.summary, conclusion.metrics
+    report.evidence.summary = conclusion.summary
+    if steps := int(report.evidence.metrics.get("steps_compared", 0)):
+        report.evidence.summary += f"; {counted(steps, 'op')} also judged on the compiled code's own operands"
+    report.evidence.metrics |= conclusion.metrics
+
+
+def _may_hide_a_fault(bench: Bench, trial: Trial) -> bool:
+    """Whether the source is deep, and the comparison of its results blunt."""
+    options = bench.subject.options
+    is_tolerance_given = options.exact or options.rtol is not None or options.atol is not None
+    if is_tolerance_given or Rule.MISMATCH in options.ignore or _count_steps(bench) < _DEEP:
+        return False
+    resolution = bench.comparator.conclusion().metrics.get("resolution", math.inf)
+    return resolution >= _BLUNT and (FRACTIONAL in trial.kinds or not trial.is_generated)
+
+
+def _count_steps(bench: Bench) -> int:
+    counts = bench.subject.source.contents.ops
+    return sum(counts[name] for name in ops.names(Role.STRUCTURED, Role.COMPUTE, Role.REARRANGE, Role.CALL))
 
 
 def _may_return_fresh_memory(bench: Bench, trial: Trial) -> bool:

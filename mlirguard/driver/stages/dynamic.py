@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.bench import Bench, how_to_repeat
-from mlirguard.driver.stages.compare import against_expected, conclude, differences
+from mlirguard.driver.stages.compare import against_expected, compare_steps, conclude, differences
 from mlirguard.driver.stages.engines import engine_for
 from mlirguard.driver.stages.overflowing import overflow_the_stack
 from mlirguard.driver.stages.own_lowering import is_excused
@@ -118,3 +118,5 @@ def _repeat(bench: Bench, witness: Attempt) -> None:
         wrong = differences(bench, attempt.trial, done)
         if wrong and not is_excused(bench, attempt.trial):
             bench.report(wrong, attempt)
+        elif attempt.is_stepwise and not wrong:
+            compare_steps(bench, attempt.trial, attempt)

@@ -1,0 +1,177 @@
+"""Finds the first value of the source that the compiled code gets wrong.
+
+A value that no buffer holds may only have been fused away. It is wrong once a buffer is shown to stand in
+its place, and rounding does not explain that buffer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from mlirguard.compare import Comparator
+from mlirguard.driver.stepwise.following import Follower, Match
+from mlirguard.driver.stepwise.graph import Course, Graph, Pins, as_output
+from mlirguard.driver.stepwise.holdings import Holding, Holdings, distance, is_narrow
+from mlirguard.driver.stepwise.substituting import Substitution, cancels_out, substitute
+from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, Output
+from mlirguard.ir.types import Array
+from mlirguard.model.trial import Trial
+from mlirguard.results import Finding
+
+# How many of the buffers that were written next are tried in a value's place.
+_NEXT_BUFFERS = 4
+# A legal rewrite may put off a part of the work for a few ops, but not for this many.
+_CONVINCING = 16
+# The search may run this many ops, and the source this many times over besides.
+_FREE_WORK = 4000
+_RUNS_TO_JUDGE, _RUNS_TO_LOCATE = 4, 24
+
+
+class WrongValue(NamedTuple):
+    substitution: Substitution
+    # Of the value, as if it were the only result.
+    mismatch: Finding
+    # The values before it that no buffer holds, and in which the fault may lie as well.
+    unseen: list[int]
+
+
+class Point(NamedTuple):
+    """The errors of one value: from the compiled code's own operands, and from the source's."""
+
+    slot: int
+    own: float
+    total: float
+
+
+class Inquiry:
+    def __init__(
+        self, graph: Graph, holdings: Holdings, trial: Trial, comparator: Callable[[Evaluator], Comparator]
+    ) -> None:
+        self.graph, self._holdings, self._trial, self._comparator = graph, holdings, trial, comparator
+        self._follower = Follower(graph, holdings)
+        self._follower.follow()
+        self._judged: dict[int, WrongValue | None] = {}
+
+    @property
+    def compared(self) -> int:
+        """How many ops' values were found in buffers."""
+        return len({self.graph.makers[slot] for slot in self._follower.matches if self.graph.computes(slot)})
+
+    def cause_of(self, result: int) -> WrongValue | None:
+        """Where a result that is known to be wrong went wrong."""
+        behind = self.graph.ancestry([self.graph.stepper.returned[result]])
+        return next(self._wrong_values(behind, _RUNS_TO_LOCATE), None)
+
+    def hidden_fault(self) -> WrongValue | None:
+        """The results are within their noise, so a wrong value must also be shown to stay wrong."""
+        for wrong in self._wrong_values(self.graph.ancestry(self.graph.stepper.returned), _RUNS_TO_JUDGE):
+            tried = wrong.substitution
+            if not tried.worsens and (tried.improves or len(tried.explained) >= _CONVINCING):
+                return wrong
+        return None
+
+    def errors(self, wrong_values: Sequence[WrongValue]) -> list[Point]:
+        """Of every value that a buffer holds. This ends the inquiry."""
+        for tried in sorted((wrong.substitution for wrong in wrong_values), key=lambda each: each.slot):
+            self._go_on_with(tried)
+        follower, plain, points = self._follower, Course(self.graph, {}), []
+        for position in range(len(self.graph.ops)):
+            plain.forget_before(position)
+            for slot, value in plain.run(position).items():
+                match = follower.matches.get(slot) or follower.misses.get(slot)
+                if match is None or not (self.graph.computes(slot) or match.is_loose):
+                    continue
+                wanted = as_output(value)
+                if match.holding.size == wanted.array.nbytes:
+                    got = match.holding.like(wanted.array)()
+                    points.append(Point(slot, match.distance, distance(got, wanted)))
+        return points
+
+    def _wrong_values(self, among: set[int], runs: int) -> Iterator[WrongValue]:
+        graph, follower = self.graph, self._follower
+        limit = graph.work + _FREE_WORK + runs * len(graph.ops)
+        course, doubtful = Course(graph, follower.pins), self._doubtful()
+        for slot in sorted(among & graph.makers.keys(), key=graph.makers.__getitem__):
+            if graph.work > limit:
+                return
+            if slot in doubtful and slot not in self._judged:
+                course.forget_before(graph.makers[slot])
+                self._judged[slot] = self._judge(slot, as_output(course[slot]))
+                if slot in follower.matches:
+                    course, doubtful = Course(graph, follower.pins), self._doubtful()
+            if wrong := self._judged.get(slot):
+                yield wrong
+
+    def _doubtful(self) -> set[int]:
+        """The values without a buffer that lead to one on which the source and the compiled code differ."""
+        graph, follower = self.graph, self._follower
+        differing = [*follower.misses, *(slot for slot, match in follower.matches.items() if match.is_loose)]
+        inputs = (each for slot in differing for each in graph.maker(slot).inputs)
+        behind = graph.ancestry(inputs, follower.matches.__contains__) & graph.tensors
+        return (behind - follower.matches.keys()) | follower.misses.keys()
+
+    def _judge(self, slot: int, wanted: Output) -> WrongValue | None:
+        follower = self._follower
+        behind = self.graph.ancestry([slot], follower.matches.__contains__)
+        border = behind & follower.matches.keys()
+        for holding in self._candidates(slot, wanted, border):
+            tried = substitute(follower, slot, wanted, holding)
+            if tried is None:
+                continue
+            mismatch = self._mismatch(tried, follower.pins)
+            if not mismatch or not self._mismatch(tried, self._pins_before(border)):
+                self._go_on_with(tried)
+                return None
+            if not cancels_out(follower, tried):
+                unseen = [each for each in behind - border - {slot} if self.graph.computes(each)]
+                return WrongValue(tried, mismatch, sorted(unseen, key=self.graph.makers.__getitem__))
+        return None
+
+    def _candidates(self, slot: int, wanted: Output, border: set[int]) -> list[Holding]:
+        """The buffer that is most like the value, and the first that were written after its operands."""
+        follower, size = self._follower, wanted.array.nbytes
+        if slot in follower.misses:
+            return [follower.misses[slot].holding]
+        if not self._holdings.has_size(size):
+            return []
+        ready = max((follower.matches[each].holding.time for each in border), default=-1)
+        free = [holding for holding in self._holdings.of_size(size) if holding not in follower.claimed]
+        # Code without guards shows its buffers in the order of their frees.
+        free.sort(key=lambda holding: holding.time < ready)
+        nearest = self._holdings.nearest(wanted, 1.0)
+        return list(dict.fromkeys([*free[:1], *filter(None, [nearest]), *free[1:_NEXT_BUFFERS]]))
+
+    def _pins_before(self, border: set[int]) -> Pins:
+        """The compiled code may have passed a buffer by, and used the value from before its rounding."""
+        follower, freed, pending = self._follower, set(), list(border)
+        while pending:
+            freed.add(slot := pending.pop())
+            if slot not in follower.pins or not is_narrow(value := follower.pins[slot]()):
+                continue
+            # A narrow value that was only moved was rounded further back.
+            pending += [
+                each
+                for each in self.graph.maker(slot).inputs
+                if each in follower.pins and each not in freed and self._is_unrounded(slot, value)
+            ]
+        return {slot: pin for slot, pin in follower.pins.items() if slot not in freed}
+
+    def _is_unrounded(self, slot: int, value: Array) -> bool:
+        jittered = Course(self.graph, self._follower.pins, Arithmetic(jitter=1))
+        return not distance(value, as_output(jittered.run(self.graph.makers[slot])[slot]))
+
+    def _mismatch(self, tried: Substitution, pins: Pins) -> Finding | None:
+        """The comparison that results get, of the ops between `pins` and the value."""
+
+        def evaluate(arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
+            course = Course(self.graph, pins, arithmetic)
+            return Evaluation([as_output(course[tried.slot])], course.longest_sum)
+
+        step = Trial([], self._trial.kinds, self._trial.label, evaluate([], Arithmetic()))
+        return next(iter(self._comparator(evaluate).compare(step, [Output("result", 0, tried.got)])), None)
+
+    def _go_on_with(self, tried: Substitution) -> None:
+        match = Match(tried.holding, distance(tried.got, tried.wanted), True)
+        self._follower.adopt(tried.slot, tried.wanted, match)
+        self._follower.follow(self.graph.makers[tried.slot] + 1)
