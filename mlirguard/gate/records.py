@@ -101,5 +101,6 @@ class FirstFormatRecord:
 def _rule_and_text(finding: Finding) -> tuple[str, str]:
     """Without line numbers, comments, spacing, or the numbers that a printer gives to values."""
     place = finding.allocation or finding.location
-    code = re.sub(r"//.*", "", place.text) if place else ""
+    # This format knows a mismatch by the op that makes the result.
+    code = re.sub(r"//.*", "", finding.details.get("result_line", place.text if place else ""))
     return finding.rule.value, " ".join(re.sub(r"(%[A-Za-z_]*?)_?\d+\b", r"\1", code).split())

@@ -10,6 +10,7 @@ from typing import Any
 
 from mlirguard._version import __version__
 from mlirguard.flow.timeline import Panel, Timeline
+from mlirguard.report import error_chart
 from mlirguard.report.outcome import Outcome, Standing
 from mlirguard.report.text import culprit, facts, printable, title
 from mlirguard.report.timeline import svg as timeline_svg
@@ -84,6 +85,8 @@ def _finding(finding: Finding, is_known: bool) -> Iterator[str]:
         picture = timeline_svg.render([Panel("after the pipeline", Timeline.from_json(timeline))])
         data = base64.b64encode(picture.encode(errors="replace")).decode()
         yield f'<h4>lifetimes</h4><img alt="The buffers\' lifetimes" src="data:image/svg+xml;base64,{data}">'
+    if (steps := finding.details.get("steps")) and steps["errors"]:
+        yield f"<h4>the error along the function</h4>{error_chart.render(steps)}"
     if error_map := finding.details.get("error_map"):
         yield f"<h4>wrong elements, in an output of shape {_text(str(error_map['shape']))}</h4>"
         yield _error_map(error_map)

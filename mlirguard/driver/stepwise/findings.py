@@ -20,8 +20,13 @@ def located(finding: Finding, graph: Graph, wrong: WrongValue) -> Finding:
         first = Note(f"the first wrong value is this op's: {_difference(graph, wrong)}")
         notes = (first, *notes, Note("the result is made here", finding.location))
     # To a baseline it stays the same fault, however well it is located.
-    members = finding.members or (Member((finding.location,)),)
-    return replace(finding, location=place or finding.location, notes=notes + finding.notes, members=members)
+    return replace(
+        finding,
+        location=place or finding.location,
+        notes=notes + finding.notes,
+        members=(Member((finding.location,)),),
+        details={**finding.details, "result_line": finding.location.text if finding.location else ""},
+    )
 
 
 def hidden(graph: Graph, wrong: WrongValue) -> Finding:
@@ -67,6 +72,8 @@ def _whereabouts(graph: Graph, wrong: WrongValue) -> tuple[Note, ...]:
     scope = scope_of(graph.maker(wrong.substitution.slot).node.op)
     notes = [Note(f"in {scope}")] if scope else []
     if wrong.unseen:
-        message = "no buffer holds the values that lead there from this op, so the fault may lie in any of them"
+        message = (
+            "no buffer holds the values that lead there from this op, so the fault may lie in any of them"
+        )
         notes.append(Note(message, locate(graph.maker(wrong.unseen[0]).node.op)))
     return tuple(notes)

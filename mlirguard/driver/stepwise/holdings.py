@@ -39,7 +39,9 @@ class Holdings:
         self._samples: dict[tuple[int, DType], Array] = {}
         traced = trace.contents()
         for time, contents in enumerate(traced):
-            self._add(contents.checksum, Holding(time, contents.size, functools.partial(trace.read, contents)))
+            self._add(
+                contents.checksum, Holding(time, contents.size, functools.partial(trace.read, contents))
+            )
         self.results = [
             self._add(checksum(data), Holding(len(traced), data.size, data.view))
             for data in map(bytes_of, results)

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mlirguard.compare import Comparator
+from mlirguard.driver.stepwise.bypassing import earlier_pins
 from mlirguard.driver.stepwise.following import Follower, Match
 from mlirguard.driver.stepwise.graph import Course, Graph, Pins, as_output
-from mlirguard.driver.stepwise.holdings import Holding, Holdings, distance, is_narrow
+from mlirguard.driver.stepwise.holdings import Holding, Holdings, distance
 from mlirguard.driver.stepwise.substituting import Substitution, cancels_out, substitute
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, Output
 from mlirguard.ir.types import Array
@@ -61,7 +62,18 @@ class Inquiry:
     def cause_of(self, result: int) -> WrongValue | None:
         """Where a result that is known to be wrong went wrong."""
         behind = self.graph.ancestry([self.graph.stepper.returned[result]])
-        return next(self._wrong_values(behind, _RUNS_TO_LOCATE), None)
+        found = None
+        for wrong in self._wrong_values(behind, _RUNS_TO_LOCATE):
+            if found and not self._discredits(wrong.substitution, found.substitution):
+                break
+            found = wrong
+            if found.substitution.improves:
+                break
+        return found
+
+    def _discredits(self, later: Substitution, earlier: Substitution) -> bool:
+        """Layers are alike, so one's buffer can pass for another's value. But it comes too late."""
+        return later.holding.time < earlier.holding.time and earlier.slot in self.graph.ancestry([later.slot])
 
     def hidden_fault(self) -> WrongValue | None:
         """The results are within their noise, so a wrong value must also be shown to stay wrong."""
@@ -120,7 +132,8 @@ class Inquiry:
             if tried is None:
                 continue
             mismatch = self._mismatch(tried, follower.pins)
-            if not mismatch or not self._mismatch(tried, self._pins_before(border)):
+            further_back = earlier_pins(self.graph, follower.pins, tried)
+            if not mismatch or not all(self._mismatch(tried, pins) for pins in further_back):
                 self._go_on_with(tried)
                 return None
             if not cancels_out(follower, tried):
@@ -141,25 +154,6 @@ class Inquiry:
         free.sort(key=lambda holding: holding.time < ready)
         nearest = self._holdings.nearest(wanted, 1.0)
         return list(dict.fromkeys([*free[:1], *filter(None, [nearest]), *free[1:_NEXT_BUFFERS]]))
-
-    def _pins_before(self, border: set[int]) -> Pins:
-        """The compiled code may have passed a buffer by, and used the value from before its rounding."""
-        follower, freed, pending = self._follower, set(), list(border)
-        while pending:
-            freed.add(slot := pending.pop())
-            if slot not in follower.pins or not is_narrow(value := follower.pins[slot]()):
-                continue
-            # A narrow value that was only moved was rounded further back.
-            pending += [
-                each
-                for each in self.graph.maker(slot).inputs
-                if each in follower.pins and each not in freed and self._is_unrounded(slot, value)
-            ]
-        return {slot: pin for slot, pin in follower.pins.items() if slot not in freed}
-
-    def _is_unrounded(self, slot: int, value: Array) -> bool:
-        jittered = Course(self.graph, self._follower.pins, Arithmetic(jitter=1))
-        return not distance(value, as_output(jittered.run(self.graph.makers[slot])[slot]))
 
     def _mismatch(self, tried: Substitution, pins: Pins) -> Finding | None:
         """The comparison that results get, of the ops between `pins` and the value."""
