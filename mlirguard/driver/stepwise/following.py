@@ -15,7 +15,7 @@ from mlirguard.ir.types import Array
 # A buffer holds a value if it is no further from it than this many times what one jittered run is.
 _NOISES = 3.0
 # Where rounding moves a value further than this, any buffer might pass for it.
-_MOST_NOISE = 0.1
+_MOST_NOISE = 0.05
 
 
 class Match(NamedTuple):

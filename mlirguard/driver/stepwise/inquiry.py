@@ -127,10 +127,8 @@ class Inquiry:
         follower = self._follower
         behind = self.graph.ancestry([slot], follower.matches.__contains__)
         border = behind & follower.matches.keys()
-        for holding in self._candidates(slot, wanted, border):
-            tried = substitute(follower, slot, wanted, holding)
-            if tried is None:
-                continue
+        borne_out = (substitute(follower, slot, wanted, h) for h in self._candidates(slot, wanted, border))
+        for tried in sorted(filter(None, borne_out), key=lambda each: -len(each.explained)):
             mismatch = self._mismatch(tried, follower.pins)
             further_back = earlier_pins(self.graph, follower.pins, tried)
             if not mismatch or not all(self._mismatch(tried, pins) for pins in further_back):

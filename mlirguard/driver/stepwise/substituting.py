@@ -66,18 +66,27 @@ def _follow(leader: Follower, tried: Substitution) -> bool:
             return False
         changed.update(slot for slot in graph.ops[position].node.results if slot not in leader.matches)
         for slot, wanted in follower.step(position).items():
-            if before := leader.matches.get(slot) or leader.misses.get(slot):
+            before, match = leader.matches.get(slot) or leader.misses.get(slot), follower.seek(slot, wanted)
+            if before and not (tried.explained and _overrules(follower, match, wanted, before)):
                 _note_end(tried, follower, slot, wanted, before)
                 # A result that is wrong anyway may be so for a second fault.
                 if tried.worsens and slot in leader.matches:
                     return False
-            elif match := follower.seek(slot, wanted):
+            elif match:
                 is_new = match.holding not in leader.claimed and match.holding is not tried.holding
                 if is_new and not tried.explained and not _is_telling(follower, match, wanted, without[slot]):
                     continue
                 follower.adopt(slot, wanted, match)
+                changed.add(slot)
                 tried.explained |= {match.holding} if is_new else set()
     return True
+
+
+def _overrules(follower: Follower, match: Match | None, wanted: Output, before: Match) -> bool:
+    """Long after a fault, the noise is so large that the leader may have taken another layer's buffer."""
+    if match is None or match.holding is before.holding:
+        return False
+    return follower.is_close(match.holding.like(wanted.array)(), wanted)
 
 
 def _note_end(tried: Substitution, follower: Follower, slot: int, wanted: Output, before: Match) -> None:
