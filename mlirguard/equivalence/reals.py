@@ -24,7 +24,7 @@ from mlirguard.support.errors import Unsupported
 LOG2_OF_CHANCE = -40
 _MOST_ROUNDS = 8
 _MOST_FLAGS = 4
-_MOST_SIZES_SHOWN = 4
+_MOST_CASES_SHOWN, _MOST_ARGUMENTS_SHOWN = 12, 3
 _WORK = {Effort.ROUTINE: 3 * 10**8, Effort.BLUNT: 3 * 10**9, Effort.DEMANDED: 10**11}
 # A proof must hold for the sizes of the first runs. It goes on to the others, while this much work lasts.
 _FIRST_SIZES = 4
@@ -137,16 +137,18 @@ def _arguments(field: Field, pair: Pair, case: Sample) -> list[Array]:
 def _statement(pair: Pair, cases: Sequence[Sample], indices: Sequence[int]) -> str:
     dynamic = [n for n, type_ in enumerate(pair.types) if None in type_.shape or not type_.ranked]
     statement = "equal over the reals, for all values"
-    if indices:
-        tried = dict.fromkeys(" ".join(str(case.integers[n]) for n in indices) for case in cases)
-        names = f"argument{'s' * (len(indices) > 1)} {', '.join(map(str, indices))}"
-        statement += f" but with the index {names} at {_listed(list(tried))}"
-    if dynamic:
-        tried = dict.fromkeys(" ".join(show_shape(case.shapes[n]) for n in dynamic[:2]) for case in cases)
-        statement += f", at the sizes {_listed(list(tried))}"
-    return statement
+    if not (fixed := sorted([*dynamic, *indices])):
+        return statement
 
+    def shown(case: Sample) -> str:
+        words = ", ".join(
+            str(case.integers[n]) if n in indices else show_shape(case.shapes[n]) for n in fixed
+        )
+        return f"({words})" if len(fixed) > 1 else words
 
-def _listed(items: Sequence[str]) -> str:
-    more = len(items) - _MOST_SIZES_SHOWN
-    return "; ".join(items[:_MOST_SIZES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    tried = list(dict.fromkeys(map(shown, sorted(cases, key=_size(indices)))))
+    if len(fixed) > _MOST_ARGUMENTS_SHOWN or len(tried) > _MOST_CASES_SHOWN:
+        what = " and ".join(["sizes"] * bool(dynamic) + ["index arguments"] * bool(indices))
+        return f"{statement}, with the {what} of {len(tried)} of the runs"
+    names = f"arguments ({', '.join(map(str, fixed))}) are" if len(fixed) > 1 else f"argument {fixed[0]} is"
+    return f"{statement}, where {names} {' or '.join(filter(None, [', '.join(tried[:-1]), tried[-1]]))}"

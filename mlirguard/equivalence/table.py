@@ -92,15 +92,19 @@ def computes(*names: str) -> Callable[[F], F]:
     def register(rule: F) -> F:
         for name in names:
             _RULES[name] = rule
-            _SEMANTICS[name] = SEMANTICS[name]._replace(prepare=_prepare_computing, check=_require_real)
+            _SEMANTICS[name] = SEMANTICS[name]._replace(
+                prepare=_prepare_computing, check=_require_plain_types
+            )
         return rule
 
     return register
 
 
-def _require_real(op: Instruction) -> None:
+def _require_plain_types(op: Instruction) -> None:
     if any(type_.dtype.kind == "c" for type_ in (*op.operand_types, *op.result_types)):
         raise op.unsupported(f"{op} works on complex numbers")
+    if any(type_.kind == "vector" and type_.mlir.scalable for type_ in op.result_types):
+        raise op.unsupported(f"{op} makes a vector whose length is left to the target")
 
 
 def _enter(
@@ -109,7 +113,7 @@ def _enter(
     own = SEMANTICS[name]
 
     def checks(op: Instruction) -> None:
-        for each in (_require_real, check, own.check):
+        for each in (_require_plain_types, check, own.check):
             if each is not None:
                 each(op)
 

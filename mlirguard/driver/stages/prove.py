@@ -47,6 +47,8 @@ def _answer(bench: Bench) -> Proved | Gap:
     subject, options = bench.subject, bench.subject.options
     if subject.form.lowered is not None:
         return Gap(GapKind.UNSUPPORTED, "the pipeline's output is in the LLVM dialect")
+    if options.reference:
+        return Gap(GapKind.UNSUPPORTED, "the results are to equal those of --reference, which is no formula")
     if not bench.samples:
         return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")
     effort = Effort.DEMANDED if options.prove else Effort.BLUNT if _is_blunt(bench) else Effort.ROUTINE

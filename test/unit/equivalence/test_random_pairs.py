@@ -35,7 +35,20 @@ FORMS = {
     ],
 }
 IN_ANY_ORDER = {
-    f"arith.{op}" for op in ["addf", "mulf", "maximumf", "minimumf", "addi", "muli", "andi", "ori", "xori", "maxsi", "maxui"]
+    f"arith.{op}"
+    for op in [
+        "addf",
+        "mulf",
+        "maximumf",
+        "minimumf",
+        "addi",
+        "muli",
+        "andi",
+        "ori",
+        "xori",
+        "maxsi",
+        "maxui",
+    ]
 }
 OPPOSITES = {ops[n ^ 1]: op for _, ops in FORMS[TRUTH][:2] for n, op in enumerate(ops)}
 

@@ -191,7 +191,7 @@ def repeated(op, count="%n", head="%n: index", first=""):
 def test_the_statement_names_the_trip_counts():
     samples = [Sample(((), ()), (None, n)) for n in (2, 5)]
     answer = over_the_reals(repeated("addf"), repeated("addf"), *samples)
-    assert answer == Proved("equal over the reals, for all values, with the index argument 1 at 2; 5")
+    assert answer == Proved("equal over the reals, for all values, where argument 1 is 2 or 5")
 
 
 def test_an_integer_that_is_data_is_never_taken_from_the_runs():
@@ -219,4 +219,6 @@ def test_the_budget_counts_work():
     text, long = repeated("addf"), Sample(((), ()), (None, 10**9))
     assert "--prove has a larger one" in over_the_reals(text, text, long, effort=Effort.ROUTINE).gap.message
     short = [Sample(((), ()), (None, n)) for n in range(4)]
-    assert over_the_reals(text, text, *short, long, effort=Effort.ROUTINE).statement.endswith("0; 1; 2; 3")
+    assert over_the_reals(text, text, *short, long, effort=Effort.ROUTINE).statement.endswith(
+        "is 0, 1, 2 or 3"
+    )
