@@ -62,7 +62,7 @@ def _count(bench: Bench, attempt: Attempt, done: Run) -> None:
         evidence.last_run = (attempt, done)
     if attempt.variation is not None:
         bench.variations[attempt.variation.label] = None
-    bench.source_order.trials += attempt.variation is None
+    bench.source_order.count(attempt)
     evidence.input_kinds += attempt.trial.kinds if attempt.trial else ()
     runs = evidence.metrics["runs"] = evidence.metrics.get("runs", 0) + 1
     evidence.summary = counted(runs, bench.engine.kind_of_run)

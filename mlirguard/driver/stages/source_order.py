@@ -10,18 +10,15 @@ from mlirguard.driver import finishing
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.engines import Jit
+from mlirguard.driver.stages.source_writes import repeating_writers, writes_where_inputs_say
 from mlirguard.driver.stages.subject import Subject
-from mlirguard.ir.bindings import Module, Value, ir, walk
-from mlirguard.ir.structure import producer
 from mlirguard.model.trial import Trial
-from mlirguard.ops import Role
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault
-from mlirguard.results import Finding, Gap, GapKind, Pool, Rule
+from mlirguard.results import Finding, Gap, GapKind, Location, Pool, Rule
 from mlirguard.support.errors import Unsupported
 
 _OF_ORDER = (Rule.RACE, Rule.MISMATCH, Rule.LAYOUT)
-_MOST_STEPS = 8
 
 
 class SourceOrder:
@@ -34,11 +31,23 @@ class SourceOrder:
         self._is_excused = False
         # Why each set of inputs was left out.
         self._excuses: list[Gap] = []
-        self.trials = 0
+        self._last_run: Trial | None = None
+        self._trials = 0
+        self._assumptions: set[str] = set()
+
+    def count(self, attempt: Attempt) -> None:
+        self._trials += attempt.trial is not self._last_run
+        self._last_run = attempt.trial
 
     def excuses(self, finding: Finding, attempt: Attempt | None) -> bool:
         if finding.rule not in _OF_ORDER or attempt is None or attempt.trial is None:
             return False
+        if finding.rule == Rule.RACE and finding.location in self._repeating_writers:
+            self._assumptions.add(
+                f"the source's iterations at {finding.location} may write one value to one element, "
+                "and no other race comes after that"
+            )
+            return True
         if finding.rule == Rule.LAYOUT and attempt.variation is None:
             return False
         if attempt.trial is not self._asked and self._subject.witness is None and self._may_explain(finding):
@@ -48,10 +57,11 @@ class SourceOrder:
         return attempt.trial is self._asked and self._is_excused
 
     def conclude(self, report: StageReport) -> None:
-        if 2 * len(self._excuses) > self.trials:
+        report.assumptions += sorted(self._assumptions)
+        if 2 * len(self._excuses) > self._trials:
             report.gaps.append(self._excuses[0])
         elif self._excuses:
-            left_out = f"{len(self._excuses)} of {self.trials} sets of inputs"
+            left_out = f"{len(self._excuses)} of {self._trials} sets of inputs"
             report.assumptions.append(f"no input is like the {left_out} left out: {self._excuses[0].message}")
 
     def _may_explain(self, finding: Finding) -> bool:
@@ -61,7 +71,11 @@ class SourceOrder:
         if options.against or (options.pipeline and not subject.is_source):
             return True
         # The module itself is in question. Its race stands, unless made-up indices may be the cause.
-        return subject.oracle().chooses_inputs and _writes_where_inputs_say(subject.source.module)
+        return subject.oracle().chooses_inputs and writes_where_inputs_say(subject.source.module)
+
+    @functools.cached_property
+    def _repeating_writers(self) -> set[Location | None]:
+        return repeating_writers(self._subject.source.module) - {None}
 
     @functools.cached_property
     def _engine(self) -> Jit | None:
@@ -90,22 +104,3 @@ class SourceOrder:
             message = f"the source's own result depends on the order of its iterations: {wrong[1][0].message}"
             return Gap(GapKind.NO_VALID_INPUTS, message, None, wrong[1][0].location)
         return None
-
-
-def _writes_where_inputs_say(module: Module) -> bool:
-    return any(
-        isinstance(operand.type, ir.IndexType) and _comes_from_inputs(operand)
-        for loop in walk(module.operation)
-        if ops.facts(loop.name).is_unordered
-        for op in walk(loop)
-        if ops.role(op) is Role.VIEW or ops.facts(op.name).writes(op)
-        for operand in op.operands
-    )
-
-
-def _comes_from_inputs(value: Value, steps: int = _MOST_STEPS) -> bool:
-    if (maker := producer(value)) is None:
-        return ops.role(value.owner.owner.operation) is Role.FUNCTION
-    if ops.role(maker) in (Role.SCALAR, Role.SELECT):
-        return steps > 0 and any(_comes_from_inputs(operand, steps - 1) for operand in maker.operands)
-    return ops.role(maker) in (Role.LOAD, Role.ATOMIC)

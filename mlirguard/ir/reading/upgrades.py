@@ -331,6 +331,14 @@ def _constructors(text: _Text) -> Iterator[Edit]:
             )
 
 
+@_upgrades(20, "a terminator after omp.loop_nest")
+def _loop_wrapper(text: _Text) -> Iterator[Edit]:
+    for found in text.ops(r"omp\.(?:wsloop|simd)\b[^{]*(?=\{)"):
+        end = max(closing(text.code, found.end()) - 1, 0)
+        if last := re.compile(r"omp\.terminator[^{}]*$").search(text.code, found.end(), end):
+            yield *last.span(), ""
+
+
 @_upgrades(23, "the amx and x86vector dialects")
 def _x86(text: _Text) -> Iterator[Edit]:
     for found in re.finditer(r"(?<![\w.@%#$])(amx|x86vector)\.(?=\w)", text.code):

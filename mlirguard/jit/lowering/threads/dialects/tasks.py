@@ -19,8 +19,10 @@ def calls_the_runtime(module: Module) -> bool:
 
 def simulate(calls: Calls) -> None:
     if "async" in op_names(calls.module):
+        # This pass crashes on a barrier, and folds no arithmetic.
+        run_unverified(calls.module, ["async-to-async-runtime"])
         add_barriers(calls.module)
-        run_unverified(calls.module, ["async-to-async-runtime", "convert-async-to-llvm"])
+        run_unverified(calls.module, ["convert-async-to-llvm"])
         remove_barriers(calls.module)
     for op in walk(calls.module.operation):
         # The stock passes leave these on the arguments of blocks.
