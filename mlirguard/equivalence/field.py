@@ -24,7 +24,6 @@ _SHORT_BITS = 60
 _MOST_HASHES_IF_SHORT = 1 << 9
 _LOWEST_EXPONENT = -1074
 _EXPONENTS = 2046
-_LINE_BYTES = (2 * 128 + 2) * 8
 # A composite passes each with a chance of at most 1/4.
 _PRIMALITY_TESTS = 32
 
@@ -56,7 +55,7 @@ def _library() -> ctypes.CDLL:
     library.mlirguard_field_start.argtypes = [c_void_p]
     library.mlirguard_field_draw.argtypes = [c_void_p, c_uint64, c_int64, c_int64, c_void_p]
     library.mlirguard_field_map.argtypes = [c_void_p, c_int64, c_uint64, c_int64, c_int64, *[c_void_p] * 4]
-    library.mlirguard_field_multiply.argtypes = [*[c_void_p] * 3, *[c_int64] * 4, c_void_p, c_void_p]
+    library.mlirguard_field_multiply.argtypes = [*[c_void_p] * 3, *[c_int64] * 4, c_void_p]
     return library
 
 
@@ -149,9 +148,8 @@ class Field:
         self.budget.spend(budget.CALL + total.size * (depth + budget.ELEMENT) + lhs.size + rhs.size)
         factors = [np.asarray(x, WORD) for x in (lhs, rhs.transpose(0, 2, 1))]
         described = [(c_int64 * 4)(x.ctypes.data, *(s // WORD.itemsize for s in x.strides)) for x in factors]
-        scratch = np.empty(rows * _LINE_BYTES, np.uint8)
         _library().mlirguard_field_multiply(
-            self._address, *described, batches, rows, columns, depth, total.ctypes.data, scratch.ctypes.data
+            self._address, *described, batches, rows, columns, depth, total.ctypes.data
         )
 
     def _apply(self, operation: _Operation, tag: int, *operands: Datum) -> Datum:

@@ -1,4 +1,4 @@
-// Arithmetic modulo a prime of 104 bits, for proofs of equal values. equivalence/field.py is its caller.
+/* Arithmetic modulo a prime of 104 bits, for proofs of equal values. equivalence/field.py is its caller. */
 
 #include <math.h>
 #include <stdbool.h>
@@ -9,26 +9,26 @@
 
 typedef unsigned __int128 Wide;
 
-// With `high` 0, `low` is a known double, and with 1 a known integer. Any other word is a residue in
-// Montgomery's form, and above its 104 bits the top of a float that bounds its degree.
+/* With `high` 0, `low` is a known double, and with 1 a known integer. Any other word is a residue in
+ * Montgomery's form, and above its 104 bits the top of a float that bounds its degree. */
 typedef struct {
   uint64_t low, high;
 } Word;
 
 enum { HALF_BITS = 52, HIGH_BITS = 40, DROPPED_BITS = 7 };
 enum { FRACTION_BITS = 52, LOWEST_EXPONENT = -1074, EXPONENTS = 2046 };
-enum { FEISTEL_ROUNDS = 6, LIMB_BITS = 60, DEPTH = 128, COLUMNS = 16 };
+enum { FEISTEL_ROUNDS = 6, LIMB_BITS = 60, DEPTH = 256, ROWS = 32, COLUMNS = 16 };
 #define HALF_MASK ((UINT64_C(1) << HALF_BITS) - 1)
 
 typedef struct {
   Word prime;
-  // -1 / prime, modulo 2^64.
+  /* -1 / prime, modulo 2^64. */
   uint64_t inverse;
   uint64_t key;
-  // The highest degree so far, and how often a permutation was applied.
+  /* The highest degree so far, and how often a permutation was applied. */
   double degree;
   uint64_t hashes;
-  // 2^(LOWEST_EXPONENT + i), in Montgomery's form twice over. The caller sets the first.
+  /* 2^(LOWEST_EXPONENT + i), in Montgomery's form twice over. The caller sets the first. */
   Word powers[EXPONENTS];
 } Field;
 
@@ -50,7 +50,7 @@ static inline double as_double(Word word) {
 
 static inline bool is_number(Word word, double number) { return !word.high && as_double(word) == number; }
 
-// A constant counts as a factor, so that the degree also limits the length of the coefficients.
+/* A constant counts as a factor, so that the degree also limits the length of the coefficients. */
 static inline double degree_of(Word word) {
   uint32_t bits = (uint32_t)(word.high >> HIGH_BITS) << DROPPED_BITS;
   float degree;
@@ -79,7 +79,7 @@ static inline Wide difference(const Field *field, Wide a, Wide b) {
   return a >= b ? a - b : a + wide(field->prime) - b;
 }
 
-// (low + middle * 2^64 + high * 2^128) / 2^128, for a number below 2^128 times the prime.
+/* (low + middle * 2^64 + high * 2^128) / 2^128, for a number below 2^128 times the prime. */
 static inline Wide reduced(const Field *field, uint64_t low, Wide middle, Wide high) {
   uint64_t p0 = field->prime.low, p1 = field->prime.high, multiple = low * field->inverse;
   middle += (((Wide)multiple * p0 + low) >> 64) + (Wide)multiple * p1;
@@ -95,7 +95,7 @@ static inline Wide product(const Field *field, Wide a, Wide b) {
   return reduced(field, (uint64_t)low, middle, (Wide)x.high * y.high);
 }
 
-// The finalizer of SplitMix64.
+/* The finalizer of SplitMix64. */
 static inline uint64_t mixed(uint64_t x) {
   x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
   x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
@@ -106,7 +106,7 @@ static inline uint64_t stream(uint64_t key, uint64_t position) {
   return mixed(key + (position + 1) * UINT64_C(0x9e3779b97f4a7c15));
 }
 
-// A permutation of the field for each `tag`: a Feistel network, applied until it lands below the prime.
+/* A permutation of the field for each `tag`: a Feistel network, applied until it lands below the prime. */
 static Wide permuted(Field *field, uint64_t tag, Wide x, bool backwards) {
   uint64_t key = mixed(field->key ^ tag);
   do {
@@ -120,7 +120,7 @@ static Wide permuted(Field *field, uint64_t tag, Wide x, bool backwards) {
   return x;
 }
 
-// Each infinity, and NaN, is one more unknown.
+/* Each infinity, and NaN, is one more unknown. */
 static Wide known_residue(Field *field, Word word) {
   bool is_negative = word.low >> 63;
   uint64_t magnitude = is_negative ? -word.low : word.low;
@@ -140,7 +140,7 @@ static inline Wide residue(Field *field, Word word) {
   return is_known(word) ? known_residue(field, word) : wide(word);
 }
 
-// Adding 0, or multiplying by 0 or 1, keeps a known value known.
+/* Adding 0, or multiplying by 0 or 1, keeps a known value known. */
 static inline Word apply(Field *field, Operation operation, uint64_t tag, Word a, Word b, Word c) {
   double highest = larger(degree_of(a), degree_of(b));
   switch (operation) {
@@ -179,7 +179,7 @@ EXPORT void mlirguard_field_start(Field *field) {
     field->powers[i] = plain(sum(field, wide(field->powers[i - 1]), wide(field->powers[i - 1])));
 }
 
-// Fresh unknowns, each drawn from the 2^bits lowest residues.
+/* Fresh unknowns, each drawn from the 2^bits lowest residues. */
 EXPORT void mlirguard_field_draw(Field *field, uint64_t tag, int64_t bits, int64_t count, Word *out) {
   uint64_t key = mixed(~field->key ^ tag), degree = with_degree(field, 0, 1).high;
   Word mask = plain(((Wide)1 << bits) - 1);
@@ -189,21 +189,22 @@ EXPORT void mlirguard_field_draw(Field *field, uint64_t tag, int64_t bits, int64
   }
 }
 
-// Bit n of `varying` says that operand n has `count` words, and not one.
+/* Bit n of `varying` says that operand n has `count` words, and not one. */
 EXPORT void mlirguard_field_map(Field *field, int64_t operation, uint64_t tag, int64_t count, int64_t varying,
-                                  Word *out, const Word *a, const Word *b, const Word *c) {
+                                Word *out, const Word *a, const Word *b, const Word *c) {
   for (int64_t i = 0; i < count; i++)
-    out[i] = apply(field, operation, tag, a[varying & 1 ? i : 0], b[varying & 2 ? i : 0], c[varying & 4 ? i : 0]);
+    out[i] = apply(field, operation, tag, a[varying & 1 ? i : 0], b[varying & 2 ? i : 0],
+                   c[varying & 4 ? i : 0]);
 }
 
-// A row or a column, cut into limbs whose products can be added up without a carry.
+/* A row or a column, cut into limbs whose products can be added up without a carry. */
 typedef struct {
   uint64_t low[DEPTH], high[DEPTH];
-  // The largest upper half of its words, which holds its degree, and whether any high limb is set.
+  /* The largest upper half of its words, which holds its degree, and whether any high limb is set. */
   uint64_t top, is_long;
 } Line;
 
-// Strides count words.
+/* Strides count words. */
 typedef struct {
   const Word *words;
   int64_t batch_stride, line_stride, depth_stride;
@@ -215,6 +216,7 @@ static void pack(Field *field, const Matrices *from, const Word *corner, int lin
   for (int k = 0; k < depth; k++)
     for (int line = 0; line < lines; line++) {
       Word word = corner[line * line_stride + k * depth_stride];
+      __builtin_prefetch(&corner[line * line_stride + (k + 4 < depth ? k + 4 : k) * depth_stride]);
       Wide x = residue(field, word);
       to[line].low[k] = (uint64_t)x & ((UINT64_C(1) << LIMB_BITS) - 1);
       is_long |= to[line].high[k] = (uint64_t)(x >> LIMB_BITS);
@@ -247,27 +249,34 @@ static inline Wide dot(const Field *field, const Line *a, const Line *b, int dep
 
 static inline int at_most(int64_t count, int limit) { return count < limit ? count : limit; }
 
-// Adds the products to `out`, which is dense. `scratch` has room for a Line for each row.
+/* Adds the products of at most ROWS rows, over at most DEPTH terms. */
+static void multiply_block(Field *field, const Matrices *lhs, const Word *a, const Matrices *rhs, const Word *b,
+                           int rows, int64_t columns, int depth, Word *out) {
+  Line left[ROWS], right[COLUMNS];
+  for (int row = 0; row < rows; row++)
+    pack(field, lhs, a + row * lhs->line_stride, 1, depth, &left[row]);
+  for (int64_t column = 0; column < columns; column += COLUMNS) {
+    int width = at_most(columns - column, COLUMNS);
+    pack(field, rhs, b + column * rhs->line_stride, width, depth, right);
+    for (int row = 0; row < rows; row++)
+      for (int i = 0; i < width; i++) {
+        Word *total = &out[row * columns + column + i];
+        Wide x = sum(field, residue(field, *total), dot(field, &left[row], &right[i], depth));
+        double degree = degree_of((Word){0, left[row].top}) + degree_of((Word){0, right[i].top});
+        *total = with_degree(field, x, larger(degree_of(*total), degree));
+      }
+  }
+}
+
+/* Adds the products to `out`, which is dense. */
 EXPORT void mlirguard_field_multiply(Field *field, const Matrices *lhs, const Matrices *rhs, int64_t batches,
-                                       int64_t rows, int64_t columns, int64_t depth, Word *out, Line *scratch) {
-  Line right[COLUMNS];
+                                     int64_t rows, int64_t columns, int64_t depth, Word *out) {
   for (int64_t batch = 0; batch < batches; batch++)
     for (int64_t k = 0; k < depth; k += DEPTH) {
-      int terms = at_most(depth - k, DEPTH);
       const Word *a = lhs->words + batch * lhs->batch_stride + k * lhs->depth_stride;
       const Word *b = rhs->words + batch * rhs->batch_stride + k * rhs->depth_stride;
-      for (int64_t row = 0; row < rows; row++)
-        pack(field, lhs, a + row * lhs->line_stride, 1, terms, &scratch[row]);
-      for (int64_t column = 0; column < columns; column += COLUMNS) {
-        int width = at_most(columns - column, COLUMNS);
-        pack(field, rhs, b + column * rhs->line_stride, width, terms, right);
-        for (int64_t row = 0; row < rows; row++)
-          for (int i = 0; i < width; i++) {
-            Word *total = &out[(batch * rows + row) * columns + column + i];
-            Wide x = sum(field, residue(field, *total), dot(field, &scratch[row], &right[i], terms));
-            double degree = degree_of((Word){0, scratch[row].top}) + degree_of((Word){0, right[i].top});
-            *total = with_degree(field, x, larger(degree_of(*total), degree));
-          }
-      }
+      for (int64_t row = 0; row < rows; row += ROWS)
+        multiply_block(field, lhs, a + row * lhs->line_stride, rhs, b, at_most(rows - row, ROWS), columns,
+                       at_most(depth - k, DEPTH), out + (batch * rows + row) * columns);
     }
 }

@@ -52,7 +52,7 @@ def test_large_integers_survive_a_stay_among_words():
 
 
 @pytest.mark.parametrize("is_short", [False, True])
-@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (3, 129, 17), (2, 300, 2)])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (33, 5, 17), (2, 513, 2)])
 def test_matrix_products(rows, depth, columns, is_short):
     field = new_field(is_short=is_short)
     lhs, rhs = (
