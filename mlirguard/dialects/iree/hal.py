@@ -16,7 +16,7 @@ from .util import conditions
 
 _SUBSPAN, _CONSTANT = "hal.interface.binding.subspan", "hal.interface.constant.load"
 
-mlirguard.describe("hal.tensor.alias", "hal.tensor.barrier", "hal.tensor.transients", kind="identity")
+mlirguard.describe("hal.tensor.barrier", "hal.tensor.transients", kind="identity")
 mlirguard.describe("hal.buffer_view.assert", kind="ignored")
 
 # A handle holds nothing that is compared.
@@ -58,12 +58,11 @@ def subspan(op: Any) -> str | None:
     buffer = op.argument(op.attribute("name"), wanted)
     if buffer.type.element_type != element:
         return None
+    if is_whole := not start and buffer.type == wanted:
+        code.require_sizes(buffer, dynamic)
     if alignment := op.attribute("alignment"):
         buffer = code(f"memref.assume_alignment {buffer}, {alignment} : {buffer.type}", buffer.type)
-    if start or buffer.type != wanted:
-        return code.text(_viewed(code, buffer, start, view.shape, dynamic))
-    code.require_sizes(buffer, dynamic)
-    return code.text(buffer)
+    return code.text(buffer if is_whole else _viewed(code, buffer, start, view.shape, dynamic))
 
 
 def _viewed(code: Code, buffer: Any, start: int, shape: list[int], dynamic: Any) -> Value:
@@ -110,6 +109,15 @@ def dim(op: Any) -> str | None:
     if (number := _argument_number(op.operands[0])) is None:
         return None
     return Code().text(op.argument(f"size {op.attribute('index')} of argument {number}", "index"))
+
+
+@mlirguard.expands("hal.tensor.alias")
+def alias(op: Any) -> str | None:
+    (tensor,), _, (storage,), *_ = op.segments
+    if (number := _argument_number(storage)) is None:
+        return None
+    op.result(f"what is stored in argument {number}", tensor)
+    return Code().text(tensor)
 
 
 @mlirguard.expands("hal.tensor.export")
