@@ -51,7 +51,16 @@ tool = group(
         "--opt-arg", metavar="ARG", multiple=True, help="An argument for that program, such as a plug-in."
     ),
     option(
-        "--load", metavar="FILE.py", multiple=True, help="A Python file that defines passes or reference ops."
+        "--load",
+        metavar="FILE.py",
+        multiple=True,
+        help="A Python file that defines passes or describes ops; or iree or graph-compiler, which ship.",
+    ),
+    option(
+        "--allocator",
+        metavar="ALLOC,FREE",
+        multiple=True,
+        help="A stack-like pool of its own, by its two ops. Then memref.alloc is the ordinary heap.",
     ),
 )
 pipeline = group(

@@ -44,6 +44,7 @@ class CheckOptions(TypedDict, total=False):
     pool: str
     alloc_op: Sequence[str]
     free_op: Sequence[str]
+    allocator: Sequence[str]
     shared_lib: Sequence[Path]
     runtime_lib: Path
     alloc_fn: str

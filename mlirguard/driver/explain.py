@@ -42,7 +42,10 @@ def explain(watch: Watch, job: Job) -> list[Result]:
         before = after = output
         if not isinstance(output, PassFault):
             if _REPAIR in names:
-                before = runner.run(compiled.start, steps[: names.index(_REPAIR)], watch.remaining())
+                start, skipped = (
+                    (compiled.unfinished, len(compiled.steps)) if compiled.unfinished else (compiled.start, 0)
+                )
+                before = runner.run(start, steps[skipped : names.index(_REPAIR, skipped)], watch.remaining())
             else:
                 after = runner.run(output, runner.steps_of(syntax.parse(_REPAIR)), watch.remaining())
     suffix = "" if _REPAIR in names else f" (if {_REPAIR} were added)"
@@ -51,6 +54,8 @@ def explain(watch: Watch, job: Job) -> list[Result]:
             product.findings.append(compiling.finding_of(snapshot, options))
             product.verdict = Verdict.FAIL
             return [product]
+        if snapshot is before and _REPAIR in names and not compiled.unfinished:
+            snapshot = compiled.for_engines(snapshot)
         if entry not in functions(snapshot.module):
             raise Unsupported(f"the pipeline's output has no func.func @{entry} whose buffers could be shown")
         product.panels.append(Panel(title, timeline(snapshot.module, entry)))

@@ -14,5 +14,8 @@ from mlirguard.pipeline import loading
 def extended(options: Options) -> Iterator[None]:
     for path in options.load:
         plugins.load_file(path)
-    with ops.own_allocators(options.alloc_op, options.free_op), loading.relative_to(options.folder):
+    with (
+        ops.own_allocators(options.alloc_op, options.free_op, options.allocator),
+        loading.relative_to(options.folder),
+    ):
         yield

@@ -45,6 +45,7 @@ class Options:
     pool: Pool = Pool.LIFO
     alloc_op: tuple[str, ...] = ()
     free_op: tuple[str, ...] = ()
+    allocator: tuple[str, ...] = ()
     shared_lib: tuple[str, ...] = ()
     runtime_lib: str | None = None
     alloc_fn: str | None = None

@@ -179,6 +179,9 @@ def only_entry_of(module: Module, name: str, options: Options) -> str:
 
 def _read(piece: Piece, tool: Tool | None) -> tuple[Module, list[str]]:
     try:
+        if tool is not None and isinstance(piece.content, str):
+            text = foreign.with_aliases_inlined(piece.content)
+            return read_module(text, piece.name, piece.whole or piece.content)
         return read_module(piece.content, piece.name, piece.whole)
     except ParseError as error:
         if tool is None or not isinstance(piece.content, str):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from mlirguard import ops
+from mlirguard.flow import own_pools
 from mlirguard.flow.buffer_flow import DirectCalls, FunctionFlow
 from mlirguard.flow.buffer_ops import (
     direct_callee,
@@ -22,11 +23,11 @@ from mlirguard.flow.buffer_ops import (
 from mlirguard.flow.footprint import byte_size
 from mlirguard.flow.helper import helper_scratch
 from mlirguard.flow.timeline import Lifetime, Region, Timeline
-from mlirguard.ir.bindings import Module, Op, Value
+from mlirguard.ir.bindings import Module, Op, Value, clone
 from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.structure import producer
 from mlirguard.ir.symbols import HEAP_MARK, functions
-from mlirguard.ops import Role
+from mlirguard.ops import Role, own
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
@@ -36,6 +37,9 @@ _DEEPEST_CALL = 100
 
 def timeline(module: Module, entry: str, named: bool = True) -> Timeline:
     """The timeline of a bufferized entry. Without `named`, it is quicker and good only for its figures."""
+    if own.ALLOCATORS:
+        with own_pools.as_one_pool(copy := clone(module)):
+            return timeline(copy, entry, named)
     graph = DirectCalls(functions(module))
     # Each call's results are origins of their own, since the trace goes through each call anew.
     tracer = _Tracer({name: FunctionFlow(graph.functions[name], {}) for name in graph.reachable([entry])})
@@ -70,6 +74,7 @@ class _Buffer:
             pooled=not returned and HEAP_MARK not in self.site.attributes,
             replaces=self.replaces if self.replaces is not None and self.replaces < last else None,
             location=locate(self.site) if named else None,
+            pool=own_pools.pool_of(self.site),
         )
 
 

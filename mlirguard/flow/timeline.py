@@ -32,6 +32,8 @@ class Lifetime:
     # The step at which a loop frees the previous iteration's buffer of this site, under this one.
     replaces: int | None = None
     location: Location | None = None
+    # The number of the user's allocator. Each is a stack of its own.
+    pool: int = 0
 
     @property
     def pool_bytes(self) -> int:
@@ -100,7 +102,14 @@ class Timeline:
 
     @functools.cached_property
     def _pool(self) -> tuple[list[int], list[Crossing]]:
-        pooled = {number: buffer for number, buffer in enumerate(self.buffers) if buffer.pooled}
+        stacks = [self._stack(pool) for pool in {0, *(buffer.pool for buffer in self.buffers)}]
+        crossings = sorted(
+            (each for _, found in stacks for each in found), key=lambda crossing: crossing.step
+        )
+        return list(map(sum, zip(*(heights for heights, _ in stacks), strict=True))), crossings
+
+    def _stack(self, pool: int) -> tuple[list[int], list[Crossing]]:
+        pooled = {n: buffer for n, buffer in enumerate(self.buffers) if buffer.pooled and buffer.pool == pool}
         allocated = {buffer.allocated: number for number, buffer in pooled.items()}
         freed: dict[int | None, list[int]] = {}
         for number, buffer in pooled.items():
@@ -120,7 +129,7 @@ class Timeline:
             crossings += [
                 Crossing(step, n, stack[-1]) for n in freed.get(step, ()) if stack and stack[-1] > n
             ]
-        return heights, sorted(crossings, key=lambda crossing: crossing.step)
+        return heights, crossings
 
     def to_json(self) -> dict[str, Any]:
         buffers = [dataclasses.asdict(b) | {"used": b.used and list(b.used)} for b in self.buffers]

@@ -12,7 +12,7 @@ from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Freedom,
 from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
-from mlirguard.ops import Role
+from mlirguard.ops import Role, own
 from mlirguard.results import Rule
 
 FREEABLE = (Storage.POOL, Storage.HEAP, Storage.EXTERNAL, Storage.TENSOR)
@@ -29,11 +29,20 @@ def allocate(machine: Machine, site: Node, result: int, storage: Storage | None 
     return buffer
 
 
+def pool_of(machine: Machine, node: Node | None) -> int:
+    """The number of the allocator that an allocation or a free belongs to; 0 for none."""
+    if node is None or not own.ALLOCATORS:
+        return 0
+    if (key := ("pool", node)) not in machine.setting.cache:
+        machine.setting.cache[key] = own.pool_of(node.op)
+    return int(machine.setting.cache[key])
+
+
 def make_tensor(machine: Machine, node: Node, result: int, destinations: Sequence[int] = ()) -> None:
     """The result of a tensor op has a buffer of its own or, if bufferized in place, a destination's."""
     logic = machine.logic
-    own = allocate(machine, node, result, Storage.TENSOR) if machine.program.frees_tensors else UNTRACKED
-    machine.values[result] = {own: TRUE}
+    its = allocate(machine, node, result, Storage.TENSOR) if machine.program.frees_tensors else UNTRACKED
+    machine.values[result] = {its: TRUE}
     buffers = buffers_behind(machine, destinations)
     if handed_on := [one.value for one in buffers if one.site in machine.setting.heap_sites]:
         machine.setting.excused.update(handed_on)
@@ -88,7 +97,7 @@ def _surely_writes(machine: Machine, node: Node, operand: int) -> bool:
     # Bufferization copies a tensor that wraps a constant before anything writes to it.
     if operand not in node.written() or machine.program.tensors_wrap_buffers:
         return False
-    if node.facts.is_users or machine.program.has_mask(node):
+    if node.facts.is_users or node.facts.may_write or machine.program.has_mask(node):
         return False
     type_ = machine.program.type_of(operand)
     return machine.program.is_pointer(operand) or not type_.has_rank or 0 not in type_.shape
@@ -136,6 +145,10 @@ def free(machine: Machine, node: Node, operand: int, condition: Condition = TRUE
         if not when:
             continue
         if buffer.storage in FREEABLE:
+            if buffer.storage is not Storage.EXTERNAL and pool_of(machine, buffer.site) != pool_of(
+                machine, node
+            ):
+                machine.report(Fault(Rule.INVALID_FREE, node, buffer, when, operand))
             _free_buffer(machine, node, operand, buffer, when)
         elif buffer is UNTRACKED or buffer.storage is Storage.BORROWED:
             what = (
@@ -172,6 +185,8 @@ def _check_order(machine: Machine, node: Node, operand: int, buffer: Buffer, whe
         if newer is buffer or not when or not room:
             break
         logic.spend(1)
+        if pool_of(machine, newer.site) != pool_of(machine, buffer.site):
+            continue
         if (covered := logic.both(when, newer.live)) and newer.value not in machine.setting.excused:
             blockers.setdefault(newer.value, []).insert(0, (newer, covered))
             when = logic.unless(when, covered)
@@ -243,5 +258,11 @@ def return_to_caller(machine: Machine, node: Node, keeps_pooled: bool) -> None:
     logic.spend(len(memory.owned) // 16)
     for buffer in memory.owned:
         if buffer.live:
-            spared = kept.get(buffer, FALSE) if keeps_pooled or buffer.storage is Storage.HEAP else FALSE
+            is_own = pool_of(machine, buffer.site) != 0
+            spared = (
+                kept.get(buffer, FALSE) if keeps_pooled or is_own or buffer.storage is Storage.HEAP else FALSE
+            )
+            if is_own and Rule.LIFO_ORDER not in machine.setting.ignored:
+                returned = logic.both(logic.both(machine.when, buffer.live), spared)
+                machine.report(Fault(Rule.LIFO_ORDER, node, buffer, returned))
             leak(machine, node, buffer, logic.unless(logic.both(machine.when, buffer.live), spared))

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from mlirguard import ops
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.model.program import Function, Kind, Node, Program, exits
-from mlirguard.ops import Role
+from mlirguard.ops import Role, own
 
 
 class ValueFlow:
@@ -73,7 +73,10 @@ class ValueFlow:
         leaving = self.origins(yielded) if yielded else set()
         found = {}
         for site in self.sites:
-            if any(result in escaping for result in site.results):
+            if own.ALLOCATORS:
+                if not own.pool_of(site.op):
+                    found[site] = "it belongs to no allocator, and so to the ordinary heap"
+            elif any(result in escaping for result in site.results):
                 found[site] = "its buffer can flow to the entry's results"
             elif site.facts.is_on_device:
                 found[site] = "it is a device's memory"

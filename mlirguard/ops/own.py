@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Op
 from mlirguard.ir.properties import with_properties
-from mlirguard.ir.types import is_memref
+from mlirguard.ir.types import Array, is_memref
 from mlirguard.ops.entries import TABLE, Facts, Positions, Role, Storage, View, shaped
 from mlirguard.support.errors import InputError
 
@@ -35,6 +35,8 @@ class Allocator(NamedTuple):
 ALLOCATORS: list[Allocator] = []
 # The upstream op that stands for each of the user's functions, returns and calls.
 COUNTERPARTS = {"ml_program.func": "func.func", "ml_program.return": "func.return"}
+# For an op that has a NumPy meaning: from the op to a function from its operands to its results.
+MEANINGS: dict[str, Callable[[Op], Callable[[list[Array]], list[Array]]]] = {}
 _OWN: set[str] = set()
 
 

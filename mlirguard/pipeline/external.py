@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, to_bytes
 from mlirguard.ir.locations import locate_line, with_user_names
-from mlirguard.ir.reading.foreign import unwrapped
+from mlirguard.ir.reading.foreign import unwrapped, with_aliases_inlined
 from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.reading.upgrades import downgrade, upgrade
 from mlirguard.pipeline import syntax
@@ -191,6 +191,7 @@ def _flags(elements: Sequence[Element]) -> list[str]:
 
 
 def _parse_any_version(text: str, name: str) -> Module:
+    text = with_aliases_inlined(text)
     try:
         return parse(text, name)
     except ParseError:

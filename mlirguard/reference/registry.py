@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from mlirguard.ops import Role
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.steps import Function
@@ -14,6 +15,8 @@ from mlirguard.reference.values.types import ValueType
 F = TypeVar("F", bound=Function)
 
 SEMANTICS: dict[str, Semantics] = {}
+# For the ops that the user says allocate and free, whatever their names.
+OF_OWN_ALLOCATORS: dict[Role, Semantics] = {}
 
 
 def prepares(*names: str, **traits: Any) -> Callable[[F], F]:

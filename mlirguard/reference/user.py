@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from mlirguard.ir import builder as b
+from mlirguard.ir.bindings import Op, ir
 from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, Output, UndefinedBehaviour
+from mlirguard.ir.locations import describe
+from mlirguard.ir.properties import with_properties
 from mlirguard.ir.symbols import Signature
 from mlirguard.ir.types import Array, DType, is_memref
+from mlirguard.ops import own
 from mlirguard.reference import dialects  # noqa: F401 (so that the user's ops replace ours)
 from mlirguard.reference.control import as_result
 from mlirguard.reference.elementwise import elementwise as enter_elementwise
@@ -18,6 +25,7 @@ from mlirguard.reference.memory import MemRef, holding
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import F, executes
 from mlirguard.reference.steps import Function
+from mlirguard.reference.values.attributes import python_value
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import (
     ZERO_SIGN,
@@ -47,9 +55,51 @@ def evaluates(*names: str, elementwise: bool = False) -> Callable[[F], F]:
             enter_elementwise(*names)(lambda op, *operands: _run_elementwise(op, function, operands))
         else:
             executes(*names)(lambda op, *operands: _run_op(op, function, operands))
+        for name in names:
+            own.enter_access(name)
+            own.MEANINGS[name] = functools.partial(_CompiledMeaning, function)
         return function
 
     return register
+
+
+class _CompiledMeaning:
+    """What compiled code calls for one op. It also stands for the op, which lowering erases."""
+
+    def __init__(self, function: Function, op: Op) -> None:
+        self._function, self._title = function, f"the function for {describe(op)}"
+        self._is_memref = [is_memref(operand.type) for operand in op.operands]
+        self._result_types = [decode_type(type_) for type_ in op.results.types]
+        self._home = ir.Module.create(op.location)
+        with ir.InsertionPoint(self._home.body), op.location:
+            operands = [b.value("mlirguard.operand", (), operand.type) for operand in op.operands]
+            self.name, self.mlir = (
+                op.name,
+                b.create(op.name, operands, op.results.types, **with_properties(op)),
+            )
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        attributes = self.mlir.attributes
+        return python_value(attributes[name], self.mlir) if name in attributes else default
+
+    def __call__(self, operands: list[Array]) -> list[Array]:
+        """As in the reference, each memref is a copy, and only the elements that changed are written."""
+        before = [np.array(operand) for operand in operands]
+        passed = [
+            np.array(x) if is_buffer else _read_only(x[()])
+            for x, is_buffer in zip(before, self._is_memref, strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            returned = _returned(self._title, self._function, [self, *passed], len(self._result_types))
+            results = [
+                _result(self._title, x, t, t.dtype) for x, t in zip(returned, self._result_types, strict=True)
+            ]
+        for buffer, old, new in itertools.compress(
+            zip(operands, before, passed, strict=True), self._is_memref
+        ):
+            changed = old.view(f"V{old.itemsize}") != new.view(f"V{old.itemsize}")
+            buffer[changed] = new[changed]
+        return list(map(np.asarray, results))
 
 
 def user_reference(function: Callable[..., Any], signature: Signature) -> Evaluator:
@@ -114,7 +164,7 @@ def _run_op(op: Instruction, function: Function, operands: Sequence[Datum]) -> D
 
     outcomes = attempt(0)
     if Partial in map(type, values):
-        outcomes = [poisoned(a, _differs(a, b)) for a, b in zip(outcomes, attempt(1), strict=True)]
+        outcomes = [poisoned(x, _differs(x, y)) for x, y in zip(outcomes, attempt(1), strict=True)]
     for index, after in zip(memrefs, outcomes[len(op.result_types) :], strict=True):
         before = values[index]
         was_open, is_open = mask_of(before) != 0, mask_of(after) != 0

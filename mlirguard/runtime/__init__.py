@@ -49,6 +49,10 @@ class FaultKind(IntEnum):
     TOO_MANY_MOMENTS = 24
 
 
+# Added to a buffer's kind, times the number of its allocator.
+POOL_UNIT = 16
+
+
 class BufferKind(IntEnum):
     POOLED = 0
     HEAP = 1

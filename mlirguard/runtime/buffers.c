@@ -10,6 +10,8 @@
 /* A dead record is reused only after this many later deaths. */
 enum { MAX_RECORDS = 1 << 24, DEAD_KEPT = 1 << 18, STACK_LIMIT = 256 << 20, SMALL_BYTES = 1 << 16 };
 enum { STACK_ALIGNMENT = 16 };
+/* A request's first fact is its kind, plus this for each step of its allocator's number. */
+enum { POOL_UNIT = 16 };
 
 struct list {
   struct buffer *oldest, *newest;
@@ -124,11 +126,12 @@ struct buffer *mlirguard_find(void *allocated) {
 
 struct request {
   enum buffer_kind kind;
-  int64_t alignment, fill, bytes;
+  int64_t pool, alignment, fill, bytes;
 };
 
 static struct request read_request(struct facts *facts) {
-  struct request request = {.kind = (enum buffer_kind)next_fact(facts)};
+  int64_t kind = next_fact(facts);
+  struct request request = {.kind = (enum buffer_kind)(kind % POOL_UNIT), .pool = kind / POOL_UNIT};
   request.alignment = next_fact(facts);
   int64_t first = next_fact(facts), second = next_fact(facts);
   request.fill = state.settings.refill ? second : first;
@@ -153,9 +156,9 @@ static int64_t read_bytes(struct facts *facts) {
   return bytes < 0x1p62 ? (int64_t)bytes : INT64_C(1) << 62;
 }
 
-static enum storage storage_for(enum buffer_kind kind) {
-  /* Logical threads take turns, so no one stack can serve them. */
-  if (running) return state.settings.fenced ? FENCED : FROM_MALLOC;
+static enum storage storage_for(enum buffer_kind kind, int64_t pool) {
+  /* Logical threads take turns, and so do the pools after the first: no one stack can serve them. */
+  if (running || pool > 1) return state.settings.fenced ? FENCED : FROM_MALLOC;
   if (kind == POOLED && state.settings.user_alloc) return FROM_USER;
   if (state.settings.fenced) return FENCED;
   if (kind == STACK) return IN_STACK;
@@ -209,12 +212,13 @@ static struct buffer *allocate(int64_t site, struct request request) {
   struct fault no_memory = {.kind = OUT_OF_MEMORY, .values = {request.bytes}};
   if (request.kind == STACK && request.bytes >= 0) grow_stack(site, request.bytes);
   if (request.bytes < 0 || request.bytes > state.settings.memory_limit - bytes_held) stop_with(no_memory);
-  enum storage storage = storage_for(request.kind);
+  enum storage storage = storage_for(request.kind, request.pool);
   char *data = obtain(storage, (size_t)request.bytes, (size_t)request.alignment);
   struct buffer facts = {
       .data = data, .bytes = request.bytes, .site = site, .kind = request.kind, .storage = storage};
   struct buffer *buffer = data ? new_record(facts) : NULL;
   if (!buffer) stop_with(no_memory);
+  buffer->pool = request.pool;
   in_bulk_work = request.bytes > SCRATCH_BYTES;
   memset(data, (int)request.fill, (size_t)request.bytes);
   in_bulk_work = false;
@@ -329,7 +333,13 @@ static void retire(int64_t site, struct buffer *buffer) {
   buffer->freed_at = site;
 }
 
-static void release(int64_t site, struct buffer *buffer, void *pointer) {
+static const struct buffer *newest_above(const struct buffer *buffer) {
+  const struct buffer *newest = held()->pooled.newest;
+  while (newest->pool != buffer->pool) newest = newest->older;
+  return newest == buffer ? NULL : newest;
+}
+
+static void release(int64_t site, struct buffer *buffer, void *pointer, int64_t pool) {
   state.site = site;
   if (!buffer && state.settings.foreign) {
     free(pointer);
@@ -338,20 +348,27 @@ static void release(int64_t site, struct buffer *buffer, void *pointer) {
   } else if (!buffer->live) {
     raise_fault((struct fault){.kind = DOUBLE_FREE, .related = buffer->freed_at}, buffer);
   } else {
+    if (buffer->pool != pool)
+      raise_fault((struct fault){.kind = INVALID_FREE, .values = {1, buffer->pool, pool}}, buffer);
     if (buffer->kind == POOLED && (buffer->owner != held() || buffer->scope != held()->scope))
       raise_fault((struct fault){.kind = OUT_OF_ORDER}, buffer);
-    else if (buffer->kind == POOLED && buffer->newer)
-      raise_fault((struct fault){.kind = OUT_OF_ORDER, .related = held()->pooled.newest->site}, buffer);
+    else if (buffer->kind == POOLED && newest_above(buffer))
+      raise_fault((struct fault){.kind = OUT_OF_ORDER, .related = newest_above(buffer)->site}, buffer);
     retire(site, buffer);
   }
 }
 
-void mlirguard_free(int64_t site, void *allocated) { release(site, as_buffer(allocated), allocated); }
+void mlirguard_free(int64_t site, void *allocated) { release(site, as_buffer(allocated), allocated, 0); }
+
+void mlirguard_free_to_pool(int64_t site, void *allocated) {
+  struct facts facts = facts_of(site, NULL);
+  release(site, as_buffer(allocated), allocated, next_fact(&facts));
+}
 
 void mlirguard_free_address(int64_t site, void *address) {
   if (!address) return;
   pthread_mutex_lock(&lock);
-  release(site, search(starts_at, address), address);
+  release(site, search(starts_at, address), address, 0);
   pthread_mutex_unlock(&lock);
 }
 
@@ -366,7 +383,7 @@ struct buffer *mlirguard_realloc(int64_t site, void *allocated, ...) {
   char *saved = malloc(kept + 1);
   if (!saved) stop_with((struct fault){.kind = OUT_OF_MEMORY, .values = {request.bytes}});
   if (kept) memcpy(saved, old->data, kept);
-  release(site, old, allocated);
+  release(site, old, allocated, 0);
   struct buffer *buffer = allocate(site, request);
   memcpy(buffer->data, saved, kept);
   free(saved);
@@ -482,5 +499,7 @@ void mlirguard_audit(void) {
   for (const struct buffer *buffer = unordered.oldest; buffer; buffer = buffer->newer) {
     if (is_damaged(buffer, &damage)) note_fault(damage, buffer);
     if (buffer->kind == HEAP && !buffer->returned) note_leak(0, buffer);
+    if (buffer->pool && buffer->returned)
+      note_fault((struct fault){.kind = OUT_OF_ORDER, .site = buffer->site, .values = {1}}, buffer);
   }
 }

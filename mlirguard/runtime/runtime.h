@@ -136,7 +136,8 @@ struct buffer {
   bool live, read_only, written, returned;
   enum buffer_kind kind;
   enum storage storage;
-  int64_t scope;
+  /* `pool` is the number of the user's allocator that it came from, or 0. */
+  int64_t scope, pool;
   struct buffer *older, *newer;
   /* Those of the thread that made it. */
   struct holdings *owner;
@@ -157,6 +158,8 @@ void forget_buffers(void);
 EXPORT struct buffer *mlirguard_alloc(int64_t site, ...);
 EXPORT struct buffer *mlirguard_realloc(int64_t site, void *allocated, ...);
 EXPORT void mlirguard_free(int64_t site, void *allocated);
+/* The site's one fact is the number of the allocator whose free this is. */
+EXPORT void mlirguard_free_to_pool(int64_t site, void *allocated);
 /* Facts: two counts, each buffer with its condition, each retained buffer. Answers in MASK_SLOT. */
 EXPORT void mlirguard_free_unless_retained(int64_t site, ...);
 /* Facts: bytes, is constant, and a word in which the record is kept. */

@@ -6,15 +6,17 @@ from mlirguard import lifetimes
 from mlirguard.flow.buffer_flow import DirectCalls, FunctionFlow
 from mlirguard.flow.buffer_ops import is_realloc
 from mlirguard.flow.layout_in_time import timeline
-from mlirguard.ir.bindings import Module, Op, ir
+from mlirguard.ir.bindings import Module, Op, ir, walk
 from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, is_public
+from mlirguard.ops import own
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.results import Pool, Rule
 from mlirguard.support.errors import Unsupported
 
 from ..options import read_options
+from . import own_ops
 from .placement import CannotFollow, place
 from .rewriting import rewrite
 from .survey import Survey, is_marked, sources_of_frees
@@ -27,22 +29,50 @@ _WORK_PER_OP = 40
 @python_pass("mlirguard-lifo")
 def repair(module: Module, run: PassRun) -> None:
     read_options("mlirguard-lifo", run, {})
-    moved = 0
     with module.context, ir.Location.unknown():
-        graph = DirectCalls(functions(module))
-        programs = graph.programs()
-        for entries in programs:
-            try:
-                moved += _repair_program(module, graph.flows(entries), entries, run.notes)
-            except CannotFollow as error:
-                run.notes.append(_left(entries, f"it cannot follow buffers through {error}"))
-            except ir.MLIRError as error:
-                run.notes.append(
-                    _left(entries, f"its repair would be invalid: {diagnostics_of(error)[0].message}")
-                )
-    run.metrics["frees_moved"] = moved
+        programs = DirectCalls(functions(module)).programs()
+        if own.ALLOCATORS or own_ops.has_own_functions(module):
+            run.metrics["frees_moved"] = _repair_own(module, run.notes)
+        else:
+            run.metrics["frees_moved"] = _repair_programs(module, programs, run.notes)
     if (bound := _lower_bound(module, [entry for entries in programs for entry in entries])) is not None:
         run.metrics["lower_bound_bytes"] = bound
+
+
+def _repair_programs(module: Module, programs: list[list[str]], notes: list[str]) -> int:
+    moved, graph = 0, DirectCalls(functions(module))
+    for entries in programs:
+        try:
+            moved += _repair_program(module, graph.flows(entries), entries, notes)
+        except CannotFollow as error:
+            notes.append(_left(entries, f"it cannot follow buffers through {error}"))
+        except ir.MLIRError as error:
+            notes.append(_left(entries, f"its repair would be invalid: {diagnostics_of(error)[0].message}"))
+    return moved
+
+
+def _repair_own(module: Module, notes: list[str]) -> int:
+    def repair_copy(copy: Module) -> int:
+        programs = DirectCalls(functions(copy)).programs()
+        if not own.ALLOCATORS:
+            return _repair_programs(copy, programs, notes)
+        # Once all frees are spelt alike, one that goes to the wrong pool could no longer be seen.
+        entries = [entry for program in programs for entry in program]
+        if problem := next(filter(None, (_safety_problem(copy, entry) for entry in entries)), ""):
+            raise Unsupported(problem)
+        size = len(walk(copy.operation))
+        disordered = [each for each in programs if not all(_is_in_order(copy, entry, size) for entry in each)]
+        if not disordered:
+            return 0
+        return own_ops.in_own_pools(copy, lambda: _repair_programs(copy, disordered, notes), notes)
+
+    try:
+        return own_ops.on_a_copy(module, repair_copy)
+    except Unsupported as error:
+        notes.append(f"mlirguard-lifo left the module as it is: {error}")
+    except ir.MLIRError as error:
+        notes.append(f"mlirguard-lifo left the module as it is: {diagnostics_of(error)[0].message}")
+    return 0
 
 
 def _lower_bound(module: Module, entries: list[str]) -> int | None:

@@ -16,6 +16,7 @@ mlirguard.describe(
     "iree_gpu.value_barrier",
     kind="identity",
 )
+mlirguard.describe("iree_gpu.barrier_region", kind="inline")
 # Demands on a tuner, which no run sees.
 mlirguard.describe("iree_codegen.smt.constraints", kind="ignored")
 

@@ -16,6 +16,7 @@ _DEEPEST_INITIALIZERS = 16
 
 mlirguard.describe("util.global", kind="ignored")
 mlirguard.describe(_STORE, kind="result", key="global")
+mlirguard.describe("iree.elided", kind="argument", key="type")
 mlirguard.describe("iree.initialized", kind="inline")
 
 
@@ -27,6 +28,23 @@ def load(op: Any) -> str | None:
     if isinstance(value, ir.DenseElementsAttr | ir.IntegerAttr | ir.BoolAttr | ir.FloatAttr):
         return f"%c = arith.constant {value}\nreturn %c : {value.type}"
     return Code().text(op.argument(f"the global @{op.attribute('global')}", op.result_types[0]))
+
+
+@mlirguard.prepares
+def open_elided_constants(module: ir.Module) -> None:
+    """A test that leaves out a constant's data holds for any data."""
+    for op in ops_in(module, "arith.constant"):
+        is_resource = _is_tensor_of_reals(op.result.type) and isinstance(
+            op.attributes["value"], ir.DenseResourceElementsAttr
+        )
+        if is_resource and str(op.attributes["value"]).startswith("dense_resource<__elided__"):
+            attributes, place = {"type": ir.StringAttr.get(str(op.result.type))}, ir.InsertionPoint(op)
+            _replace(
+                op,
+                ir.Operation.create(
+                    "iree.elided", op.results.types, (), attributes, loc=op.location, ip=place
+                ),
+            )
 
 
 @mlirguard.prepares
@@ -43,6 +61,10 @@ def resolve_loads(module: ir.Module) -> None:
         _resolve_in(function, declared, stores)
     for initializer in ops_in(module, "util.initializer"):
         initializer.erase()
+
+
+def _is_tensor_of_reals(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.RankedTensorType) and not isinstance(type_.element_type, ir.ComplexType)
 
 
 def _name(op: ir.Operation) -> str:

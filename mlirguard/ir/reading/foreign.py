@@ -21,9 +21,43 @@ _WRAPPED = re.compile(rf"\{{{re.escape(MARK)} = ")
 _WRAPPED_MAPPING = f"{MARK}_mapping"
 _ATTRIBUTE = re.compile(r"#([\w$]+)([.<]?)[\w$.]*")
 _ALIAS = re.compile(r"^\s*#([\w$]+)\s*=(.*)", re.MULTILINE)
+_DEFINITION = re.compile(r"^[ \t]*([#!][\w$]+)\s*=\s*", re.MULTILINE)
+_ALIAS_USE = re.compile(r"[#!][\w$]+(?![\w$.<])")
+_PARAMETRIC = re.compile(r"[#!]([\w$]+)[\w$.]*<")
+_OPENING_OR_END = re.compile(r"[{([<\n]")
 _TOKEN = re.compile(r"->|[][{}()<>,]")
 
 Edit = tuple[int, int, str]
+
+
+def with_aliases_inlined(text: str) -> str:
+    """Inside a foreign type or attribute, where the parser would keep the name and drop the definition."""
+    code = masked(text)
+    starts = {found[1]: found.end() for found in _DEFINITION.finditer(code)}
+
+    def inlined(start: int, end: int, outer: tuple[str, ...] = ()) -> str:
+        uses = (
+            use for use in _ALIAS_USE.finditer(code, start, end) if use[0] in starts and use[0] not in outer
+        )
+        edits = [
+            (use.start() - start, use.end() - start, definition(use[0], (*outer, use[0]))) for use in uses
+        ]
+        return edited(text[start:end], edits)
+
+    def definition(name: str, outer: tuple[str, ...]) -> str:
+        lines = inlined(starts[name], _end_of_definition(code, starts[name]), outer).split("\n")
+        return " ".join(line[: len(masked(line).rstrip())].strip() for line in lines)
+
+    bodies = (found.end() - 1 for found in _PARAMETRIC.finditer(code) if not _is_known(found[1]))
+    spans = [(start, closing(code, start)) for start in bodies] if starts else []
+    return edited(text, [(start, end, inlined(start, end)) for start, end in spans if end > 0])
+
+
+def _end_of_definition(code: str, position: int) -> int:
+    while (found := _OPENING_OR_END.search(code, position)) and found[0] != "\n":
+        if (position := closing(code, found.start())) < 0:
+            break
+    return found.start() if found else len(code)
 
 
 def wrapped(text: str) -> str:

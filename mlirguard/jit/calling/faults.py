@@ -10,6 +10,7 @@ from mlirguard import ops
 from mlirguard.jit.calling.races import word_race
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.records import JitOptions, Run
+from mlirguard.ops import own
 from mlirguard.results import Finding, Gap, GapKind, Note, Pool, Rule, Stage
 from mlirguard.runtime import MAX_RANK, Fault, FaultKind
 from mlirguard.support.worker import signal_name
@@ -96,11 +97,22 @@ def _double_free(case: _Case) -> Words:
 
 
 def _invalid_free(case: _Case) -> Words:
+    is_of_another_pool, its_pool, given_to = case.values[:3]
+    if is_of_another_pool:
+        return (
+            f"{case.buffer} is given to {own.free_of(given_to)}, but only {own.free_of(its_pool)} frees it",
+            [],
+        )
     why = "it is on the stack" if case.is_on_stack else "the module does not own it"
     return f"{case.buffer} is freed, but {why}", []
 
 
 def _out_of_order(case: _Case) -> Words:
+    if case.values[0]:
+        return (
+            f"{case.buffer} is handed to the caller, but it lies in a pool, which will use its memory again",
+            [],
+        )
     if case.related is None:
         return f"{case.buffer} is freed in a parallel iteration, whose own pool does not hold it", []
     newer = case.related.buffer_name

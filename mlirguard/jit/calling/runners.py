@@ -15,6 +15,7 @@ from mlirguard.ir.types import Array
 from mlirguard.jit.calling.invocation import Answer, Compiled, Invocation
 from mlirguard.jit.calling.layouts import Variation
 from mlirguard.jit.calling.tracing import tracing
+from mlirguard.jit.guards.dialects import evaluated
 from mlirguard.model.trace import Trace
 from mlirguard.support import worker
 
@@ -33,7 +34,10 @@ class Request(NamedTuple):
     def answer(self, compiled: Compiled) -> Answer:
         with tracing(self.trace, compiled) if self.trace else contextlib.nullcontext():
             invocation = Invocation(compiled, self.variation, self.refill, self.recalled)
-            return invocation(self.arguments, self.result_shapes)
+            answer = invocation(self.arguments, self.result_shapes)
+        if evaluated.FAILURES:
+            raise evaluated.FAILURES[0]
+        return answer
 
 
 class Runner:

@@ -9,7 +9,7 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, walk
 from mlirguard.jit.gaps import refusal
-from mlirguard.jit.guards.dialects import GUARDS, lifetimes, linalg
+from mlirguard.jit.guards.dialects import GUARDS, evaluated, lifetimes, linalg
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
@@ -34,7 +34,11 @@ def guard_function(guarding: Guarding, function: Op) -> None:
     structured = []
     # Inner ops first, since lowering a linalg op copies its body.
     for op in reversed(inside):
-        guard = lifetimes.user_guard(op) or GUARDS.get(op.name)
+        guard = (
+            evaluated.guard
+            if ops.facts(op.name).is_opaque
+            else lifetimes.user_guard(op) or GUARDS.get(op.name)
+        )
         if guard is not None:
             with b.at(op):
                 guard(guarding, op)

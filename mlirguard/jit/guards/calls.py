@@ -25,6 +25,7 @@ _SIGNATURES = {
     "alloc": "ptr (i64, ...)",
     "realloc": "ptr (i64, ptr, ...)",
     "free": "void (i64, ptr)",
+    "free_to_pool": "void (i64, ptr)",
     "free_unless_retained": "void (i64, ...)",
     "global": "ptr (i64, ptr)",
     "adopt": "ptr (i64, ...)",

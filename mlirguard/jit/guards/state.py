@@ -40,6 +40,8 @@ class Guarding:
         self.externals = {name for name, op in self.symbols.items() if len(op.regions) and not has_body(op)}
         self.has_reversible_loops = False
         self.assumptions: set[str] = set()
+        # What the code calls in Python.
+        self.callbacks: list[object] = []
         # Of the function in hand:
         self.is_hot = False
         self.has_branches = False

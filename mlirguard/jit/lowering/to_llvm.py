@@ -10,7 +10,6 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, children, context, ir, walk
 from mlirguard.ir.symbols import functions, has_body, symbol_name, symbols
-from mlirguard.ir.types import Array
 from mlirguard.jit.gaps import own_step, refusal
 from mlirguard.jit.guards import Guarding, guard_function
 from mlirguard.jit.guards.calls import Calls
@@ -42,8 +41,8 @@ class Lowered:
     has_reversible_loops: bool = False
     # The code may write to memory where no guard sees it.
     opaque: bool = False
-    # Arrays whose addresses are in the code.
-    held: tuple[Array, ...] = ()
+    # Arrays and functions whose addresses are in the code.
+    held: tuple[object, ...] = ()
     pass_seconds: float = 0.0
     has_mutable_globals: bool = True
     assumptions: Sequence[str] = ()
@@ -95,8 +94,8 @@ def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
         module,
         bool(guarding.hot),
         guarding.has_reversible_loops or bool(simulation.teams.functions),
-        has_pointers,
-        tuple(held.values()),
+        has_pointers or bool(guarding.callbacks),
+        (*held.values(), *guarding.callbacks),
         seconds,
         mutable,
         [*scalable_assumptions(summary), *sorted(guarding.assumptions), *simulation.assumptions],
@@ -125,7 +124,9 @@ def refuse_foreign_ops(module: Module, dialects: Sequence[str] | None = None) ->
     """An op with no entry in the table, such as inline assembly, may do anything, or suit another machine."""
     for op in walk(module.operation):
         facts = ops.facts(op.name)
-        is_compiled = dialects is None or ops.dialect_of(op.name) in dialects or facts.is_users
+        is_compiled = (
+            dialects is None or ops.dialect_of(op.name) in dialects or facts.is_users or facts.is_opaque
+        )
         if facts.role is Role.UNKNOWN or not is_compiled:
             raise refusal(op, kind=GapKind.UNKNOWN_OP)
 

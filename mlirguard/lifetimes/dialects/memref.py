@@ -22,11 +22,17 @@ from mlirguard.lifetimes.domain.values import (
 )
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
-from mlirguard.ops import Role
+from mlirguard.ops import Role, own
+
+
+def _require_an_allocator(machine: Machine, node: Node) -> None:
+    if node.facts.is_users and own.ALLOCATORS and not ownership.pool_of(machine, node):
+        machine.give_up(node, "lacks the attribute by which its allocators are known")
 
 
 @transfer(Role.ALLOCATION)
 def own_alloc(machine: Machine, node: Node) -> None:
+    _require_an_allocator(machine, node)
     ownership.access(machine, node)
     machine.forget(node.results)
     for result in machine.program.references(node.results):
@@ -49,6 +55,7 @@ def _record_sizes(machine: Machine, buffer: Buffer, dynamic_sizes: tuple[int, ..
 
 @transfer(Role.FREE)
 def dealloc(machine: Machine, node: Node) -> None:
+    _require_an_allocator(machine, node)
     machine.forget(node.results)
     for operand in machine.program.references(node.operands):
         ownership.free(machine, node, operand)

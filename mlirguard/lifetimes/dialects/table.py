@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 
 from mlirguard.lifetimes import ownership
-from mlirguard.lifetimes.domain.values import UNTRACKED
+from mlirguard.lifetimes.domain.values import UNTRACKED, Storage
 from mlirguard.lifetimes.loops import run_repeatedly
 from mlirguard.lifetimes.machine import Machine, Transfer
 from mlirguard.lifetimes.regions import run_region
@@ -60,7 +60,8 @@ def plain_access(machine: Machine, node: Node) -> None:
     """An op that only uses its operands, and runs its regions any number of times."""
     program = machine.program
     results = program.references(node.results)
-    if not all(program.is_tensor(result) or program.is_pointer(result) for result in results):
+    buffers = [result for result in results if not (program.is_tensor(result) or program.is_pointer(result))]
+    if buffers and not node.facts.is_opaque:
         no_rule(machine, node)
         return
     if kept := _stored_references(machine, node):
@@ -72,6 +73,8 @@ def plain_access(machine: Machine, node: Node) -> None:
         if _has_effects(machine, region):
             run_repeatedly(machine, node, functools.partial(run_unbound, machine, region))
     machine.forget(node.results)
+    for result in buffers:
+        ownership.allocate(machine, node, result, Storage.HEAP)
     for result in filter(program.is_tensor, results):
         destinations = [operand for operand, to in machine.setting.flow.destinations(node) if to == result]
         ownership.make_tensor(machine, node, result, destinations)

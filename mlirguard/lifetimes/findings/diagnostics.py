@@ -12,7 +12,7 @@ from mlirguard.lifetimes.domain.values import Buffer, Storage
 from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.findings.witnesses import Judge
 from mlirguard.model.program import Node, Program
-from mlirguard.ops import Role
+from mlirguard.ops import Role, own
 from mlirguard.results import Finding, Location, Member, Note, Rule, Stage
 
 _MOST_RELATED = 16
@@ -130,6 +130,10 @@ class Wording:
             )
         if fault.rule is Rule.DOUBLE_FREE:
             return f"{name} {verb} freed a second time"
+        if fault.rule is Rule.INVALID_FREE and fault.buffer.storage in (Storage.POOL, Storage.HEAP):
+            wanted = own.free_of(own.pool_of(fault.buffer.site.op) if fault.buffer.site else 0)
+            used = own.free_of(own.pool_of(fault.node.op))
+            return f"{name} {verb} given to {used}, but only {wanted} frees it"
         if fault.rule is Rule.INVALID_FREE:
             return f"{name} {verb} freed, but it is {fault.buffer.storage.value}"
         if fault.rule is Rule.READ_ONLY_WRITE:
@@ -139,6 +143,10 @@ class Wording:
             if fault.buffer.storage is Storage.STACK:
                 return f"{name} {verb} {how}, but it is on a call stack that has ended"
             return f"{name} {verb} {how} after it was freed"
+        if fault.node.role is Role.RETURN:
+            return (
+                f"{name} {verb} handed to the caller, but it lies in a pool, which will use its memory again"
+            )
         if fault.blocker is None:
             return f"{name} {verb} freed in a parallel iteration, whose own pool does not hold it"
         newer = self._name(fault.blocker)
@@ -250,5 +258,5 @@ def _is_inserted(node: Node) -> bool:
     place = locate(node.op)
     if place is None or not place.text:
         return place is None
-    word = "dealloc" if node.name.endswith("dealloc") else node.name
+    word = next((end for end in ("dealloc", "return") if node.name.endswith(end)), node.name)
     return word not in place.text[max(place.column - 1, 0) :]

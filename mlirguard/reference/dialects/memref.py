@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.types import DYNAMIC
+from mlirguard.ops import Role
 from mlirguard.reference import memory
 from mlirguard.reference.checks import (
     checked_indices,
@@ -27,9 +29,9 @@ from mlirguard.reference.dialects.arith import ATOMIC_KINDS
 from mlirguard.reference.fast.folding import combiner
 from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef, row_major
-from mlirguard.reference.program import Instruction
+from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.promises import require_aligned
-from mlirguard.reference.registry import executes, prepares, terminators
+from mlirguard.reference.registry import OF_OWN_ALLOCATORS, executes, prepares, terminators
 from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
@@ -61,6 +63,22 @@ def _aligned(memref: MemRef, alignment: int) -> MemRef:
 @executes("memref.dealloc")
 def dealloc(op: Instruction, memref: MemRef) -> None:
     memory.free(op, memref.buffer)
+
+
+def _own_alloc(op: Instruction, *operands: Datum) -> MemRef:
+    sizes = [x for x, type_ in zip(operands, op.operand_types, strict=True) if str(type_.mlir) == "index"]
+    if len(op.results) != 1 or op.type.kind != "memref" or len(sizes) < op.type.shape.count(None):
+        raise op.unsupported(f"{op} must give one memref, and take an index for each dynamic size")
+    return memory.allocate(op, op.type, merged(op, op.type.shape, sizes), "heap")
+
+
+def _own_free(op: Instruction, *operands: Datum) -> None:
+    for position in op.facts.frees(op.mlir):
+        memory.free(op, operands[position].buffer)
+
+
+OF_OWN_ALLOCATORS[Role.ALLOCATION] = Semantics(lambda op: functools.partial(_own_alloc, op))
+OF_OWN_ALLOCATORS[Role.FREE] = Semantics(lambda op: functools.partial(_own_free, op))
 
 
 @executes("memref.realloc")

@@ -16,8 +16,8 @@ from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.dialects import linalg
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import alignment_of, fresh_bytes, shape_of_memref, stored_bytes
-from mlirguard.ops import Role
-from mlirguard.runtime import BufferKind, Slot
+from mlirguard.ops import Role, own
+from mlirguard.runtime import POOL_UNIT, BufferKind, Slot
 
 
 def _allocate(
@@ -37,7 +37,9 @@ def _allocate(
         if (stride := stated[i]) is None:
             stride = b.times(strides[0], sizes[i + 1]) if strides else 1
         strides.insert(0, stride)
-    kind = BufferKind.HEAP if HEAP_MARK in op.attributes else BufferKind.POOLED
+    kind: int = BufferKind.HEAP if HEAP_MARK in op.attributes else BufferKind.POOLED
+    if pool := own.pool_of(op):
+        kind = BufferKind.POOLED + pool * POOL_UNIT
     alignment = op.attributes["alignment"].value if "alignment" in op.attributes else 1
     facts = [BufferKind.STACK if op.name == "memref.alloca" else kind, max(alignment, alignment_of(element))]
     facts += [*fresh_bytes(element), stored_bytes(element), shape.rank, offset, *sizes, *strides]
@@ -73,9 +75,10 @@ def _clone(guarding: Guarding, op: Op) -> None:
 
 
 def _dealloc(guarding: Guarding, op: Op) -> None:
+    name = "free_to_pool" if (pool := own.pool_of(op)) else "free"
     for memref in op.operands:
         if is_memref(memref.type):
-            guarding.calls.checked("free", guarding.site(op), fixed=[calls.record_of(memref)])
+            guarding.calls.checked(name, guarding.site(op), [pool], [calls.record_of(memref)])
     guarding.replace(op)
 
 
