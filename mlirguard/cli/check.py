@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from mlirguard.cli import flags, reporting
+from mlirguard.cli.progress import status_line
 from mlirguard.driver.batch import available_cores, run_jobs
 from mlirguard.driver.job import Job
 from mlirguard.driver.options import options_from_values
@@ -15,6 +17,8 @@ from mlirguard.report import text
 from mlirguard.report.outcome import Outcome
 from mlirguard.results import Result, Verdict
 from mlirguard.support.errors import InputError
+
+_QUIET_SECONDS = 2
 
 
 @click.command(short_help="Compile, prove, run and compare modules.")
@@ -88,8 +92,15 @@ def check(
 def in_order(work: Sequence[Job], workers: int) -> Iterator[tuple[Job, list[Result]]]:
     done: dict[int, list[Result]] = {}
     following = 0
-    with contextlib.closing(run_jobs(work, workers)) as finished:
+    started = time.monotonic()
+
+    def show(doing: str) -> None:
+        if (seconds := time.monotonic() - started) > _QUIET_SECONDS:
+            status(text.printable(f"[{len(done) + following}/{len(work)}] {doing}, {seconds:.0f} s"), False)
+
+    with status_line() as status, contextlib.closing(run_jobs(work, workers, show)) as finished:
         for position, results in finished:
+            status("", False)
             done[position] = results
             while following in done:
                 yield work[following], done.pop(following)

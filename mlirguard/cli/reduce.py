@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import click
@@ -33,14 +34,22 @@ from mlirguard.support.wording import counted
 def reduce(file: str, output: str, budget: float, **given: Any) -> None:
     """Shrink the ops, the shapes and the pipeline of FILE's first finding, while the same rule is
     blamed on the same pass and the source stays defined. Ctrl-C keeps the best case so far.
+
+    FILE may be `model.py:factory`; then its export to linalg is shrunk.
     """
     job = flags.job_for(file, options_from_values(given))
     files.require_writable(output, flags.files_read(job))
 
     from mlirguard.reduce.case import lit_test
+    from mlirguard.reduce.exports import exported_job
     from mlirguard.reduce.reducer import Reducer
 
+    examples = f"{output}.inputs.npz"
+    if is_exported := job.is_pytorch:
+        job = exported_job(job, examples)
     reducer = Reducer(job)
+    if is_exported and reducer.options.inputs != examples and job.options.inputs == examples:
+        os.remove(examples)
 
     def save() -> None:
         files.write_whole(output, lit_test(reducer.best, reducer.fault, reducer.options))

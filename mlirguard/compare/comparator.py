@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -27,6 +27,9 @@ from mlirguard.support.errors import InputError, Unsupported
 
 # (rtol, atol) against another implementation, by significant bits: f64, f32, f16 and bf16.
 _PLAIN = {53: (1e-7, 1e-9), 24: (1e-4, 1e-5), 11: (4e-3, 4e-3), 8: (3e-2, 3e-2)}
+# The two sides each have an error like the measured one, and one run does not show the largest.
+_OWN_ERRORS = 4
+_MEASURED = "a difference from the expected values that is within measured rounding is none"
 _SOURCE, _EXPECTED = "the source gives", "the expected value is"
 # The slower evaluations that comparisons have needed, kept for as long as their trial lives.
 _LADDERS: WeakKeyDictionary[Trial, Ladder] = WeakKeyDictionary()
@@ -101,9 +104,16 @@ class Comparator:
         return findings
 
     def compare_expected(
-        self, wanted: Sequence[Array], outputs: Sequence[Output], trial: Trial | None = None
+        self,
+        wanted: Sequence[Array],
+        outputs: Sequence[Output],
+        trial: Trial | None = None,
+        errors: Callable[[], Sequence[float]] | None = None,
     ) -> list[Finding]:
-        """`wanted` holds the results, and may go on with the final contents of the memref arguments."""
+        """`wanted` holds the results, and may go on with the final contents of the memref arguments.
+
+        `errors` measures how far its own rounding moved each.
+        """
         named = [output for output in outputs if output.kind != "printed"]
         results = sum(output.kind == "result" for output in named)
         if len(wanted) not in (results, len(named)):
@@ -120,18 +130,30 @@ class Comparator:
         allowance = self._assume(self._fixed_allowance())
         if trial is None:
             self._tally.add_run()
-        for subject, got in zip(subjects, arrays, strict=True):
+        for number, (subject, got) in enumerate(zip(subjects, arrays, strict=True)):
             if got is None or got.shape != subject.array.shape:
                 continue
             agreement = compare_within(got, subject.array, subject.undefined, allowance)
+            bar = _bar(allowance)
+            if agreement.wrong is not None and not (self._tolerance.is_given or is_discrete(got.dtype)):
+                error = errors()[number] if errors else 0.0
+                widened = allowance._replace(absolute=allowance.absolute + _OWN_ERRORS * error)
+                agreement = compare_within(got, subject.array, subject.undefined, widened)
+                if agreement.wrong is not None and self._is_rounding(trial, number, subject.array):
+                    agreement.wrong = None
+                bar = "rounding does not explain it" if trial or errors else bar
+                self._tally.assumptions[_MEASURED] = None
             self._tally.add(subject.name, agreement, is_generated=False)
             if not got.size:
                 self._tally.add_shape()
             if agreement.wrong is not None:
-                findings.append(
-                    element_mismatch(subject, got, agreement.wrong, label, _EXPECTED, _bar(allowance))
-                )
+                findings.append(element_mismatch(subject, got, agreement.wrong, label, _EXPECTED, bar))
         return findings
+
+    def _is_rounding(self, trial: Trial | None, number: int, wanted: Array) -> bool:
+        """Whether the expected values lie within the source's own measured rounding."""
+        ladder = _LADDERS.get(trial) if trial and not trial.is_foreign else None
+        return ladder is not None and ladder.explains(number, wanted)
 
     def _judge(
         self, ladder: Ladder, results: dict[int, Array], trial: Trial

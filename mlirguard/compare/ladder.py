@@ -64,6 +64,12 @@ class Ladder:
             verdicts |= self._against_noise({number: results[number] for number in unsettled})
         return verdicts
 
+    def explains(self, number: int, other: Array) -> bool:
+        """Whether another implementation, which rounds at other points, may well have given this."""
+        if not self._freedom.rounds or other.shape != self.subjects[number].array.shape:
+            return False
+        return self._against_noise({number: other}, is_lenient=True)[number].wrong is None
+
     def admits_shapes(self, shapes: list[tuple[int, ...]], printed: int) -> bool:
         """Whether rounding alone can give these shapes, as when a comparison selects the elements."""
         if not self._freedom.rounds:
@@ -148,11 +154,11 @@ class Ladder:
             )
         return found
 
-    def _against_noise(self, results: Mapping[int, Array]) -> dict[int, Agreement]:
+    def _against_noise(self, results: Mapping[int, Array], is_lenient: bool = False) -> dict[int, Agreement]:
         if not results.keys() <= self._noise.keys():
             self._start_noise([*self._noise, *results])
         allowances = {n: self._allowance(self.subjects[n], self._expected.longest_sum) for n in results}
-        before, slack = None, _AIMED_SLACK if self._is_aimed else 1.0
+        before, slack = None, _AIMED_SLACK if self._is_aimed or is_lenient else 1.0
         for runs in (runs for runs in _ROUNDS if runs >= self._runs):
             self._sample(runs)
             work = runs * self._expected.work

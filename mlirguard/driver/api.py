@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
@@ -74,17 +76,36 @@ def check_text(text: str, name: str = "<string>", **options: Unpack[CheckOptions
 
 
 def check_torch(
-    model: Any, args: Sequence[Any], dynamic_shapes: Any = None, **options: Unpack[CheckOptions]
+    model: Any,
+    args: Sequence[Any] | Mapping[str, Any] = (),
+    dynamic_shapes: Any = None,
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    **options: Unpack[CheckOptions],
 ) -> Report:
-    """Export a `torch.nn.Module` on the example `args`, check it, and also compare it with eager."""
+    """Export a `torch.nn.Module` on example arguments, check it, and also compare it with eager."""
     chosen: Options = options_from_values(options)
+    with contextlib.suppress(InputError):
+        # Without PyTorch, the worker says so in its result.
+        _warm_up_export()
 
     def work(watch: Watch) -> list[Result]:
-        from mlirguard.driver.pytorch import check_model
+        from mlirguard.driver.pytorch import check_export
+        from mlirguard.frontends.pytorch import export
 
-        return check_model(watch, model, args, dynamic_shapes, chosen)
+        with watch.step("export"):
+            exported = export(model, args, dynamic_shapes, kwargs)
+        return check_export(watch, exported, chosen)
 
     return Report(supervised(work, Result(f"<{type(model).__name__}>"), chosen).results())
+
+
+@functools.cache
+def _warm_up_export() -> None:
+    from mlirguard.frontends import pytorch
+
+    warm_up()
+    pytorch.warm_up()
 
 
 def _report(jobs: list[Job], workers: int) -> Report:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 from mlirguard.driver.job import Job
 from mlirguard.driver.supervision import Supervised, Watch, supervised
@@ -15,8 +15,13 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_jobs(jobs: Sequence[Job], workers: int = 1) -> Generator[tuple[int, list[Result]], None, None]:
-    """Each job's position and results, as they come. Closing the iterator ends every worker."""
+def run_jobs(
+    jobs: Sequence[Job], workers: int = 1, show: Callable[[str], None] | None = None
+) -> Generator[tuple[int, list[Result]], None, None]:
+    """Each job's position and results, as they come. Closing the iterator ends every worker.
+
+    While they run, `show` is told what the oldest is doing.
+    """
     if len(jobs) > 1:
         warm_up()
     waiting = list(enumerate(jobs))[::-1]
@@ -27,7 +32,8 @@ def run_jobs(jobs: Sequence[Job], workers: int = 1) -> Generator[tuple[int, list
                 position, job = waiting.pop()
                 task = _start(job)
                 running[task.child] = (position, task)
-            position, task = running.pop(worker.wait_any(list(running)))
+            meanwhile = (lambda: show(next(iter(running.values()))[1].doing)) if show else None
+            position, task = running.pop(worker.wait_any(list(running), meanwhile))
             yield position, task.results()
     finally:
         for child in running:

@@ -16,6 +16,7 @@ from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.reading.text import expects_error
 from mlirguard.pipeline import loading
 from mlirguard.results import Gap, Result
+from mlirguard.support import importing
 from mlirguard.support.errors import InputError, Unsupported
 
 
@@ -34,7 +35,8 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
 
         return check_log(watch, job.file, options, job.content)
     if job.is_pytorch:
-        from mlirguard.driver.pytorch import check_factory
+        with watch.step("loading"), importing.quickly():
+            from mlirguard.driver.pytorch import check_factory
 
         return check_factory(watch, job.file, options)
     if options.pipeline:

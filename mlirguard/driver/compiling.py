@@ -15,7 +15,7 @@ from mlirguard.model import modules
 from mlirguard.ops import Role, Storage
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.runner import Step
-from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.snapshot import OUT_OF_MEMORY, PassFault, Snapshot
 from mlirguard.results import Finding, GapKind, Rule
 from mlirguard.support.errors import Unsupported
 
@@ -185,6 +185,8 @@ def _finish(done: Compilation, output: Snapshot, timeout: float) -> None:
 
 
 def out_of_time(fault: PassFault, timeout: float) -> Unsupported:
+    if fault.message == OUT_OF_MEMORY:
+        return Unsupported(str(fault), GapKind.RESOURCES)
     return Unsupported(f"{fault} ({timeout:.3g} s); raise the limit with --timeout", GapKind.RESOURCES)
 
 

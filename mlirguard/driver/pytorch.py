@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from mlirguard import plugins
 from mlirguard.driver.judging import check_source
@@ -12,10 +10,11 @@ from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
 from mlirguard.driver.stages.source_faults import SOURCE_DIFFERS, is_in_source
 from mlirguard.driver.supervision import Watch
-from mlirguard.frontends.pytorch import export
-from mlirguard.ir.reading.parsing import parse
+from mlirguard.frontends.pytorch import Export, export
+from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Finding, Note, Result, Stage
+from mlirguard.support import importing
 from mlirguard.support.errors import InputError
 
 _FRONT_END = Note(
@@ -25,30 +24,40 @@ _FRONT_END = Note(
 
 def check_factory(watch: Watch, reference: str, options: Options) -> list[Result]:
     """`file.py:factory` returns `(model, args)` or `(model, args, dynamic_shapes)`."""
-    factory = plugins.load_function(reference)
-    with watch.step("export"):
+    return check_export(watch, export_factory(watch, reference), options)
+
+
+def export_factory(watch: Watch, reference: str) -> Export:
+    with watch.step("loading"), importing.quickly():
+        factory = plugins.load_function(reference)
         try:
             made = factory()
         except Exception as error:
             raise InputError(f"{reference}: {type(error).__name__}: {error}") from None
     if not isinstance(made, tuple | list) or len(made) not in (2, 3):
         raise InputError(f"{reference}: must return (model, args) or (model, args, dynamic_shapes)")
-    return check_model(watch, made[0], made[1], made[2] if len(made) == 3 else None, options)
-
-
-def check_model(
-    watch: Watch, model: Any, args: Sequence[Any], dynamic_shapes: Any, options: Options
-) -> list[Result]:
     with watch.step("export"):
-        exported = export(model, args, dynamic_shapes)
-        source = Source(Snapshot.of(parse(exported.text, watch.result.file)), options.timeout)
+        return export(*made)
+
+
+def with_examples(options: Options, exported: Export) -> Options:
     if options.inputs is None:
         strides = {**exported.strides, **options.arg_strides}
-        options = replace(options, inputs=exported.arguments, expect=exported.eager, arg_strides=strides)
+        options = replace(options, inputs=exported.arguments, arg_strides=strides)
     if options.arg_strides and options.pipeline is None and options.against is None:
-        options = replace(options, pipeline="strided")
+        return replace(options, pipeline="strided")
+    return options
+
+
+def check_export(watch: Watch, exported: Export, given: Options) -> list[Result]:
+    options, eager = with_examples(given, exported), exported.eager
+    if options.pipeline != given.pipeline:
         watch.result.notes.append("an example input is not contiguous, so the pipeline is `strided`")
-    results = check_source(watch, source, options)
+    if given.inputs is None and eager.is_random:
+        watch.result.assumptions.append("the export is right: eager draws other random numbers")
+    elif given.inputs is None:
+        options = replace(options, expect=MeasuredOutputs(eager.outputs, lambda: eager.errors))
+    results = check_source(watch, Source(Snapshot.of(exported.module), options.timeout), options)
     for result in results:
         result.findings = [_told_apart(finding) for finding in result.findings]
     return results

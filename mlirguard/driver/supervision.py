@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import resource
 import signal
 import sys
 import time
@@ -83,11 +82,11 @@ class Watch:
         self.current_step = name
         if not self._is_aside:
             worker.report_progress(_Checkpoint(name, self.so_far()))
-        start = _cpu_seconds()
+        start = worker.cpu_seconds()
         try:
             yield
         finally:
-            self.result.timings[name] = self.result.timings.get(name, 0) + _cpu_seconds() - start
+            self.result.timings[name] = self.result.timings.get(name, 0) + worker.cpu_seconds() - start
 
 
 Work = Callable[[Watch], list[Result]]
@@ -114,6 +113,11 @@ class Supervised:
     def __init__(self, work: Work, blank: Result, timeout: float) -> None:
         self._blank, self._timeout = blank, timeout
         self.child = worker.Child(lambda: _guarded(work, Watch(blank, timeout)), timeout + _GRACE)
+
+    @property
+    def doing(self) -> str:
+        steps = [point.step for point in self.child.progress if isinstance(point, _Checkpoint)]
+        return f"{self._blank.file}: {steps[-1] if steps else READING}"
 
     def results(self) -> list[Result]:
         try:
@@ -201,8 +205,3 @@ def _interrupted(result: Result, step: str, gap: Gap) -> Result:
         notes = [*result.notes, f"no pass is named: {gap.message}"]
         return replace(result, notes=notes, blame_gaps=[*result.blame_gaps, gap])
     return fold(result, [StageReport(_STAGE_OF_STEP.get(step, Stage.PIPELINE), gaps=[gap])])
-
-
-def _cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime

@@ -12,9 +12,16 @@ class Lowering(NamedTuple):
     passes: str
 
 
+# These lower to linalg directly. Their decompositions are partial, and one of them does not end.
+_KEPT_WHOLE = (
+    *("aten.flatten.using_ints", "aten.unflatten.int"),
+    *(f"aten.adaptive_{kind}_pool{rank}d" for kind in ("avg", "max") for rank in (1, 2)),
+)
 _TORCH = Lowering(
     "torch",
-    "torchdynamo-export-to-torch-backend-pipeline, torch-backend-to-linalg-on-tensors-backend-pipeline",
+    "func.func(torch-match-quantized-custom-ops),"
+    f" torchdynamo-export-to-torch-backend-pipeline{{backend-legal-ops={','.join(_KEPT_WHOLE)}}},"
+    " torch-backend-to-linalg-on-tensors-backend-pipeline",
 )
 # Not tosa-to-linalg-pipeline, which also rejects whatever lies outside one TOSA profile.
 _TOSA = Lowering(

@@ -7,7 +7,7 @@ import io
 
 import numpy as np
 
-from mlirguard.ir.bindings import Attribute, Op, ir
+from mlirguard.ir.bindings import Attribute, Op, ir, weights
 from mlirguard.ir.bindings.c_api import call, pointer_of
 from mlirguard.ir.locations import describe
 from mlirguard.ir.types import Array, DType
@@ -16,8 +16,7 @@ from mlirguard.support.errors import InputError
 _RESOURCE_SECTION = 5
 
 
-def is_resource(attribute: Attribute) -> bool:
-    return bool(call("mlirAttributeIsADenseResourceElements", ctypes.c_bool, pointer_of(attribute)))
+is_resource = weights.is_resource
 
 
 def dense_elements(attribute: Attribute, dtype: DType) -> Array:
@@ -46,6 +45,13 @@ def _dense(pointer: int, dtype: DType) -> Array:
 
 
 def resource_elements(attribute: Attribute, op: Op, dtype: DType, count: int) -> Array:
+    data = weights.data_of(attribute) or _blob(attribute, op)
+    if len(data) != count * dtype.itemsize:
+        raise InputError(f"{describe(op)}: the blob has {len(data)} bytes, not {count * dtype.itemsize}")
+    return _aligned(np.frombuffer(data, dtype))
+
+
+def _blob(attribute: Attribute, op: Op) -> memoryview:
     # A blob has no reader. It is in the bytecode of any op that names it, at the end of its section.
     holder = ir.Operation.create("mlirguard.blob", attributes={"value": attribute}, loc=op.location, ip=False)
     bytecode = io.BytesIO()
@@ -57,9 +63,7 @@ def resource_elements(attribute: Attribute, op: Op, dtype: DType, count: int) ->
             f"{describe(op)}: the data of {name} is not in the file; print it without eliding constants"
         )
     size = _varint(section, _varint(section, 0)[1])[0]
-    if size != count * dtype.itemsize:
-        raise InputError(f"{describe(op)}: the blob has {size} bytes, not {count * dtype.itemsize}")
-    return _aligned(np.frombuffer(section[len(section) - size :], dtype))
+    return section[len(section) - size :]
 
 
 def _section(bytecode: memoryview, wanted: int) -> memoryview:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
+import signal
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from mlirguard.ir.locations import with_user_names
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.loading import named_pipelines
-from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
+from mlirguard.pipeline.snapshot import FAILS_VERIFIER, OUT_OF_MEMORY, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
 from mlirguard.plugins import PassRun, PythonPass, find_pass
 from mlirguard.results import Note, Rule
@@ -22,6 +23,9 @@ from mlirguard.support import worker
 from mlirguard.support.errors import InputError
 
 _USUAL_ANCHOR = "func.func"
+# What passes may allocate: this much, and so many times the module's bytecode.
+_MEMORY, _MEMORY_PER_BYTE = 4 << 30, 64
+_STARVED = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc")
 
 
 class _Phase(enum.Enum):
@@ -38,6 +42,8 @@ def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapsho
         phase, element = stopped.progress[-1] if stopped.progress else (_Phase.RUNNING, elements[0])
         if stopped.timed_out:
             return PassFault(element, None, "ran out of time")
+        if stopped.signal_number == signal.SIGKILL or _STARVED.search(stopped.output):
+            return PassFault(element, None, OUT_OF_MEMORY)
         said = last_words(stopped.output)
         if phase == _Phase.PARSING:
             raise InputError(f"MLIR aborts on parsing '{element.text}': {said}") from None
@@ -75,6 +81,7 @@ def last_words(output: str) -> str:
 
 
 def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
+    worker.limit_memory(_MEMORY + _MEMORY_PER_BYTE * len(start.bytecode))
     steps = []
     for element in elements:
         worker.report_progress((_Phase.PARSING, element))
@@ -88,10 +95,13 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
         worker.report_progress((_Phase.RUNNING, element))
         if element.name == "one-shot-bufferize":
             lower_tm_tensor(module)
-        if isinstance(step, PassManager):
-            fault = _run_native(element, step, module)
-        else:
-            fault = _run_python(element, step, module, said)
+        try:
+            if isinstance(step, PassManager):
+                fault = _run_native(element, step, module)
+            else:
+                fault = _run_python(element, step, module, said)
+        except MemoryError:
+            fault = PassFault(element, None, OUT_OF_MEMORY)
         if fault:
             return fault
         timings[element.name] = timings.get(element.name, 0) + time.process_time() - began
@@ -136,7 +146,7 @@ def _run_python(element: Element, function: PythonPass, module: Module, said: Pa
     try:
         with context(), module.operation.location:
             function(module, run)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         if function.__module__.startswith("mlirguard."):

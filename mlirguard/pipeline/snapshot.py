@@ -14,6 +14,7 @@ from mlirguard.results import Finding, Location, Note, Rule, Stage
 # The file name in the locations of what a tool read from us.
 TOOL_INPUT = "<stdin>"
 FAILS_VERIFIER = "left IR that fails the verifier"
+OUT_OF_MEMORY = "ran out of memory"
 UNREADABLE = "left IR that cannot be read back"
 
 
@@ -59,7 +60,7 @@ class Snapshot:
 
 @dataclass
 class PassFault:
-    """A pass failed, crashed, left invalid IR or, with no rule, ran out of time."""
+    """A pass failed, crashed, left invalid IR or, with no rule, ran out of time or memory."""
 
     element: Element
     rule: Rule | None

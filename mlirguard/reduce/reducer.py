@@ -25,8 +25,6 @@ _LEAST_TIMEOUT = 10
 
 class Reducer(Search):
     def __init__(self, job: Job) -> None:
-        if job.is_pytorch:
-            raise InputError(f"{job.file}: reduce needs an MLIR file, such as `check --artifacts` keeps")
         warm_up()
         for path in job.options.load:
             plugins.load_file(path)

@@ -30,6 +30,7 @@ _LIBC = ctypes.CDLL(None)
 
 # In a child: the pipe to its parent.
 _upstream: int | None = None
+_running: set[int] = set()
 
 
 @dataclass
@@ -68,6 +69,26 @@ def reset_deadline(timeout: float | None) -> None:
         _send(_upstream, ("deadline", timeout))
 
 
+def limit_memory(more: int) -> None:
+    """Let this child allocate only so many more bytes, before it takes the machine down."""
+    with contextlib.suppress(OSError), open("/proc/self/statm") as sizes:
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        limit = int(sizes.read().split()[5]) * resource.getpagesize() + more
+        if soft == resource.RLIM_INFINITY or limit < soft:
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
+
+
+def cpu_seconds() -> float:
+    """Of this process and its children, also those that are still running."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    total, clock = time.process_time() + ended.ru_utime + ended.ru_stime, ctypes.c_int()
+    for pid in _running:
+        with contextlib.suppress(OSError):
+            if _LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) == 0:
+                total += time.clock_gettime(clock.value)
+    return total
+
+
 def run(function: Callable[[], T], timeout: float | None = None) -> T:
     """Return `function()` from a child. Raises `Stopped`, or the child's InputError or Unsupported."""
     with Child(function, timeout) as child:
@@ -101,6 +122,7 @@ class Child(Generic[T]):
                 _be_child(function, parent, messages_end, printed_end)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        _running.add(self.pid)
         os.close(messages_end)
         os.close(printed_end)
 
@@ -129,6 +151,7 @@ class Child(Generic[T]):
     def close(self) -> None:
         """End the child if it is still running; its own children die with it."""
         if self._status is None:
+            _running.discard(self.pid)
             # A child that closed its pipe is already exiting, and keeps its own status.
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
@@ -198,14 +221,20 @@ class Child(Generic[T]):
         return Stopped(description, self._timed_out, number, self.progress, self.output)
 
 
-def wait_any(children: list[Child[T]]) -> Child[T]:
-    """Block until one of `children` has answered, died or run out of time, and return it."""
+def wait_any(children: list[Child[T]], meanwhile: Callable[[], None] | None = None) -> Child[T]:
+    """Block until one of `children` has answered, died or run out of time, and return it.
+
+    `meanwhile` is called at least once a second.
+    """
     while True:
         for child in children:
             if child._finished():
                 return child
         owners = {descriptor: child for child in children for descriptor in child._open}
         deadlines = [child._deadline for child in children if child._deadline is not None]
+        if meanwhile:
+            meanwhile()
+            deadlines.append(time.monotonic() + 1)
         poller = select.poll()
         for descriptor in owners:
             poller.register(descriptor, select.POLLIN)
@@ -236,6 +265,7 @@ def _be_child(function: Callable[[], object], parent: int, messages: int, printe
         if _upstream is not None:
             os.close(_upstream)
         _upstream = messages
+        _running.clear()
         # Ctrl-C reaches the whole process group, but only the top process decides what it means.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)

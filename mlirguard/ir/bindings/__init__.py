@@ -11,6 +11,7 @@ from torch_mlir import ir
 from torch_mlir._mlir_libs import _mlir
 from torch_mlir.passmanager import PassManager
 
+from mlirguard.ir.bindings import weights
 from mlirguard.ir.bindings.identity import hash_ops_by_identity
 from mlirguard.ir.bindings.names import address_in, spell_stray_bytes
 
@@ -93,12 +94,15 @@ def execution_engine(module: Module, opt_level: int) -> ExecutionEngine:
 def to_bytes(module: Module | Op) -> bytes:
     """Bytecode, with locations: the form in which a module crosses between our processes."""
     buffer = io.BytesIO()
-    module.operation.write_bytecode(buffer)
+    with weights.left_out(module.operation):
+        module.operation.write_bytecode(buffer)
     return buffer.getvalue()
 
 
 def from_bytes(data: bytes) -> Module:
-    return ir.Module.parse(data, context())
+    module = ir.Module.parse(data, context())
+    weights.fill_in(module.operation)
+    return module
 
 
 def clone(module: Module) -> Module:

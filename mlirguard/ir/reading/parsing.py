@@ -6,7 +6,7 @@ import itertools
 import re
 import tempfile
 
-from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects, walk
+from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects, walk, weights
 from mlirguard.ir.locations import describe, from_mlir, locate, register_source, with_user_names
 from mlirguard.ir.reading import foreign
 from mlirguard.ir.reading.stray_names import is_spelling, with_plain_names
@@ -51,7 +51,9 @@ def _parse(content: str | bytes, name: str, shown: str | None) -> Module:
         path = _unique_path(file.fileno())
         register_source(path, name, shown or (content if isinstance(content, str) else ""))
         try:
-            return ir.Module.parseFile(path, context())
+            module = ir.Module.parseFile(path, context())
+            weights.fill_in(module.operation)
+            return module
         except ir.MLIRError as error:
             notes = diagnostics_of(error)
     first = notes[0] if notes else Note("not a valid module")

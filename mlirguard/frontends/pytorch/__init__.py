@@ -1,0 +1,69 @@
+"""Exports a PyTorch model through torch-mlir, with its example inputs and what eager makes of them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlirguard.ir.bindings import Module
+from mlirguard.ir.types import Array
+from mlirguard.support import importing
+from mlirguard.support.errors import InputError
+
+try:
+    import torch
+except ImportError:
+    raise InputError(
+        "checking a PyTorch model needs PyTorch: install mlirguard with its `torch` extra"
+    ) from None
+
+from mlirguard.frontends.pytorch.eager import Eager
+from mlirguard.frontends.pytorch.graphs import imported, traced, updated_by
+from mlirguard.frontends.pytorch.values import Call, flatten_outputs, to_numpy
+
+
+@dataclass(frozen=True)
+class Export:
+    """`module` is in the torch dialect, and its locations are lines of the model's Python source."""
+
+    module: Module
+    arguments: list[Array]
+    eager: Eager
+    # In elements, for each argument that is not contiguous.
+    strides: dict[int, tuple[int, ...]]
+
+
+def export(
+    model: Any,
+    args: Sequence[Any] | Mapping[str, Any],
+    dynamic_shapes: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+) -> Export:
+    """It changes `model`, so it belongs in a fork. `args` may hold the keyword arguments alone."""
+    if not isinstance(model, torch.nn.Module):
+        raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+    call = Call.of(args, kwargs or {})
+    # OpenMP's threads did not come along into this fork.
+    torch.set_num_threads(1)
+    for module in model.modules():
+        # The importer finds only the buffers that are in the state dict.
+        module._non_persistent_buffers_set.clear()
+    model.register_forward_hook(lambda _model, _inputs, outputs: flatten_outputs(outputs))
+    # Tracing makes objects by the million, and collecting them would take a third of its time.
+    with warnings.catch_warnings(), torch.no_grad(), importing.quickly():
+        warnings.simplefilter("ignore")
+        program = traced(model, call, dynamic_shapes)
+        eager = Eager(model, call, updated_by(program))
+        module = imported(program)
+    tensors = call.tensors()
+    strides = {i: tuple(tensor.stride()) for i, tensor in enumerate(tensors) if not tensor.is_contiguous()}
+    return Export(module, [to_numpy(tensor) for tensor in tensors], eager, strides)
+
+
+def warm_up() -> None:
+    """Most of a first export is imports and tables, which each fork would pay for again."""
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        traced(torch.nn.ReLU(), Call((torch.zeros(2),), {}), None)
