@@ -34,6 +34,8 @@ class FieldAlgebra:
         self.demands: dict[str, list[Array]] = defaultdict(list)
         # The unknown condition under which the ops now run, if there is one.
         self.condition: Datum = None
+        # What the statement of a proof must mention: an op on floats, or one that can yield poison, ran.
+        self.has_floats = self.may_yield_poison = False
         self._plain: Routine | None = None
 
     def on_numbers(

@@ -28,11 +28,11 @@ class Difference(NamedTuple):
 
     kind: str
     position: int
-    index: tuple[int, ...]
+    element: tuple[int, ...]
     location: Location | None
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.position}{f' at {list(self.index)}' if self.index else ''}"
+        return f"{self.kind} {self.position}{f' at {list(self.element)}' if self.element else ''}"
 
 
 class _Side:
@@ -77,6 +77,20 @@ class Pair:
         self._compiled = _Side(question.compiled, question, is_source=False)
         # Of the last run: the most terms that one sum of the source had, and the work that it took.
         self.longest_sum = self.work = 0
+
+    @property
+    def sense(self) -> str:
+        """In which sense the runs so far have shown equal values, if they have."""
+        source, compiled = self._source.algebra, self._compiled.algebra
+        words = [
+            "equal over the reals," if source.has_floats or compiled.has_floats else "equal bit for bit,"
+        ]
+        words.append("for all values")
+        if sum(type_.kind == "memref" for type_ in self.types) > 1:
+            words.append("in separate buffers")
+        if compiled.may_yield_poison:
+            words.append("that yield no poison")
+        return " ".join(words)
 
     def differences(self, field: Field, arguments: Sequence[Array]) -> list[Difference]:
         """The first element of each output that differs. One that the source leaves open does not count."""

@@ -136,7 +136,7 @@ def _arguments(field: Field, pair: Pair, case: Sample) -> list[Array]:
 
 def _statement(pair: Pair, cases: Sequence[Sample], indices: Sequence[int]) -> str:
     dynamic = [n for n, type_ in enumerate(pair.types) if None in type_.shape or not type_.ranked]
-    statement = "equal over the reals, for all values"
+    statement = pair.sense
     if not (fixed := sorted([*dynamic, *indices])):
         return statement
 

@@ -92,15 +92,14 @@ def computes(*names: str) -> Callable[[F], F]:
     def register(rule: F) -> F:
         for name in names:
             _RULES[name] = rule
-            _SEMANTICS[name] = SEMANTICS[name]._replace(
-                prepare=_prepare_computing, check=_require_plain_types
-            )
+            _SEMANTICS[name] = SEMANTICS[name]._replace(prepare=_prepare_computing, check=_check_types)
         return rule
 
     return register
 
 
-def _require_plain_types(op: Instruction) -> None:
+def _check_types(op: Instruction) -> None:
+    algebra_of(op).has_floats |= any(type_.is_float for type_ in (*op.operand_types, *op.result_types))
     if any(type_.dtype.kind == "c" for type_ in (*op.operand_types, *op.result_types)):
         raise op.unsupported(f"{op} works on complex numbers")
     if any(type_.kind == "vector" and type_.mlir.scalable for type_ in op.result_types):
@@ -113,7 +112,7 @@ def _enter(
     own = SEMANTICS[name]
 
     def checks(op: Instruction) -> None:
-        for each in (_require_plain_types, check, own.check):
+        for each in (_check_types, check, own.check):
             if each is not None:
                 each(op)
 

@@ -38,7 +38,7 @@ def held(x: Datum) -> Datum:
     if x.dtype.kind not in "iu" or x.dtype.itemsize < 8:
         return x
     numbers = np.asarray(compact(x)).view(np.int64)
-    is_large = (numbers > LARGEST_PLAIN) | (numbers < -LARGEST_PLAIN)
+    is_large = (numbers > LARGEST_PLAIN) | (numbers < (-LARGEST_PLAIN if x.dtype.kind == "i" else 0))
     if not is_large.any():
         return x
     words = numbers.astype(WORD)

@@ -11,11 +11,12 @@ import numpy as np
 from mlirguard.equivalence.algebra import algebra_of
 from mlirguard.equivalence.field import Field
 from mlirguard.equivalence.table import ALL, computes, known, replaces
-from mlirguard.equivalence.words import WORD, held, is_unknown
+from mlirguard.equivalence.words import WORD, has_unknown, held, is_unknown, numbers
 from mlirguard.reference.elementwise import on_tensors
 from mlirguard.reference.fast.folding import identity
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.steps import Function
+from mlirguard.reference.values.integers import signed, unsigned
 from mlirguard.reference.values.partial import Datum
 
 # Flags that can make an integer poison. Those of floats mean nothing over the reals.
@@ -31,15 +32,26 @@ def _name(op: Instruction) -> str:
     return f"{op.name} {widths} {sorted(op.flags & _PROMISES)}"
 
 
-@computes(
-    "arith.remf",
-    "arith.fptosi",
-    "arith.fptoui",
-    *(f"arith.{name}" for name in ("shli", "shrsi", "shrui")),
-    *(f"index.{name}" for name in ("shl", "shrs", "shru")),
-)
+@computes("arith.remf")
 def opaque(op: Instruction, field: Field, *operands: Datum) -> Datum:
+    if op.flags & _PROMISES:
+        algebra_of(op).may_yield_poison = True
     return field.hash(op.cached(_name), *operands)
+
+
+@computes("arith.fptosi", "arith.fptoui", "math.clampf")
+def partly_defined(op: Instruction, field: Field, *operands: Datum) -> Datum:
+    algebra_of(op).may_yield_poison = True
+    return opaque(op, field, *operands)
+
+
+@computes("arith.shli", "arith.shrsi", "arith.shrui", "index.shl", "index.shrs", "index.shru")
+def shift(op: Instruction, field: Field, x: Datum, amount: Datum) -> Datum:
+    is_safe = (
+        not has_unknown(amount)
+        and (unsigned(signed(numbers(amount, op.type)), op.type.width) < op.type.width).all()
+    )
+    return (opaque if is_safe else partly_defined)(op, field, x, amount)
 
 
 @computes("arith.bitcast", "arith.flush_denormals", "math.isnormal")

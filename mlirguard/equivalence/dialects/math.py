@@ -12,7 +12,7 @@ from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum
 
 _OPAQUE = (
-    "absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil clampf copysign cos cosh ctlz ctpop cttz erf "
+    "absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh ctlz ctpop cttz erf "
     "erfc exp exp2 expm1 floor isfinite isinf isnan log log10 log1p log2 round roundeven sin sinh tan tanh "
     "trunc"
 )

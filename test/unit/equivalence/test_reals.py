@@ -129,6 +129,16 @@ def test_an_equal_form_is_proved_and_its_twin_is_not(name):
     assert over_the_reals(source, other).gap.kind == GapKind.UNDECIDED
 
 
+@pytest.mark.parametrize(("amount", "caveat"), [("%three", ""), ("%y", " that yield no poison")])
+def test_integers_are_equal_bit_for_bit_but_for_poison(amount, caveat):
+    text = f"""func.func @f(%x: i32, %y: i32) -> i32 {{
+      %three = arith.constant 3 : i32
+      %r = arith.shli %x, {amount} : i32
+      return %r : i32
+    }}"""
+    assert over_the_reals(text, text) == Proved(f"equal bit for bit, for all values{caveat}")
+
+
 MATMUL = """func.func @f(%a: tensor<3x40xf32>, %b: tensor<40x5xf32>, %c: tensor<3x5xf32>) -> tensor<3x5xf32> {
   %r = linalg.matmul ins(%a, %b : tensor<3x40xf32>, tensor<40x5xf32>) outs(%c : tensor<3x5xf32>) -> tensor<3x5xf32>
   return %r : tensor<3x5xf32>
