@@ -14,7 +14,7 @@ from mlirguard.results import Finding, Rule
 
 def check_bounds(program: Program, ignored: frozenset[Rule]) -> list[Finding]:
     """At most one finding for each rule and buffer."""
-    can_overrun = not program.roles.isdisjoint((Role.LOAD, Role.STORE, Role.ATOMIC, Role.VIEW))
+    can_overrun = not program.roles.isdisjoint((Role.LOAD, Role.STORE, Role.ATOMIC, Role.VIEW, Role.LAUNCH))
     if {Rule.OUT_OF_BOUNDS, Rule.LAYOUT} <= ignored or not can_overrun:
         return []
     walk = SurePath(program)

@@ -55,12 +55,12 @@ class SurePath:
     def call(self, function: Function, arguments: Sequence[Any]) -> Sequence[Any]:
         outer, self.values = self.values, dict(zip(function.parameters, arguments, strict=True))
         self._calls.append(function)
-        results = self._run(function.blocks)
+        results = self.run(function.blocks)
         self._calls.pop()
         self.values = outer
         return results
 
-    def _run(self, region: Sequence[Block]) -> Sequence[Any]:
+    def run(self, region: Sequence[Block]) -> Sequence[Any]:
         block, visited = region[0], set()
         while block not in visited:
             visited.add(block)
@@ -111,7 +111,7 @@ class SurePath:
     @rule(Role.SCOPE)
     def _scope(self, node: Node) -> Sequence[Any] | None:
         if node.facts.leaves and not node.facts.is_masked:
-            return self._run(node.regions[0])
+            return self.run(node.regions[0])
         self.pass_over(node)
         return None
 
@@ -127,7 +127,7 @@ class SurePath:
         if flag is None:
             self.pass_over(node)
             return None
-        return self._run(region) if (region := node.regions[not flag]) else None
+        return self.run(region) if (region := node.regions[not flag]) else None
 
     @rule(Role.CALL)
     def _call(self, node: Node) -> Sequence[Any] | None:
@@ -160,7 +160,7 @@ class SurePath:
 
     def _corners(self, loop: Node, ends: Sequence[tuple[int, int]], axis: int = 0) -> None:
         if axis == len(ends):
-            self._run(loop.regions[0])
+            self.run(loop.regions[0])
             return
         first, last = ends[axis]
         # Corners multiply with depth. Once the steps are spent, only the far one is visited.

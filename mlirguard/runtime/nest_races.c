@@ -25,6 +25,11 @@ bool is_one_to_one(const struct nest *nest, const struct operand *operand) {
   return true;
 }
 
+bool are_in_step(const struct nest *nest, const struct operand *one, const struct operand *other) {
+  return one->walk.start == other->walk.start && one->element == other->element &&
+         !memcmp(one->walk.steps, other->walk.steps, (size_t)nest->loops * sizeof(int64_t));
+}
+
 static bool is_parallel(const struct search *search, int64_t loop) { return search->parallel >> loop & 1; }
 
 /* Iterations are numbered by their parallel dimensions alone. */
@@ -73,9 +78,7 @@ static bool meets_itself(const struct search *search) {
 /* An operand that walks in step with the written one meets it no more than that meets itself. */
 static bool may_meet(const struct search *search, const struct operand *other) {
   const struct operand *written = search->written;
-  bool in_step = other->walk.start == written->walk.start && other->element == written->element &&
-                 !memcmp(other->walk.steps, written->walk.steps, (size_t)search->nest->loops * sizeof(int64_t));
-  return !in_step && other->low < written->high && written->low < other->high;
+  return !are_in_step(search->nest, written, other) && other->low < written->high && written->low < other->high;
 }
 
 void find_race_in_nest(const struct nest *nest, uint64_t parallel, const struct operand *operands,

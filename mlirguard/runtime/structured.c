@@ -61,7 +61,9 @@ static int64_t run_structured(struct facts *facts) {
   struct operand operands[count + 1];
   for (int64_t i = 0; i < count; ++i) check_operand(facts, &nest, &operands[i]);
   find_race_in_nest(&nest, parallel, operands, count);
-  for (const struct operand *operand = operands; operand < operands + count; ++operand)
+  /* Bufferization leaves copies of a view to itself, which do nothing. */
+  bool is_idle = task == COPY && are_in_step(&nest, &operands[0], &operands[1]);
+  for (const struct operand *operand = operands; operand < operands + count && !is_idle; ++operand)
     touch_nest(operand->buffer, &nest, &operand->walk, operand->element, operand->access);
   bool reorder = may_reorder(&nest, operands, count);
   in_bulk_work = task != CHECK_ONLY && iterations > BULK_ITERATIONS;

@@ -179,5 +179,7 @@ void find_race_in_nest(const struct nest *nest, uint64_t parallel, const struct 
                        int64_t count);
 /* True if iterations that differ in a loop that moves the operand never meet in one element. */
 bool is_one_to_one(const struct nest *nest, const struct operand *operand);
+/* True if each iteration has the two at one address. */
+bool are_in_step(const struct nest *nest, const struct operand *one, const struct operand *other);
 
 #endif

@@ -1,3 +1,3 @@
 """What single ops give on the sure path. Importing a module enters its rules."""
 
-from mlirguard.bounds.dialects import arith, memref  # noqa: F401
+from mlirguard.bounds.dialects import arith, gpu, memref  # noqa: F401

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from mlirguard import ops
 from mlirguard.ir.bindings import Op, Type, ir
 from mlirguard.ir.locations import from_mlir, name_of
+from mlirguard.ops import Role
 from mlirguard.results import Location
 from mlirguard.runtime import Watch
 
@@ -47,7 +49,7 @@ class Sites:
     # The `watch` of each site, at its number.
     watched: bytearray = field(default_factory=lambda: bytearray(1))
     # By location: the name that an op had before our own first passes.
-    written_as: dict[str, str] = field(default_factory=dict)
+    written_as: dict[tuple[str, Role | None], str] = field(default_factory=dict)
 
     def add(self, site: Site, facts: Iterable[int] = ()) -> int:
         number = len(self.words)
@@ -57,13 +59,19 @@ class Sites:
         return number
 
     def remember(self, op: Op) -> None:
-        self.written_as[str(op.location)] = op.name
+        """A load or a store lends its name only to its like, since one op may have been lowered to both."""
+        role = ops.role(op) if ops.role(op) in (Role.LOAD, Role.STORE) else None
+        self.written_as[str(op.location), role] = op.name
+
+    def _name_of(self, op: Op) -> str:
+        place = str(op.location)
+        return self.written_as.get((place, ops.role(op))) or self.written_as.get((place, None), op.name)
 
     def describe(self, op: Op, **details: Any) -> Site:
         placed = op
         while isinstance(placed.location, ir.UnknownLoc) and placed.parent is not None:
             placed = placed.parent
-        name = self.written_as.get(str(op.location), op.name) if self.written_as else op.name
+        name = self._name_of(op) if self.written_as else op.name
         details.setdefault("op_name", name)
         if BUFFER_MARK in op.attributes:
             details.setdefault("buffer", op.attributes[BUFFER_MARK].value)

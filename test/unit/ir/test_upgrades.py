@@ -161,3 +161,11 @@ def test_upgrading_damaged_text_keeps_its_lines(mutation):
         words[position % len(words)] = word
     text = " ".join(words)
     assert upgrade(text)[0].count("\n") == text.count("\n")
+
+
+def test_a_loop_wrapper_loses_its_terminator():
+    old = """func.func @f(%n: index) { omp.parallel { omp.wsloop {
+        omp.loop_nest (%i) : index = (%n) to (%n) step (%n) { omp.yield }
+        omp.terminator loc(unknown) } omp.terminator } return }"""
+    names = [op.name for op in walk(parse(upgrade(old)[0]).operation)]
+    assert names.count("omp.terminator") == 1

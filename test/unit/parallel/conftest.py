@@ -2,6 +2,7 @@ import pytest
 from helpers.jit import finding, program, random_arguments, values
 from numpy.testing import assert_allclose
 
+from mlirguard.ir.bindings import run_passes
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.jit.calling.layouts import REVERSED
 from mlirguard.lifetimes import analyze
@@ -28,20 +29,21 @@ class Code:
     def finding(self, rule, **options):
         return finding(self.run(**options), rule)
 
-    def proof(self):
-        return analyze(parse(self.text), "f")
+    def proof(self, passes=""):
+        run_passes(module := parse(self.text), passes)
+        return analyze(module, "f")
 
-    def is_right(self, like=None, **options):
-        """In either order, it gives what the reference does for it, or for `like`. Returns the notes."""
+    def is_right(self, **options):
+        """In either order, it gives what the reference does. Returns the notes."""
         arguments, compiled = random_arguments(self.text), program(self.text, **options)
-        module = parse((like or self).text)
+        module = parse(self.text)
         wanted = Reference(module, "f")(arguments).outputs
         for variation in (None, REVERSED):
             done = compiled.run(arguments, variation=variation, timeout=60)
             for got, output in zip(values(done), wanted, strict=True):
                 assert output.undefined is None
                 assert_allclose(got, output.array, rtol=1e-5, atol=1e-5)
-        proof = self.proof()
+        proof = self.proof(options.get("passes") or "")
         assert not proof.findings and not proof.gaps, (proof.findings, proof.gaps)
         return "; ".join(done.notes)
 

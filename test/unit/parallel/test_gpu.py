@@ -41,7 +41,9 @@ def test_each_thread_knows_its_place_and_must_stay_in_bounds(code, passes):
     body = f"%i = gpu.global_id x\n%v = memref.load %x[%t] : {M}\nmemref.store %v, %y[%i] : {M}"
     kernel = code(launch(body, "%c4", "%c16"))
     assert "simulated" in kernel.is_right(passes=passes)
-    kernel.twin("%gx = %c4", "%gx = %c8").finding("out-of-bounds", passes=passes)
+    too_many = kernel.twin("%gx = %c4", "%gx = %c8")
+    too_many.finding("out-of-bounds", passes=passes)
+    assert "256 bytes past the end" in too_many.proof(passes or "").findings[0].message
     assert "in block 1" in kernel.twin("%y[%i]", "%y[%t]").finding("race", passes=passes).message
 
 
@@ -89,6 +91,11 @@ def test_workgroup_memory_needs_a_barrier(code, ops, memory, beside):
     text = "%size = arith.constant 256 : i32\n" + through(ops).replace("%c1)  {", f"%c1) {memory} {{")
     code(text, beside=beside).is_right(passes=OUTLINING)
     code(text, beside=beside).twin("gpu.barrier").finding("race")
+
+
+def test_a_copy_of_a_view_to_itself_does_nothing(code):
+    code(launch(f"memref.copy %y, %y : {M} to {M}")).is_right()
+    code(launch(f"memref.copy %x, %y : {M} to {M}")).finding("race")
 
 
 def test_every_thread_must_reach_a_barrier(code):
