@@ -68,7 +68,7 @@ pipeline = group(
         "--pipeline",
         "-p",
         metavar="P",
-        help="A name (upstream, default, strided, none, fused, tiled, vectorized, parallel),"
+        help="A name (upstream, default, strided, none, fused, tiled, vectorized, parallel, openmp, gpu),"
         " a file, mlir-opt's textual pipeline, or its flags.",
     ),
     tool,
