@@ -42,8 +42,8 @@ def _may_overflow(wide: Array, dtype: DType) -> Array | bool:
     if is_discrete(dtype) or dtype.kind == "c":
         return False
     own = format_of(dtype)
-    is_near: Array = abs(abs(wide) / own.largest - 1) < _BRINK * own.epsilon
-    return is_near & (wide.astype(dtype).astype(wide.dtype) != wide)
+    is_near = abs(abs(wide) / own.largest - 1) < _BRINK * own.epsilon
+    return np.asarray(is_near & (wide.astype(dtype).astype(wide.dtype) != wide))
 
 
 class Noise:

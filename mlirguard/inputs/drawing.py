@@ -19,7 +19,7 @@ from mlirguard.inputs.size_limits import refuse_beyond, refuse_huge_types
 from mlirguard.inputs.survey.argument_uses import find_usage
 from mlirguard.inputs.survey.cost import ELEMENT_COST, run_cost
 from mlirguard.inputs.survey.sums import find_courses
-from mlirguard.inputs.value_styles import FRACTIONS, ZERO
+from mlirguard.inputs.value_styles import FRACTIONS, INFINITY, NAN, ZERO
 from mlirguard.ir.formats import format_of, is_discrete, show_shape
 from mlirguard.ir.locations import name_of
 from mlirguard.ir.types import Array, dtype_of
@@ -53,7 +53,7 @@ class Drawer:
         for position, (low, high) in options.ranges.items():
             if not is_discrete(dtypes[position]) and max(low, -high) > format_of(dtypes[position]).largest:
                 raise InputError(f"--range {low:g} to {high:g} holds no value of {dtypes[position]}")
-        self.allows_non_finite = SPECIAL not in options.skipped and _defines_non_finite(scope)
+        self.specials = frozenset({ZERO}) if SPECIAL in options.skipped else _defined_specials(scope)
         self._sizes = Sizes(scope, options)
         scalars = {position: several(position, 0) for position in range(len(dtypes))}
         choice = self._sizes.choose(0, scalars, self.random())
@@ -93,7 +93,7 @@ class Drawer:
 
     def draw(self, recipe: Recipe, choice: Choice | None = None) -> tuple[list[Array], str]:
         """The arguments, and a label that tells them from those of other trials."""
-        if not self.allows_non_finite:
+        if not {NAN, INFINITY} <= self.specials:
             style = replace(recipe.plan.style, specials=recipe.plan.style.specials & {ZERO})
             recipe = replace(recipe, plan=replace(recipe.plan, style=style))
         choice, arguments = choice or self.choose(recipe), self.arguments
@@ -161,10 +161,12 @@ class Drawer:
         return ", ".join([name, *parts[:_MOST_LABELLED], *more])
 
 
-def _defines_non_finite(scope: Scope) -> bool:
-    """Whether the source says what NaN and infinity give."""
-    is_flagged = bool(fast_math_flags(scope) & {"nnan", "ninf", "fast"})
-    return not is_flagged and not any(meaning(op).needs_finite for op in scope.ops)
+def _defined_specials(scope: Scope) -> frozenset[str]:
+    """The special values of which the source says what they give."""
+    flags = fast_math_flags(scope)
+    if "fast" in flags or any(meaning(op).needs_finite for op in scope.ops):
+        return frozenset({ZERO})
+    return frozenset({ZERO, *[NAN] * ("nnan" not in flags), *[INFINITY] * ("ninf" not in flags)})
 
 
 def _check_options(options: InputOptions, count: int) -> None:

@@ -90,10 +90,8 @@ class FloatDraw:
     def _staggered(self, values: Array) -> Array:
         if not self._caution.stagger or self._argument.range is not None:
             return values
-        return (
-            np.clip(values, -_STAGGER / 2, _STAGGER / 2)
-            + _STAGGER * self._caution.stagger * self._argument.position
-        )
+        middle = _STAGGER * self._caution.stagger * self._argument.position
+        return np.asarray(middle + np.clip(values, -_STAGGER / 2, _STAGGER / 2))
 
     def _finish(self, values: Array) -> Array:
         low, high = self._argument.range or (-math.inf, math.inf)

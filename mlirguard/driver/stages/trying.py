@@ -20,9 +20,14 @@ from mlirguard.jit import Run
 from mlirguard.model.trial import Trial
 from mlirguard.support.errors import Unsupported
 
+# Where the runs go on past a known fault, hundreds of like inputs would each show it again.
+_MOST_FAULTS_OF_A_KIND = 3
+
 
 def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     """What it shows goes into the bench's reports, with a witness for blame. Returns the plain run."""
+    if trial.is_aimed and _faults_on(bench, trial.kinds[-1]) >= _MOST_FAULTS_OF_A_KIND:
+        return Run()
     attempt = Attempt(trial.arguments, trial, refill=refill)
     bench.samples[Sample.of(trial.arguments)] = None
     done = run(bench, attempt)
@@ -49,6 +54,10 @@ def try_arguments(bench: Bench, arguments: Sequence[Array], kind: str, label: st
     trial.kinds, trial.label = (kind,), label
     try_trial(bench, trial)
     return trial
+
+
+def _faults_on(bench: Bench, kind: str) -> int:
+    return sum(finding.input_kind == kind for finding in bench.comparison.findings)
 
 
 def _are_allowed(arguments: Sequence[Array], options: Options) -> bool:

@@ -18,7 +18,7 @@ from mlirguard.inputs.size_choice import allowed_integers
 from mlirguard.inputs.survey.changes import Changes
 from mlirguard.inputs.survey.folds import Folds, find_folds
 from mlirguard.inputs.survey.landmarks import find_thresholds, find_tiles
-from mlirguard.inputs.value_styles import FRACTIONS
+from mlirguard.inputs.value_styles import FRACTIONS, INFINITY, NAN
 from mlirguard.ir.evaluation import LaneEvaluator
 from mlirguard.ir.formats import is_discrete, widen
 from mlirguard.ir.types import Array
@@ -156,7 +156,8 @@ class Aim:
         if argument.range is not None:
             parts = np.stack([wide.real, wide.imag] if wide.dtype.kind == "c" else [wide])
             return np.asarray(((parts >= argument.range[0]) & (parts <= argument.range[1])).all(axis=0))
-        admitted = np.isfinite(wide) | self.drawer.allows_non_finite
+        specials = self.drawer.specials
+        admitted = (~np.isnan(wide) | (NAN in specials)) & (~np.isinf(wide) | (INFINITY in specials))
         return admitted
 
 

@@ -25,7 +25,8 @@ _ROOT_FOR_SUMS = 5
 
 
 def part_type(dtype: DType) -> DType:
-    return np.dtype(ml_dtypes.finfo(dtype).dtype)
+    part: DType = np.dtype(ml_dtypes.finfo(dtype).dtype)
+    return part
 
 
 def extreme_bands(argument: Argument, reorders: bool, random: np.random.Generator) -> dict[str, Array]:

@@ -29,12 +29,14 @@ _SOURCES = (
 # A count that is negative or huge can keep a loop going for ever. In CPU seconds, and in ordinary runs.
 _PATIENCE, _PATIENCE_IN_RUNS = 0.5, 8
 _MOST_ENDLESS = 2
+# A cost is only estimated beforehand. A kind ends once the reference has counted this much work for it.
+_MOST_WORK = 2e9
 
 
 def aimed_trials(aim: Aim, evaluator: Evaluator, ordinary_seconds: float) -> Iterator[Trial]:
     """Those on which the source is defined. `ordinary_seconds` is the longest that a planned trial took."""
     for kind, source in _SOURCES:
-        endless = 0
+        endless, work = 0, 0.0
         for arguments, label in () if kind in aim.drawer.options.skipped else source(aim):
             try:
                 with patience(_PATIENCE + _PATIENCE_IN_RUNS * ordinary_seconds):
@@ -46,3 +48,5 @@ def aimed_trials(aim: Aim, evaluator: Evaluator, ordinary_seconds: float) -> Ite
                     break
                 continue
             yield Trial(arguments, (kind.value,), label, expected)
+            if (work := work + expected.work) > _MOST_WORK:
+                break

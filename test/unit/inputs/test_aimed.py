@@ -250,3 +250,9 @@ def test_a_narrow_sum_of_squares_gets_inputs_on_which_it_is_exact():
     )
     terms, start = (argument.astype(float) for argument in exact.arguments)
     assert float(exact.expected.outputs[0].array) == (terms**2).sum() + start
+
+
+def test_nnan_leaves_infinity_in():
+    source = of("f32", "%r = arith.negf %x fastmath<nnan> : T")
+    values = np.array([t.arguments[0] for t in trials(source, of("f32", "%r = math.absf %x : T"))])
+    assert np.isinf(values).any() and not np.isnan(values).any()
