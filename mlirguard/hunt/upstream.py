@@ -47,7 +47,7 @@ convert-linalg-to-affine-loops
 convert-linalg-to-loops
 convert-linalg-to-parallel-loops
 convert-math-to-funcs convert-ctlz?
-convert-math-to-llvm
+convert-math-to-llvm approximate-log1p=false
 convert-scf-to-cf
 convert-tensor-to-linalg
 convert-vector-to-llvm vector-contract-lowering=dot|outerproduct force-32bit-vector-indices=false
