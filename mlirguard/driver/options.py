@@ -75,6 +75,8 @@ class Options:
     only_new: bool = False
     # Note all that the check reads.
     trace_reads: bool = False
+    # Try for a proof of equal values once the runs agree.
+    seeks_proof: bool = True
     # What the paths in a pipeline are relative to, if not to its file or to the current folder.
     folder: str = ""
 
@@ -193,5 +195,14 @@ def _member(kind: type[Pool | Rule | InputKind], name: str, value: Any) -> Any:
     return kind(value)
 
 
-_NOT_FLAGS = ("full_blame", "timeline", "past_order", "past_faults", "only_new", "trace_reads", "folder")
+_NOT_FLAGS = (
+    "full_blame",
+    "timeline",
+    "past_order",
+    "past_faults",
+    "only_new",
+    "trace_reads",
+    "seeks_proof",
+    "folder",
+)
 FLAG_NAMES = tuple(option.name for option in fields(Options) if option.name not in _NOT_FLAGS)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from mlirguard import ops
 from mlirguard.driver import compiling, sources
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.options import Options
@@ -17,6 +18,7 @@ from mlirguard.driver.stages.probing import Fault, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import Watch
+from mlirguard.model.modules import Contents
 from mlirguard.model.trial import Trial
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
@@ -46,9 +48,15 @@ class Effort(NamedTuple):
 
     most_inputs: int = 10
     skipped: frozenset[InputKind] = frozenset()
-    # Run the output with the reference and not the JIT. By default only tensors are, which is quicker,
-    # and our bufferizing them is not on trial.
+    # Run the output with the reference, which is quicker than the JIT. By default, where it sees as much.
     interprets: bool | None = None
+    # The search for a proof may turn up a witness.
+    proves: bool = False
+
+
+class _Stopwatch(Watch):
+    def restart_clock(self, factor: float = 1) -> None:
+        """This process has a deadline of its own, for more than one check."""
 
 
 class _ThriftyOracle(Oracle):
@@ -88,15 +96,20 @@ class Compiled:
     def examine(self, effort: Effort) -> Examination:
         output = self.output
         assert isinstance(output, Snapshot)
-        options = replace(self.options, skip_inputs=self.options.skip_inputs | effort.skipped)
+        options = replace(
+            self.options, skip_inputs=self.options.skip_inputs | effort.skipped, seeks_proof=effort.proves
+        )
         if not (output.contents.frees() or self.before.contents.frees()):
             options = replace(options, ignore=options.ignore | {Rule.LEAK})
-        watch = Watch(Result(NAME), options.timeout, aside=True)
+        watch = _Stopwatch(Result(NAME), options.timeout, aside=True)
         subject = Subject.of(self._source.linalg, self.specimen.entry, Form(output), options, watch)
         oracle = _ThriftyOracle(subject.source.module, subject.entry, options)
-        oracle.most, subject = effort.most_inputs, replace(subject, oracle=lambda: oracle)
+        oracle.most, subject = (
+            effort.most_inputs,
+            replace(subject, oracle=lambda: oracle),
+        )
         if (interpret := effort.interprets) is None:
-            interpret = output.contents.has_tensors and not output.contents.uses("llvm")
+            interpret = not _needs_the_jit(output.contents)
         try:
             if interpret:
                 reports = run_stages(replace(subject, interpreted="fast"))
@@ -114,3 +127,9 @@ class Compiled:
         return Examination(
             [fault for fault in faults if not is_in_source(fault.finding)], gaps, interpret, oracle.used
         )
+
+
+def _needs_the_jit(contents: Contents) -> bool:
+    """The reference runs no lowered code, and iterations in only one order."""
+    is_parallel = any(ops.facts(name).is_unordered for name in contents.ops)
+    return contents.uses("llvm") or (is_parallel and not contents.has_tensors)

@@ -25,8 +25,8 @@ class Fate(enum.Enum):
     # Or changed as many were before.
     SKIPPED = 2
     DECLINED = 3
-    UNDECIDED = 50
-    CHECKED = 51
+    UNDECIDED = 35
+    CHECKED = 36
 
 
 @dataclass

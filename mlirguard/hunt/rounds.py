@@ -20,11 +20,13 @@ from mlirguard.results import Gap, GapKind, InputKind, Rule
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
-_CHECKS = 12
+_CHECKS = 20
 _DRAWS_FOR_A_CHECK = 40
 _LONGEST_PIPELINE = 4
 _LONGEST_OUTPUT = 5000
 _AIMED = frozenset(InputKind) - {InputKind.EXACT, InputKind.FRACTIONAL, InputKind.SPECIAL}
+_FOR_THE_REST = (InputKind.SIZES, InputKind.ROWS, InputKind.THRESHOLD, InputKind.EXTREME)
+_OF_THE_REFERENCE = (GapKind.UNKNOWN_OP, GapKind.UNSUPPORTED)
 _FOR_ARITHMETIC = (InputKind.EXTREME, InputKind.EXTREME, InputKind.THRESHOLD)
 
 
@@ -128,10 +130,15 @@ class _Hunter:
         return chance.random() < self._learning[done.suspect].novelty(done.changed_ops)
 
     def _effort(self, changed: frozenset[str]) -> Effort:
-        """The ordinary inputs, and one kind of the others. Arithmetic goes wrong only on rare values."""
+        """Most faults show on the first inputs, but arithmetic goes wrong only on rare values."""
+        chance = self._chance
+        # Some faults show only in compiled code.
+        interprets = False if chance.random() < 0.1 else None
         if changed and changes.is_arithmetic(changed):
-            return Effort(40, _AIMED - {self._chance.choice(_FOR_ARITHMETIC)})
-        return Effort(14, _AIMED - {self._chance.choice(sorted(_AIMED))})
+            return Effort(40, _AIMED - {chance.choice(_FOR_ARITHMETIC)}, interprets, chance.random() < 0.3)
+        if chance.random() < 0.3:
+            return Effort(14, _AIMED - {chance.choice(_FOR_THE_REST)}, interprets)
+        return Effort(4, _AIMED, interprets)
 
     def _patience(self, drawn: Draw) -> float:
         return SHORT_PATIENCE if drawn.suspect in self._round.hanging else PATIENCE
@@ -159,7 +166,11 @@ class _Hunter:
             return None
         effort = self._effort(done.changed_ops)
         found = compiled.examine(effort)
-        if found.gaps and not found.faults and found.is_interpreted and self._options.pipeline:
+        if (
+            found.is_interpreted
+            and not found.faults
+            and any(gap.kind in _OF_THE_REFERENCE for gap in found.gaps)
+        ):
             found = compiled.examine(effort._replace(interprets=False))
         done.fate = Fate.UNDECIDED if found.gaps and not found.faults else Fate.CHECKED
         done.gap = next(iter(found.gaps), None)

@@ -55,9 +55,8 @@ class Signature:
 
     def may_explain(self, other: Signature) -> bool:
         """Whether this known fault may be what a program shows that is not reduced yet."""
-        return (self.kind, self.complaint) == (other.kind, other.complaint) and (
-            self.is_certain or self.ops <= other.ops
-        )
+        is_alike = self.kind == other.kind or (self.is_silent and other.kind == WRONG_CODE)
+        return is_alike and self.complaint == other.complaint and (self.is_certain or self.ops <= other.ops)
 
     @property
     def is_certain(self) -> bool:

@@ -17,7 +17,7 @@ from mlirguard.hunt.catalogue import UNSOUND
 from mlirguard.hunt.drawing import FOLDER, unwrapped
 from mlirguard.hunt.examining import PATIENCE, SHORT_PATIENCE, Compiled, Effort, Examination, Specimen
 from mlirguard.hunt.faults import Found, Hit, complaint_of
-from mlirguard.hunt.signatures import HANG, Signature, kind_of
+from mlirguard.hunt.signatures import HANG, WRONG_CODE, Signature, kind_of
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
@@ -31,7 +31,9 @@ OWN_FOLDER = "mlirguard"
 # Seconds to keep for confirming the reduced test.
 _RESERVE = 2.0
 _MOST_ATTEMPTS = 160
-_WHOLE = Effort(1 << 30, interprets=False)
+_WHOLE = Effort(1 << 30, interprets=False, proves=True)
+_TESTS = _WHOLE._replace(proves=False)
+_UNDEFINED_OUTPUT = (kind_of(Rule.BROKEN_PROMISE), kind_of(Rule.RACE), kind_of(Rule.USE_AFTER_FREE))
 _UNSOUND = (GapKind.NO_VALID_INPUTS, GapKind.NOTHING_TO_COMPARE)
 _FAILURES = (worker.Stopped, worker.InternalError, InputError, Unsupported)
 
@@ -45,7 +47,7 @@ class Triage:
     seconds: float
 
     def __call__(self, options: Options) -> None:
-        worker.reset_deadline(None)
+        worker.reset_deadline(_MOST_ATTEMPTS * options.timeout / 4)
         worker.report_progress(_Inquest(self, options).outcome())
 
 
@@ -141,7 +143,7 @@ class _Inquest:
         compiled = Compiled(specimen, self._options, PATIENCE)
         return Examination() if isinstance(compiled.output, PassFault) else compiled.examine(effort)
 
-    def _alone(self, specimen: Specimen, effort: Effort = _WHOLE) -> Examination:
+    def _alone(self, specimen: Specimen, effort: Effort = _TESTS) -> Examination:
         """With no pipeline. An op of the user's own dialect may then have no compiled form."""
         plain = specimen._replace(pipeline="none", schedule="")
         found = self._examine(plain, effort)
@@ -188,16 +190,19 @@ class _Inquest:
             name = hung.message.split()[2]
             message = f"the pass {name} hangs: it did not end in {2 * PATIENCE:g} s"
             return Finding(Rule.PASS_CRASH, Stage.PIPELINE, message, pass_name=name)
-        found = (finding for finding in result.findings if kind_of(finding.rule) == self._kind)
-        return next((finding for finding in found if finding.pass_name or self._is_own), None)
+        blamed = [finding for finding in result.findings if finding.pass_name or self._is_own]
+        # The reference sees only that the output is undefined, where compiled code tells how.
+        kinds = (self._kind, *_UNDEFINED_OUTPUT * (self._kind == WRONG_CODE))
+        return next((finding for finding in blamed if kind_of(finding.rule) in kinds), None)
 
     def _found(self, specimen: Specimen, options: Options, finding: Finding) -> Found | None:
         compiled = Compiled(specimen, options, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
         is_dynamic = finding.stage in (Stage.EXECUTE, Stage.COMPARE)
-        shown = self._of_the_kind(compiled.examine(_WHOLE)) if is_dynamic else None
+        faults = compiled.examine(_WHOLE).faults if is_dynamic else []
+        witness = next((fault.witness for fault in faults if fault.finding.rule == finding.rule), None)
         signature = self._signature(compiled, finding)
         path = os.path.join(self._folder, OWN_FOLDER * self._is_own, f"{signature.name}.mlir")
-        test = bug_report.lit_test(specimen, signature, finding, shown and shown.witness, options)
+        test = bug_report.lit_test(specimen, signature, finding, witness, options)
         result = Result(path, specimen.entry, specimen.pipeline, Verdict.FAIL)
         if self._kind != HANG:
             result = self._check(path, test, options)
@@ -220,6 +225,5 @@ class _Inquest:
             for step, before, after in zip(compiled.steps, modules, modules[1:], strict=False):
                 if step.element.name == finding.pass_name:
                     changed = changes.changed_ops(before, after) or changed
-        return Signature(
-            culprit, self._kind, changes.essential(changes.kinds_of(changed.values())), complaint
-        )
+        kind = HANG if self._kind == HANG else kind_of(finding.rule)
+        return Signature(culprit, kind, changes.essential(changes.kinds_of(changed.values())), complaint)

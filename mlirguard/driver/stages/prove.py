@@ -20,6 +20,8 @@ def prove(bench: Bench) -> list[Gap]:
     options, evidence = bench.subject.options, bench.comparison.evidence
     if bench.is_over or bench.comparison.status != Status.SKIPPED or Rule.MISMATCH in options.ignore:
         return []
+    if not options.seeks_proof:
+        return []
     try:
         answer = _answer(bench)
     except Exception as error:

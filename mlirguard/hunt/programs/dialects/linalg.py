@@ -163,6 +163,8 @@ def one_op_body(w: Writer) -> None:
         order = axes if w.chance(0.7) else w.shuffled(axes)[w.number(0, 1) :]
         inputs.append((operand(w, kind, [sizes[axis] for axis in order], element), order))
     target = operand(w, kind, sizes, element, [value for value, _ in inputs])
+    if all(order == axes for _, order in inputs) and w.chance(0.3):
+        target = inputs[0][0]
     names = [w.new(scalar) for _ in range(len(inputs) + 1)]
     outside = w.value(scalar)
     left, right = w.shuffled(names[:2]) if w.chance(0.6) else (w.pick((*names, outside)) for _ in range(2))
