@@ -20,7 +20,7 @@ from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import Watch
 from mlirguard.model.modules import Contents
 from mlirguard.model.trial import Trial
-from mlirguard.pipeline import loading, runner
+from mlirguard.pipeline import builtin, loading, runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import Gap, GapKind, InputKind, Result, Rule
 from mlirguard.support.errors import Unsupported
@@ -79,13 +79,19 @@ class Examination:
 class Compiled:
     """A specimen after its pipeline. `output` is a PassFault where there is none."""
 
-    def __init__(self, specimen: Specimen, options: Options, patience: float) -> None:
+    def __init__(self, specimen: Specimen, options: Options, patience: float | None) -> None:
+        """With no `patience`, built-in passes run in this process, which a crash or a hang then costs."""
         self.specimen = specimen
         self.options = replace(options, pipeline=specimen.pipeline, entry=specimen.entry, past_order=True)
         self._source = sources.read_one_source(NAME, self.options, specimen.text.encode())
         self.steps = runner.steps_of(loading.load(specimen.pipeline).elements, sources.tool_of(self.options))
         self.start = compiling.starting_point(self._source, self.steps)
-        output = runner.run(self.start, self.steps, patience)
+        if patience is None and not any(step.tool or step.element.libraries for step in self.steps):
+            module = self.start.copy()
+            fault = builtin.run_here(module, [step.element for step in self.steps])
+            output = fault or self.start.with_module(module)
+        else:
+            output = runner.run(self.start, self.steps, patience or PATIENCE)
         self.output = output if isinstance(output, PassFault) else compiling.without_schedules(output)
         self.before = compiling.without_schedules(self.start)
 

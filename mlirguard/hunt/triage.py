@@ -30,7 +30,7 @@ from mlirguard.support.errors import InputError, Unsupported
 OWN_FOLDER = "mlirguard"
 # Seconds to keep for confirming the reduced test.
 _RESERVE = 2.0
-_MOST_ATTEMPTS = 160
+_MOST_ATTEMPTS = 120
 _WHOLE = Effort(1 << 30, interprets=False, proves=True)
 _TESTS = _WHOLE._replace(proves=False)
 _UNDEFINED_OUTPUT = (kind_of(Rule.BROKEN_PROMISE), kind_of(Rule.RACE), kind_of(Rule.USE_AFTER_FREE))
@@ -61,6 +61,7 @@ class _Inquest:
         self._deadline = time.monotonic() + triage.seconds - _RESERVE
         self._specimen, self._suspected = triage.hit.specimen, triage.hit.signature
         self._kind = self._suspected.kind
+        self._patience = SHORT_PATIENCE if self._kind == HANG else PATIENCE
         self._is_own = False
         # How a reduction asks whether the fault still shows: as cheaply as it does show.
         self._probing, self._effort = options, triage.hit.effort
@@ -114,7 +115,7 @@ class _Inquest:
                 raise StopIteration
 
         with contextlib.suppress(StopIteration):
-            search.reduce(self._deadline - time.monotonic(), note)
+            search.reduce(self._deadline - time.monotonic(), note, ops_first=True)
         # A step may have left the program undefined in a way that only the whole check sees.
         for position in dict.fromkeys((len(history) - 1, len(history) * 2 // 3, len(history) // 3, 0)):
             if found := self._confirmed(history[position]):
@@ -126,7 +127,7 @@ class _Inquest:
 
     def _shows(self, specimen: Specimen) -> bool:
         """The fault, in a program that is still sound."""
-        compiled = Compiled(specimen, self._probing, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
+        compiled = Compiled(specimen, self._probing, None if self._suspected.is_silent else self._patience)
         if isinstance(fault := compiled.output, PassFault):
             if (kind_of(fault.rule), complaint_of(fault)) != (self._kind, self._suspected.complaint):
                 return False
@@ -173,7 +174,7 @@ class _Inquest:
 
     def _holds(self, specimen: Specimen) -> bool:
         try:
-            return worker.run(lambda: self._shows(specimen), self._options.timeout)
+            return worker.run(lambda: self._shows(specimen), min(self._options.timeout, 2 * PATIENCE))
         except _FAILURES:
             return False
 
@@ -196,7 +197,7 @@ class _Inquest:
         return next((finding for finding in blamed if kind_of(finding.rule) in kinds), None)
 
     def _found(self, specimen: Specimen, options: Options, finding: Finding) -> Found | None:
-        compiled = Compiled(specimen, options, SHORT_PATIENCE if self._kind == HANG else PATIENCE)
+        compiled = Compiled(specimen, options, self._patience)
         is_dynamic = finding.stage in (Stage.EXECUTE, Stage.COMPARE)
         faults = compiled.examine(_WHOLE).faults if is_dynamic else []
         witness = next((fault.witness for fault in faults if fault.finding.rule == finding.rule), None)

@@ -30,8 +30,11 @@ class Search:
     def attempts(self) -> int:
         return len(self._tried)
 
-    def reduce(self, budget: float, announce: Callable[[bool], None]) -> bool:
-        """`announce` hears after each attempt whether it was a gain. False if time ran out."""
+    def reduce(self, budget: float, announce: Callable[[bool], None], ops_first: bool = False) -> bool:
+        """`announce` hears after each attempt whether it was a gain. False if time ran out.
+
+        Smaller shapes make each later attempt quicker, so they come first unless they are small already.
+        """
         deadline = time.monotonic() + budget
         text_strategies = (
             simplifications.plain_constants,
@@ -45,10 +48,9 @@ class Search:
             rewrites.bypassed,
             rewrites.with_stock_passes,
         )
-        strategies: list[Strategy] = [
-            *(functools.partial(self._on_text, strategy) for strategy in text_strategies),
-            *(functools.partial(self._on_ops, strategy) for strategy in op_strategies),
-        ]
+        on_text = [functools.partial(self._on_text, strategy) for strategy in text_strategies]
+        on_ops = [functools.partial(self._on_ops, strategy) for strategy in op_strategies]
+        strategies: list[Strategy] = [*on_ops, *on_text] if ops_first else [*on_text, *on_ops]
         before = None
         while before is not self.best:
             before = self.best
