@@ -48,7 +48,7 @@ def output_of(command, cwd=None):
 
 
 def peak_bytes(command, kind="Pss"):
-    """The highest sum of proportional set sizes over the process tree, sampled as fast as /proc allows."""
+    """The highest sum of proportional set sizes over the process tree, sampled a hundred times a second."""
     peak = 0
     with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
@@ -57,6 +57,7 @@ def peak_bytes(command, kind="Pss"):
             # A fork or an exit in mid-sample would count shared pages twice.
             if _tree(process.pid) == tree:
                 peak = max(peak, size)
+            time.sleep(0.01)
     if process.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed")
     return peak
@@ -82,3 +83,17 @@ def _read(path):
 def _children_cpu():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def row(work, ours, theirs, unit, target):
+    """`target` is the largest ratio allowed; a negative one is the least speed-up."""
+    ratio = ours / theirs if target > 0 else theirs / ours
+    holds = ratio <= target if target > 0 else ratio >= -target
+    wanted = f"at most {target:g}" if target > 0 else f"at least {-target:g} times faster"
+    cells(
+        work, f"{ours:.4g} {unit}", f"{theirs:.4g} {unit}", f"{ratio:.2f}", wanted + ": MISSED" * (not holds)
+    )
+
+
+def cells(*texts):
+    print(f"| {' | '.join(texts)} |", flush=True)

@@ -1,5 +1,8 @@
 """Five pretrained models, each as a factory for `mlirguard check benchmarks/pretrained.py:NAME`."""
 
+import os
+import sys
+
 import torch
 import transformers
 
@@ -36,4 +39,38 @@ def smollm2():
     return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16), _tokens()
 
 
-FACTORIES = (minilm, distilgpt2, resnet50, whisper, smollm2)
+def export(name, path):
+    """As a user of torch-mlir would, for another compiler."""
+    from torch_mlir import fx
+
+    model, args = globals()[name]()
+    model.config.use_cache = False
+    for module in model.modules():
+        module._non_persistent_buffers_set.clear()
+    with torch.no_grad(), open(path, "wb") as file:
+        module = fx.export_and_import(model, *args, output_type="linalg-on-tensors")
+        module.operation.print(file=file, binary=True)
+
+
+def load(name):
+    """Prints the bytes of the weights, once each page of them is in memory."""
+    model, _ = globals()[name]()
+    tensors = [*model.parameters(), *model.buffers()]
+    with torch.no_grad():
+        for tensor in tensors:
+            tensor.sum()
+    print(sum(tensor.nbytes for tensor in tensors))
+
+
+def check_twice():
+    """Prints the CPU seconds of two checks of a tiny model."""
+    import mlirguard
+
+    for _ in range(2):
+        before = sum(os.times()[:4])
+        mlirguard.assert_passes(mlirguard.check_torch(torch.nn.Linear(8, 4), [torch.ones(2, 8)]))
+        print(sum(os.times()[:4]) - before)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

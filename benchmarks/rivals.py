@@ -46,19 +46,23 @@ def stock_mlir(graph, folder):
 
 
 def iree(graph, folder):
-    general, compiled = folder / "general.mlir", folder / "graph.vmfb"
+    general = folder / "general.mlir"
     # IREE's MLIR no longer reads linalg.add and its siblings. This step is not counted.
     output_of(["mlir-opt-22", graph.path, "--linalg-generalize-named-ops", "-o", general])
+    return iree_on(general, graph.entry, [f"{type_[7:-1]}=0.01" for _, type_ in graph.arguments])
+
+
+def iree_on(path, entry, inputs):
+    compiled = path.with_suffix(".vmfb")
     target = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
-    inputs = [f"--input={type_[7:-1]}=0.01" for _, type_ in graph.arguments]
     return [
-        [TOOLS / "iree-compile", general, *target, "--iree-llvmcpu-target-cpu=host", "-o", compiled],
+        [TOOLS / "iree-compile", path, *target, "--iree-llvmcpu-target-cpu=host", "-o", compiled],
         [
             TOOLS / "iree-run-module",
             f"--module={compiled}",
             "--device=local-sync",
-            f"--function={graph.entry}",
-            *inputs,
+            f"--function={entry}",
+            *(f"--input={each}" for each in inputs),
             "--output=",
         ],
     ]

@@ -1,6 +1,6 @@
 """Measures mlirguard beside the tools that only run a module, and prints medians and ratios.
 
-Needs Debian's mlir-22-tools, and `pip install '.[torch]' iree-base-compiler iree-base-runtime`.
+Needs Debian's mlir-22-tools, and `pip install '.[torch]' iree-base-compiler iree-base-runtime transformers`.
 """
 
 import argparse
@@ -15,24 +15,11 @@ from pathlib import Path
 
 import rivals
 import workloads
-from measuring import BARE_IMPORT, ENVIRONMENT, MLIRGUARD, cost_of, medians, output_of, peak_bytes
+from measuring import BARE_IMPORT, ENVIRONMENT, MLIRGUARD, cells, cost_of, medians, output_of, peak_bytes, row
+from whole_models import MODELS, whole_models
 
 # Not ours, and known to grow faster than the module.
 FOREIGN_STEPS = ("llvm",)
-
-
-def row(work, ours, theirs, unit, target):
-    """`target` is the largest ratio allowed; a negative one is the least speed-up."""
-    ratio = ours / theirs if target > 0 else theirs / ours
-    holds = ratio <= target if target > 0 else ratio >= -target
-    wanted = f"at most {target:g}" if target > 0 else f"at least {-target:g} times faster"
-    cells(
-        work, f"{ours:.4g} {unit}", f"{theirs:.4g} {unit}", f"{ratio:.2f}", wanted + ": MISSED" * (not holds)
-    )
-
-
-def cells(*texts):
-    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 def rmsnorm(folder, given):
@@ -180,7 +167,8 @@ def full_size(folder, _):
 
 
 SECTIONS = {
-    section.__name__: section for section in (rmsnorm, startup, real_models, gate, scaling, full_size)
+    section.__name__: section
+    for section in (rmsnorm, startup, real_models, gate, scaling, full_size, whole_models)
 }
 
 
@@ -192,6 +180,8 @@ def main():
     )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--modules", type=int, default=400, help="for the gate")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--model-repeats", type=int, default=1)
     given = parser.parse_args()
     print("| Work | mlirguard | Against | Ratio | Target |\n|---|---|---|---|---|")
     for name in given.only:

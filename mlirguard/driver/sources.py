@@ -11,7 +11,7 @@ from mlirguard.driver.options import Options
 from mlirguard.frontends.dialects import lowerings
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.locations import register_source
-from mlirguard.ir.reading import foreign
+from mlirguard.ir.reading import blobs, foreign
 from mlirguard.ir.reading import text as mlir_text
 from mlirguard.ir.reading.modules import read_module, require_shallow
 from mlirguard.ir.reading.parsing import ParseError
@@ -106,6 +106,8 @@ def read_pieces(name: str, options: Options, data: bytes | None = None) -> list[
         data = files.read_bytes(name, options.max_file_bytes, "--max-file-bytes")
     if data.startswith(mlir_text.BYTECODE_MAGIC):
         return [Piece(name, data)]
+    # The user's tool gets the text as it is.
+    data, held = (data, {}) if options.opt else blobs.without_blobs(data)
     text = files.decode(data, name)
     chunks = mlir_text.split(text)
     if not chunks:
@@ -114,8 +116,8 @@ def read_pieces(name: str, options: Options, data: bytes | None = None) -> list[
     # A RUN line says whether its file is split, so there is nothing to guess.
     is_one = len(chunks) == 1 or (not options.only_new and mlir_text.lean_on_each_other(chunks))
     if is_one or not options.split_input_file:
-        return [Piece(name, text)]
-    return [Piece(name, chunk.text, text, chunk.first_line) for chunk in chunks]
+        return [Piece(name, blobs.naming_held(text, held), text)]
+    return [Piece(name, blobs.naming_held(chunk.text, held), text, chunk.first_line) for chunk in chunks]
 
 
 def read_sources(piece: Piece, options: Options) -> list[Source]:

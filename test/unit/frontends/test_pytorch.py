@@ -1,7 +1,7 @@
 import runpy
 
 import pytest
-from helpers.product import EXAMPLES, cli_json, rules
+from helpers.product import EXAMPLES, cli, cli_json, rules
 
 import mlirguard
 
@@ -72,3 +72,70 @@ def test_a_buffer_outside_the_state_dict_in_bf16(torch):
 
 def test_what_is_no_model_is_an_error(torch):
     assert mlirguard.check_torch(len, []).verdict == "error"
+
+
+def applying(torch, body):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.arange(4.0))
+
+        def forward(self, *args, **kwargs):
+            return body(self, *args, **kwargs)
+
+    return Model()
+
+
+class Cache:
+    def __init__(self, keys):
+        self.layers, self.length = [{"keys": keys}], 3
+
+
+def test_plain_and_keyword_arguments_and_every_kind_of_output(torch):
+    def body(_, x, axis, mask, *, scale, bias):
+        return x, 7, None, Cache(x * scale), x.sum(axis) + bias
+
+    x = torch.arange(12.0).reshape(3, 4)
+    report = mlirguard.check_torch(applying(torch, body), (x, 0, None), kwargs={"scale": 0.5, "bias": x[0]})
+    mlirguard.assert_passes(report)
+    assert report.results[0].metrics["values_compared"] >= 12 + 1 + 12 + 4
+
+
+def test_updates_in_place_are_checked_and_leave_the_model_alone(torch):
+    def body(model, cache, row):
+        cache[1] = row
+        return cache @ model.total.add_(row)
+
+    model, cache = applying(torch, body), torch.zeros(2, 4)
+    mlirguard.assert_passes(mlirguard.check_torch(model, (cache, torch.ones(4))))
+    assert model.total.tolist() == [0, 1, 2, 3] and not cache.any()
+
+
+def test_random_numbers_are_not_held_against_eager(torch):
+    report = mlirguard.check_torch(applying(torch, lambda _, x: x + torch.rand_like(x)), [torch.ones(4, 4)])
+    mlirguard.assert_passes(report)
+    assert any("random" in assumption for assumption in report.results[0].assumptions)
+
+
+def test_what_only_strict_tracing_takes(torch):
+    model = applying(torch, lambda _, x, index, value: x.scatter(1, index, float(value)))
+    args = (torch.zeros(2, 3), torch.tensor([[0], [2]]), torch.tensor(2.5, dtype=torch.float64))
+    mlirguard.assert_passes(mlirguard.check_torch(model, args))
+
+
+@pytest.mark.parametrize(("eager_only", "found"), [(0.0, []), (0.05, ["mismatch"])])
+def test_eager_is_judged_by_its_own_rounding(torch, eager_only, found):
+    def body(_, x):
+        normed = torch.nn.functional.layer_norm(x, (384,))
+        return normed if torch.compiler.is_exporting() else normed + eager_only
+
+    x = torch.randn(4, 384, generator=torch.Generator().manual_seed(0)) + 300
+    assert rules(mlirguard.check_torch(applying(torch, body), [x]).results[0]) == found
+
+
+def test_reduce_takes_a_model(torch, tmp_path):
+    flags = ["--load", FOLDER / "faulty_passes.py", "--pipeline", "default, clear-whole-vectors"]
+    small = tmp_path / "small.mlir"
+    done = cli("reduce", f"{FOLDER}/reports.py:norm_sum_conv", *flags, "-o", small, "--budget", 0)
+    assert done.returncode == 0 and list(tmp_path.iterdir()) == [small]
+    assert cli_json("check", small, *flags)["results"][0]["findings"][0]["rule"] == "out-of-bounds"

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from helpers.product import SCALAR, check, rules, write
+
+from mlirguard.driver import sources
+from mlirguard.driver.options import Options
+
+COUNT = 200_000
+VALUES = np.arange(COUNT, dtype=np.float32)
+
+
+def module(values=VALUES, name="w"):
+    return f"""\
+func.func @weights() -> tensor<{COUNT}xf32> {{
+  %w = arith.constant dense_resource<{name}> : tensor<{COUNT}xf32>
+  return %w : tensor<{COUNT}xf32>
+}}
+
+{{-#
+  dialect_resources: {{
+    builtin: {{
+      {name}: "0x04000000{values.tobytes().hex().upper()}"
+    }}
+  }}
+#-}}
+"""
+
+
+@pytest.mark.parametrize(("expected", "found"), [(VALUES, []), (VALUES[::-1], ["mismatch"])])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_large_weights_keep_their_values(expected, found, line_end):
+    result = check(module().replace("\n", line_end), expect=[expected], pipeline="canonicalize, default")
+    assert rules(result) == found and not result.reasons
+
+
+def test_they_stay_out_of_bytecode_and_are_still_printed():
+    source = sources.read_one_source("m.mlir", Options(), module().encode())
+    assert len(source.as_written.bytecode) < 1000
+    assert VALUES.tobytes().hex().upper() in str(
+        source.as_written.with_module(source.as_written.copy()).module
+    )
+
+
+def test_each_module_of_a_split_file_has_its_own():
+    text = f"{module()}// -----\n{module(-VALUES)}"
+    pieces = sources.read_pieces("m.mlir", Options(), text.encode())
+    printed = [str(sources.read_sources(piece, Options())[0].as_written.module) for piece in pieces]
+    assert [VALUES.tobytes().hex().upper() in each for each in printed] == [True, False]
+
+
+def test_a_pass_that_eats_memory_is_stopped_and_named(tmp_path):
+    eating = (
+        "import mlirguard\n\n@mlirguard.python_pass('eat')\ndef eat(module, run):\n    bytearray(6 << 30)\n"
+    )
+    result = check(SCALAR, pipeline="cse, eat", load=[write(tmp_path, "eat.py", eating)])
+    assert (result.verdict.value, result.reasons) == ("unknown", ["the pass eat ran out of memory"])
