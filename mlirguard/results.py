@@ -168,6 +168,8 @@ class GapKind(_Text):
     NOTHING_TO_COMPARE = "nothing-to-compare"
     BLUNT_COMPARISON = "blunt-comparison"
     IGNORED_FAULT = "ignored-fault"
+    # The pipeline added code that no input reached, and that some input may.
+    NEVER_RAN = "never-ran"
     # What mlirguard itself does to run a module, such as finishing or lowering it, did not work.
     OWN_STEP = "own-step"
     # Time or memory ran out.

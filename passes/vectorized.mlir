@@ -70,61 +70,69 @@ module attributes {transform.with_named_sequence} {
   }
 
   transform.named_sequence @vectorize_p(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:1 = transform.structured.tile_using_for %generic tile_sizes [8] : (!op) -> (!op, !op)
     transform.structured.vectorize %tile vector_sizes [8] : !op
     transform.yield
   }
 
   transform.named_sequence @vectorize_pp(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:2 = transform.structured.tile_using_for %generic tile_sizes [1, 8] : (!op) -> (!op, !op, !op)
     transform.structured.vectorize %tile vector_sizes [1, 8] : !op
     transform.yield
   }
 
   transform.named_sequence @vectorize_ppp(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:3 = transform.structured.tile_using_for %generic tile_sizes [1, 1, 8] : (!op) -> (!op, !op, !op, !op)
     transform.structured.vectorize %tile vector_sizes [1, 1, 8] : !op
     transform.yield
   }
 
   transform.named_sequence @vectorize_pppp(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:4 = transform.structured.tile_using_for %generic tile_sizes [1, 1, 1, 8] : (!op) -> (!op, !op, !op, !op, !op)
     transform.structured.vectorize %tile vector_sizes [1, 1, 1, 8] : !op
     transform.yield
   }
 
   transform.named_sequence @vectorize_pr(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:2 = transform.structured.tile_using_for %generic tile_sizes [8, 1] : (!op) -> (!op, !op, !op)
     transform.structured.vectorize %tile vector_sizes [8, 1] : !op
     transform.yield
   }
 
   transform.named_sequence @vectorize_ppr(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:3 = transform.structured.tile_using_for %generic tile_sizes [1, 8, 1] : (!op) -> (!op, !op, !op, !op)
     transform.structured.vectorize %tile vector_sizes [1, 8, 1] : !op
     transform.yield
   }
 
   transform.named_sequence @vectorize_pppr(%generic: !op {transform.consumed}) {
-    transform.include @require_no_division failures(propagate) (%generic) : (!op) -> ()
+    transform.include @require_plain_lanes failures(propagate) (%generic) : (!op) -> ()
     %tile, %loops:4 = transform.structured.tile_using_for %generic tile_sizes [1, 1, 8, 1] : (!op) -> (!op, !op, !op, !op, !op)
     transform.structured.vectorize %tile vector_sizes [1, 1, 8, 1] : !op
     transform.yield
   }
 
-  // The lanes under a mask are still computed, on padding, so an integer division would be by zero.
-  transform.named_sequence @require_no_division(%generic: !op {transform.readonly}) {
+  // The lanes under a mask are still computed, on padding, so an integer division would be by zero. And a
+  // vector of i1 is stored as bits, where a buffer of i1 has a byte an element.
+  transform.named_sequence @require_plain_lanes(%generic: !op {transform.readonly}) {
     %divisions = transform.structured.match ops {["arith.divsi", "arith.divui", "arith.remsi", "arith.remui",
       "arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"]} in %generic : (!op) -> !op
     %count = transform.num_associations %divisions : (!op) -> !transform.param<i64>
     %none = transform.param.constant 0 : i64 -> !transform.param<i64>
     transform.match.param.cmpi eq %count, %none : !transform.param<i64>
+    %operands = transform.get_operand %generic[all] : (!op) -> !transform.any_value
+    transform.foreach %operands : !transform.any_value {
+    ^bb0(%operand: !transform.any_value):
+      %bits = transform.match.structured.elemental_bitwidth %operand : (!transform.any_value) -> !transform.param<i64>
+      %one = transform.param.constant 1 : i64 -> !transform.param<i64>
+      transform.match.param.cmpi ne %bits, %one : !transform.param<i64>
+    }
     transform.yield
   }
 }

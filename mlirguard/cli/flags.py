@@ -99,6 +99,7 @@ generated_inputs = group(
         multiple=True,
         help="Leave out a kind of generated input, such as special or extreme.",
     ),
+    option("--may-alias", is_flag=True, help="The caller may pass memrefs that are the same or overlap."),
     option(
         "--arg-strides",
         metavar="N=S,S,...",

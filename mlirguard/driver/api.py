@@ -38,6 +38,7 @@ class CheckOptions(TypedDict, total=False):
     shape: Mapping[int, Sequence[int]]
     range: Mapping[int, tuple[float, float]]
     skip_inputs: Iterable[str]
+    may_alias: bool
     arg_strides: Mapping[int, Sequence[int]]
     rtol: float
     atol: float

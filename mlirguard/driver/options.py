@@ -36,6 +36,7 @@ class Options:
     shape: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     range: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     skip_inputs: frozenset[InputKind] = frozenset()
+    may_alias: bool = False
     arg_strides: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     rtol: float | None = None
     atol: float | None = None

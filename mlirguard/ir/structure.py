@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from mlirguard.ir.bindings import Block, Op, Value, ir
@@ -29,6 +29,13 @@ def producer(value: Value) -> Op | None:
     """The op whose result `value` is; None for a block's argument."""
     owner = value.owner
     return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def defined_values(op: Op) -> Iterator[Value]:
+    yield from op.results
+    for region in op.regions:
+        for block in region.blocks:
+            yield from block.arguments
 
 
 def body(op: Op, region: int = 0) -> Block:

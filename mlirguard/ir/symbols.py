@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlirguard.ir.bindings import Module, Op, Type, children, ir
 
@@ -38,3 +38,9 @@ def is_public(symbol: Op) -> bool:
 def signature(function: Op) -> Signature:
     function_type = function.attributes["function_type"].value
     return Signature(tuple(function_type.inputs), tuple(function_type.results))
+
+
+def argument_marks(function: Op) -> list[Any]:
+    """The attributes of each argument."""
+    marks = function.attributes.get("arg_attrs")
+    return [{}] * len(signature(function).arguments) if marks is None else list(marks)

@@ -13,9 +13,9 @@ from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Module, Op, context, ir
-from mlirguard.ir.evaluation import Output
+from mlirguard.ir.evaluation import USUAL, Circumstances, Output
 from mlirguard.ir.locations import locate, name_of
-from mlirguard.ir.symbols import Signature, functions, signature, symbols
+from mlirguard.ir.symbols import Signature, argument_marks, functions, signature, symbols
 from mlirguard.ir.types import Array, is_memref
 from mlirguard.jit.calling import layouts, linking
 from mlirguard.jit.calling.invocation import Answer, Compiled, Parameter
@@ -24,6 +24,7 @@ from mlirguard.jit.calling.runners import Request, Runner
 from mlirguard.jit.calling.signature import find_convention
 from mlirguard.jit.guards.sites import Site, Sites
 from mlirguard.jit.lowering import prelowered, to_llvm
+from mlirguard.jit.lowering.counting import BlockCounter
 from mlirguard.jit.memrefs import Shape, shape_of_memref
 from mlirguard.jit.records import JitOptions, Run
 from mlirguard.model.trace import Trace
@@ -77,6 +78,10 @@ class GuardedProgram:
         self._module, self._lowered, self._entry, self._options = module, lowered, entry, options
         self._convention = find_convention(source, module, lowered, entry, source_module)
         self._function = functions(module).get(entry) if module is not None else None
+        # A pipeline may lose a mark, but the caller still goes by it.
+        self._read_only = _read_only_arguments(self._function)
+        self._read_only |= _read_only_arguments(functions(source_module)[entry] if source_module else None)
+        self.counter = BlockCounter(module, entry) if module is not None and lowered is None else None
         self._libraries = linking.load_libraries(options)
         self.findings = self._check_given_strides()
         # CPU seconds in MLIR's own lowering passes and in LLVM.
@@ -94,13 +99,14 @@ class GuardedProgram:
         refill: bool = False,
         timeout: float | None = None,
         trace: Trace | None = None,
+        circumstances: Circumstances = USUAL,
     ) -> Run:
-        """Run in a child. With `refill`, fresh memory holds other bytes."""
+        """Run in a child. With `refill`, fresh memory holds other bytes. vscale is 1 in any case."""
         if len(arguments) != len(self._convention.source.arguments):
             raise InputError(f"@{self._entry} takes {len(self._convention.source.arguments)} arguments")
         started = time.monotonic()
         arrays = [np.asarray(argument) for argument in arguments]
-        request = Request(arrays, result_shapes, variation, refill, trace)
+        request = Request(arrays, result_shapes, variation, refill, trace, circumstances=circumstances)
         try:
             return self._to_run(self._runner(request, timeout), arguments)
         except worker.Stopped as stopped:
@@ -108,15 +114,15 @@ class GuardedProgram:
                 return self._stopped_run(stopped)
         self._runner = Runner(self._compile(eager=True))
         left = None if timeout is None else max(timeout - (time.monotonic() - started), 0.1)
-        return self.run(arguments, result_shapes, variation, refill, left, trace)
+        return self.run(arguments, result_shapes, variation, refill, left, trace, circumstances)
 
     # ---- Compiling ----
 
     def _compile(self, eager: bool) -> Compiled:
         started, sites = time.process_time(), Sites()
         if self._lowered is None:
-            assert self._module is not None
-            lowered = to_llvm.lower(self._module, self._entry, sites, eager)
+            assert self._module is not None and self.counter is not None
+            lowered = to_llvm.lower(self._module, self._entry, sites, eager, self._options, self.counter)
         else:
             lowered = prelowered.prepare(self._lowered, self._module, self._entry, sites, eager)
         linking_started = time.process_time()
@@ -163,11 +169,10 @@ class GuardedProgram:
 
     def _parameter(self, position: int, sites: Sites) -> Parameter:
         function, label = self._function, self._argument_label(position)
+        read_only = position in self._read_only
         if function is None or position >= len(structure.body(function).arguments):
-            return Parameter(sites.add(Site("argument", self._definition().location, label)))
+            return Parameter(sites.add(Site("argument", self._definition().location, label)), True, read_only)
         argument = structure.body(function).arguments[position]
-        marks = function.attributes["arg_attrs"][position] if "arg_attrs" in function.attributes else {}
-        read_only = "bufferization.writable" in marks and not marks["bufferization.writable"].value
         return Parameter(
             sites.add(Site("argument", argument.location, label)), b.is_used(argument), read_only
         )
@@ -220,7 +225,8 @@ class GuardedProgram:
         if answer.finished:
             place = locate(self._return_op())
             run.outputs = [
-                Output("result", i, array, location=place) for i, array in enumerate(answer.results)
+                Output("result", i, array, location=place, aliases=answer.aliases.get(i))
+                for i, array in enumerate(answer.results)
             ]
             for position, type_ in enumerate(self._convention.source.arguments):
                 if is_memref(type_):
@@ -239,3 +245,10 @@ class GuardedProgram:
             return Run(gaps=[Gap(GapKind.IGNORED_FAULT, message)], text=stopped.output)
         finding = Finding(Rule.CRASH, Stage.EXECUTE, message, locate(self._definition()))
         return Run(findings=[finding], text=stopped.output)
+
+
+def _read_only_arguments(function: Op | None) -> set[int]:
+    marks = enumerate(argument_marks(function) if function is not None else ())
+    return {
+        n for n, own in marks if "bufferization.writable" in own and not own["bufferization.writable"].value
+    }

@@ -22,6 +22,9 @@ class JitOptions:
     arg_strides: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     # A run may take at least this much stack before it is stopped.
     max_stack_bytes: int = 8 << 20
+    may_alias: bool = False
+    # Vectors of i1 lie in memory as bits, as stock lowering has them.
+    packs_flags: bool = False
     max_printed_bytes: int = 64 << 20
     # Optimise loops at once, rather than when a run proves slow.
     optimise: bool = False

@@ -5,14 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from mlirguard import ops
-from mlirguard.ir.bindings import Module, Op, Type, Value, ir, walk
-
-
-def defined_values(op: Op) -> Iterator[Value]:
-    yield from op.results
-    for region in op.regions:
-        for block in region.blocks:
-            yield from block.arguments
+from mlirguard.ir.bindings import Module, Type, ir, walk
+from mlirguard.ir.structure import defined_values
 
 
 def op_names(module: Module) -> set[str]:

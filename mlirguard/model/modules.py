@@ -37,6 +37,21 @@ def contents(module: Module) -> Contents:
     return Contents(Counter(op.name for op in inside), tensors)
 
 
+def keeps_state(module: Module) -> bool:
+    """Whether it uses a global that can be written."""
+    mutable = {
+        name
+        for name, op in symbols(module).items()
+        if ops.role(op) is Role.VARIABLE
+        and (
+            "is_mutable" in op.attributes
+            if ops.dialect_of(op.name) == "ml_program"
+            else "constant" not in op.attributes
+        )
+    }
+    return bool(mutable) and any(ops.symbol_of(op) in mutable for op in walk(module.operation))
+
+
 def default_entries(module: Module) -> list[str]:
     """Each public function with a body that no other function calls. With none, private ones count."""
     defined = {name: op for name, op in functions(module).items() if has_body(op)}

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Module
-from mlirguard.ir.evaluation import Arithmetic, Evaluation, Output
+from mlirguard.ir.evaluation import USUAL, Arithmetic, Circumstances, Evaluation, Output, Overlap
 from mlirguard.ir.locations import from_mlir, locate
 from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
+from mlirguard.ops.scaling import at_vscale
 from mlirguard.reference.algebra import Algebra
 from mlirguard.reference.audit import Audit
 from mlirguard.reference.checks import Divergent
@@ -28,6 +31,7 @@ from mlirguard.reference.listening import Listener
 from mlirguard.reference.loading import Loader
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.memory import MemRef, borrowing, holding
+from mlirguard.reference.overlaps import aliases_of, sharing
 from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.registry import SEMANTICS
 from mlirguard.reference.stepping import Stepper, can_step
@@ -84,19 +88,31 @@ class Reference:
                     f"@{entry} takes or returns {type_.mlir}, which no array can stand for"
                 )
         self._result_locations = self._locate_results()
+        self._scaled = functools.cache(
+            lambda vscale: Reference(at_vscale(module, vscale), entry, max_bytes, fast, audit, algebra)
+        )
 
     def __call__(
         self,
         arguments: Sequence[Array],
         arithmetic: Arithmetic = _DEFAULT_ARITHMETIC,
         listener: Listener | None = None,
+        circumstances: Circumstances = USUAL,
     ) -> Evaluation:
+        earlier, overlap, vscale = circumstances
+        if vscale != 1:
+            scaled: Reference = self._scaled(vscale)
+            scaled._machine.audit = self._machine.audit
+            return scaled(arguments, arithmetic, listener, circumstances._replace(vscale=1))
         if len(arguments) != len(self._slots):
             raise InputError(f"{self._node.name} takes {len(self._slots)} arguments, not {len(arguments)}")
         self._machine.reset(arithmetic, listener)
         try:
             with np.errstate(all="ignore"), _room():
-                return self._evaluate(arguments)
+                if earlier is not None:
+                    self._evaluate(earlier.arguments)
+                    self._machine.start_next_call(arithmetic, listener)
+                return self._evaluate(arguments, overlap)
         finally:
             self._machine.reset(Arithmetic())
 
@@ -135,14 +151,17 @@ class Reference:
         pairs = enumerate(zip(results, self._node.result_types, strict=True))
         return [self._output("result", index, value, type_, None) for index, (value, type_) in pairs]
 
-    def _evaluate(self, arguments: Sequence[Array]) -> Evaluation:
+    def _evaluate(self, arguments: Sequence[Array], overlap: Overlap | None = None) -> Evaluation:
         machine, node = self._machine, self._node
         passed = [self._argument(index, np.asarray(array)) for index, array in enumerate(arguments)]
+        for index, shared in sharing(node, arguments, overlap).items() if overlap else ():
+            passed[index] = shared
         results = call(node, self._body, list(passed))
         outputs = [
             self._output("result", index, value, node.result_types[index], self._result_locations[index])
             for index, value in enumerate(results)
         ]
+        outputs = [replace(each, aliases=aliases_of(each.index, results, passed)) for each in outputs]
         for index, type_ in enumerate(node.operand_types):
             if type_.kind == "memref":
                 place = from_mlir(node.mlir.regions[0].blocks[0].arguments[index].location)

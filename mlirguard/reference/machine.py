@@ -97,6 +97,12 @@ class Machine:
         self._made_nans: dict[DType, set[int]] = {}
         self.uninitialized_reads: dict[tuple[Node, Node], UninitializedRead] = {}
 
+    def start_next_call(self, arithmetic: Arithmetic, listener: Listener | None) -> None:
+        """The globals stay as the last one left them."""
+        kept = self.globals, self.next_address, self.longest_sum
+        self.reset(arithmetic, listener)
+        self.globals, self.next_address, self.longest_sum = kept
+
     def held(self, type_: ValueType) -> DType:
         """The dtype of new values. In a wide run, one that was only moved may still be narrow."""
         if self.algebra is not None and not type_.dtype.hasobject:

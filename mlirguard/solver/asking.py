@@ -11,6 +11,7 @@ from mlirguard.solver.integers import Term, Truth
 
 # Setting a question up takes about as long as this many steps.
 _WORK_OF_ASKING = 10_000
+_INT_BLASTING = 2
 
 
 class NoModel(Enum):
@@ -22,8 +23,9 @@ class NoModel(Enum):
 class Solver:
     """All its questions share `work`. A million steps take a few tenths of a second."""
 
-    def __init__(self, work: int, work_per_question: int | None = None) -> None:
-        self.work_left = work
+    def __init__(self, work: int, work_per_question: int | None = None, as_integers: bool = False) -> None:
+        """`as_integers` reasons with numbers in place of bits, which suits divisions by constants."""
+        self.work_left, self._as_integers = work, as_integers
         self._work_per_question = work_per_question or work
 
     def solve(self, conditions: Sequence[Truth], wanted: Sequence[Term] = ()) -> list[int] | NoModel:
@@ -32,7 +34,9 @@ class Solver:
             return NoModel.UNDECIDED
         # In a context of its own, the search does not depend on what was asked before.
         context = z3.Context()
-        solver = z3.SolverFor("QF_UFBV", ctx=context)
+        solver = z3.SimpleSolver(context) if self._as_integers else z3.SolverFor("QF_UFBV", ctx=context)
+        if self._as_integers:
+            solver.set("bv.solver", _INT_BLASTING)
         solver.set("rlimit", min(self.work_left, self._work_per_question))
         solver.add(z3.And(*conditions).translate(context))
         answer = solver.check()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -12,8 +13,9 @@ from mlirguard.driver.stages.source_order import SourceOrder
 from mlirguard.driver.stages.stack import StackGauge
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.equivalence.question import Sample
+from mlirguard.ir.evaluation import USUAL, Call
 from mlirguard.ir.locations import locate
-from mlirguard.results import Finding, Note, Rule, Stage
+from mlirguard.results import Finding, InputKind, Note, Rule, Stage
 
 # After these, the runs can still show more.
 _PASSING_RULES = (Rule.LEAK, Rule.UNDEFINED_SOURCE)
@@ -29,6 +31,10 @@ class Bench:
         # The label of each variation that ran.
         self.variations: dict[str, None] = {}
         self.samples: dict[Sample, None] = {}
+        # What other circumstances have been tried.
+        self.tried: Counter[InputKind] = Counter()
+        self.last_call: Call | None = None
+        self.vscales = {1}
         # A fault or an unfinished run has ended the runs.
         self.is_over = False
         # They went on after a fault, so not all of them were compared.
@@ -40,14 +46,21 @@ class Bench:
             self.is_over, self.has_resumed = False, True
         return not self.is_over
 
+    def assume(self, assumption: str) -> None:
+        if assumption not in self.execution.assumptions:
+            self.execution.assumptions.append(assumption)
+
     def report(self, findings: Iterable[Finding], witness: Attempt | None = None) -> None:
         """Record what is not ignored, each finding with its own stage."""
         kinds = witness.trial.kinds if witness and witness.trial else ()
+        circumstances = witness.trial.circumstances if witness and witness.trial else USUAL
         for finding in findings:
             if finding.rule in self.subject.options.ignore or self.source_order.excuses(finding, witness):
                 continue
             self.is_over |= finding.rule not in _PASSING_RULES
             report = self.comparison if finding.stage == Stage.COMPARE else self.execution
+            if circumstances is not USUAL and finding.rule != Rule.LEAK:
+                finding = replace(finding, notes=(*finding.notes, Note(f"only {circumstances}")))
             placed = replace(
                 finding,
                 location=finding.location or locate(self.oracle.function),

@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 from mlirguard import ops
+from mlirguard.compare.mismatch import plain_mismatch
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages import causes
 from mlirguard.driver.stages.bench import Bench
@@ -14,7 +15,7 @@ from mlirguard.jit import Run
 from mlirguard.model.trial import FRACTIONAL, Trial
 from mlirguard.ops import Role
 from mlirguard.results import Finding, Rule, Status
-from mlirguard.support.wording import counted
+from mlirguard.support.wording import counted, listed
 
 # From this many ops on tensors, and this resolution of the results, intermediate values are judged too.
 _DEEP = 16
@@ -44,7 +45,18 @@ def compare_steps(bench: Bench, trial: Trial, attempt: Attempt) -> None:
 
 def differences(bench: Bench, trial: Trial, done: Run) -> list[Finding]:
     with bench.subject.watch.step("comparison"):
-        return bench.comparator.compare(trial, done.outputs)
+        return bench.comparator.compare(trial, done.outputs) or _new_aliases(trial, done)
+
+
+def _new_aliases(trial: Trial, done: Run) -> list[Finding]:
+    """The caller may write to a memref result, keep it or free it, so equal contents are not enough."""
+    for got, wanted in zip(done.outputs, trial.expected.outputs, strict=False):
+        if wanted.aliases is not None and got.aliases and (new := got.aliases - wanted.aliases):
+            message = (
+                f"result {got.index} shares its buffer with {listed(sorted(new))}, but the source's does not"
+            )
+            return [plain_mismatch(message, trial.label, got.location)]
+    return []
 
 
 def against_expected(bench: Bench, trial: Trial | None, done: Run) -> list[Finding]:

@@ -10,11 +10,13 @@ from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.stages.bench import Bench, how_to_repeat
+from mlirguard.driver.stages.circumstances import tell_vscales
 from mlirguard.driver.stages.compare import against_expected, compare_steps, conclude, differences
 from mlirguard.driver.stages.engines import engine_for
 from mlirguard.driver.stages.overflowing import overflow_the_stack
 from mlirguard.driver.stages.own_lowering import is_excused
 from mlirguard.driver.stages.prove import prove
+from mlirguard.driver.stages.reaching import reach_every_block
 from mlirguard.driver.stages.run import run
 from mlirguard.driver.stages.source_faults import undefined_source
 from mlirguard.driver.stages.subject import Subject
@@ -24,7 +26,7 @@ from mlirguard.results import Gap, Stage
 from mlirguard.support.errors import Unsupported
 
 # After the planned trials, each may hand `try_arguments` inputs of its own.
-_SEEKERS: tuple[Callable[[Bench], None], ...] = (overflow_the_stack,)
+_SEEKERS: tuple[Callable[[Bench], None], ...] = (reach_every_block, overflow_the_stack)
 
 
 def run_and_compare(subject: Subject) -> list[StageReport]:
@@ -56,6 +58,7 @@ def run_and_compare(subject: Subject) -> list[StageReport]:
             run(bench, Attempt(bench.oracle.any_arguments()))
     except Unsupported as error:
         bench.comparison.gaps.append(error.gap)
+    tell_vscales(bench)
     return [bench.execution, bench.comparison]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from typing import Protocol
 
@@ -12,9 +13,11 @@ from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.programs import build_program
 from mlirguard.driver.stages.source_faults import as_gap
 from mlirguard.driver.stages.subject import Subject
-from mlirguard.ir.evaluation import Arithmetic, Output, UndefinedBehaviour
+from mlirguard.ir.evaluation import USUAL, Arithmetic, Output, UndefinedBehaviour
 from mlirguard.ir.symbols import functions, signature
-from mlirguard.jit import Run, Variation
+from mlirguard.jit import BlockCounter, GuardedProgram, Run, Variation
+from mlirguard.model.blocks import optional_blocks
+from mlirguard.model.scope import Scope
 from mlirguard.model.trace import Trace
 from mlirguard.reference import Reference
 from mlirguard.reference.tracing import tracing_listener
@@ -28,6 +31,8 @@ class Engine(Protocol):
     variations: list[Variation]
     # For the summary.
     kind_of_run: str
+    # Which blocks have run, if that is known.
+    counter: BlockCounter | None
 
     def run(self, attempt: Attempt, trace: Trace | None = None) -> Run: ...
 
@@ -40,31 +45,71 @@ class Jit:
     kind_of_run = "guarded run"
 
     def __init__(self, subject: Subject) -> None:
-        self._watch = subject.watch
-        with self._watch.step("lowering"):
-            program = build_program(subject.form, subject.entry, subject.source.module, subject.options)
-        self._watch.itemize("lowering", "llvm", program.llvm_seconds)
-        self._program, self.findings, self.variations = program, program.findings, program.variations
+        self._subject, self._watch = subject, subject.watch
+        self._programs: dict[int, GuardedProgram] = {}
+        program = self._program(vscale=1)
+        self.findings, self.variations, self.counter = program.findings, program.variations, program.counter
         # Code in the LLVM dialect has no guards, so the races of its threads are sought in the form before.
         self._guarded = None
         if subject.form.lowered and program.notes and subject.entry in functions(subject.form.buffers.module):
             self._guarded = Jit(replace(subject, form=Form(subject.form.buffers)))
+        self._counted: Jit | None = None
+        if subject.form.lowered and subject.witness is None:
+            self._count_in_the_form_before()
+
+    def _count_in_the_form_before(self) -> None:
+        """Its blocks are those of the lowered code, in terms that still say when each is reached."""
+        subject, module = self._subject, self._subject.form.buffers.module
+        if subject.entry not in functions(module) or subject.form.buffers == subject.form.lowered:
+            return
+        if not optional_blocks(Scope(module, subject.entry)):
+            self.counter = BlockCounter(module, subject.entry)
+            return
+        with contextlib.suppress(Unsupported):
+            self._counted = None if self._guarded else Jit(replace(subject, form=Form(subject.form.buffers)))
+            self.counter = next(each.counter for each in (self._guarded, self._counted) if each)
+
+    def _program(self, vscale: int) -> GuardedProgram:
+        if vscale not in self._programs:
+            subject = self._subject
+            with self._watch.step("lowering"):
+                program = build_program(
+                    subject.form, subject.entry, subject.source.module, subject.options, vscale
+                )
+            self._watch.itemize("lowering", "llvm", program.llvm_seconds)
+            self._programs[vscale] = program
+            if program.counter is not None and (first := self._programs[1].counter) not in (
+                None,
+                program.counter,
+            ):
+                first.twins.append(program.counter)
+        return self._programs[vscale]
 
     def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
         if self._guarded is not None and trace is None:
             guarded = self._guarded.run(attempt)
             if guarded.gaps or any(finding.rule == Rule.RACE for finding in guarded.findings):
                 return guarded
+        if self._counted is not None and self.counter is not None and not all(self.counter.entered):
+            self._counted.run(attempt)
         trial = attempt.trial
-        shapes = [o.array.shape for o in trial.expected.outputs if o.kind == "result"] if trial else None
+        shapes, circumstances = (trial.result_shapes, trial.circumstances) if trial else (None, USUAL)
+        program = self._program(circumstances.vscale)
         with self._watch.step("run"):
-            return self._program.run(
-                attempt.arguments, shapes, attempt.variation, attempt.refill, self._watch.remaining(), trace
+            return program.run(
+                attempt.arguments,
+                shapes,
+                attempt.variation,
+                attempt.refill,
+                self._watch.remaining(),
+                trace,
+                circumstances,
             )
 
 
 class Interpreter:
     kind_of_run = "interpreted run"
+    counter: BlockCounter | None = None
 
     def __init__(self, subject: Subject, arithmetic: Arithmetic) -> None:
         self._arithmetic = arithmetic
@@ -77,9 +122,12 @@ class Interpreter:
 
     def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
         listener = tracing_listener(trace) if trace else None
+        circumstances = attempt.trial.circumstances if attempt.trial else USUAL
         try:
             with self._watch.step("run"):
-                outputs = self._reference(attempt.arguments, self._arithmetic, listener).outputs
+                outputs = self._reference(
+                    attempt.arguments, self._arithmetic, listener, circumstances
+                ).outputs
         except UndefinedBehaviour as undefined:
             if gap := as_gap(undefined):
                 return Run(gaps=[gap])

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mlirguard import inputs, plugins, reference
 from mlirguard.compare import Comparator, Tolerance
 from mlirguard.driver.options import Options
 from mlirguard.ir.bindings import Module, Type, Value
-from mlirguard.ir.evaluation import Arithmetic, Evaluation, Evaluator, LaneEvaluator
+from mlirguard.ir.evaluation import Arithmetic, Circumstances, Evaluation, Evaluator, LaneEvaluator
 from mlirguard.ir.structure import body
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import Array
 from mlirguard.model.trial import Trial
+from mlirguard.reference.overlaps import OverlapAudit
 from mlirguard.support.errors import InputError, Unsupported
 
 
@@ -58,6 +60,15 @@ class Oracle:
 
     def evaluate(self, arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
         return self.evaluator(arguments, arithmetic)
+
+    def under(self, circumstances: Circumstances, trial: Trial) -> Trial:
+        """The same arguments, and what the source gives now. The user's own function cannot tell."""
+        if not isinstance(self.evaluator, reference.Reference):
+            return replace(trial, circumstances=circumstances)
+        evaluator = functools.partial(self.evaluator, circumstances=circumstances)
+        listener = OverlapAudit().listener if circumstances.overlap else None
+        expected = evaluator(trial.arguments, Arithmetic(), listener)
+        return replace(trial, expected=expected, circumstances=circumstances, evaluator=evaluator)
 
     def trials(self, compiled: Module | None = None, lowered: Module | None = None) -> Iterator[Trial]:
         if self.given is not None:

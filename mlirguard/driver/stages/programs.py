@@ -9,16 +9,21 @@ from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, Op, clone, context, ir, run_passes, walk
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.ir.symbols import HEAP_MARK, functions, signature
+from mlirguard.ir.types import element_type
 from mlirguard.jit import GuardedProgram, JitOptions
+from mlirguard.jit.guards.dialects.packing import is_of_flags
 from mlirguard.lifetimes import heap_allocations
 from mlirguard.model import modules
+from mlirguard.ops.scaling import at_vscale
 from mlirguard.results import GapKind, Rule
 from mlirguard.support.errors import Unsupported
 
 _BUFFERIZE = "bufferize-function-boundaries allow-return-allocs-from-loops"
 
 
-def build_program(form: Form, entry: str, source: Module, options: Options) -> GuardedProgram:
+def build_program(
+    form: Form, entry: str, source: Module, options: Options, vscale: int = 1
+) -> GuardedProgram:
     ignored = options.ignore
     module = None
     if entry in functions(form.buffers.module):
@@ -29,6 +34,7 @@ def build_program(form: Form, entry: str, source: Module, options: Options) -> G
             ignored |= {Rule.LEAK}
         for op in heap_allocations(module, [entry]):
             op.attributes[HEAP_MARK] = ir.UnitAttr.get(context())
+        module = at_vscale(module, vscale)
     jit_options = JitOptions(
         pool=options.pool,
         ignored=ignored,
@@ -38,8 +44,11 @@ def build_program(form: Form, entry: str, source: Module, options: Options) -> G
         free_fn=options.free_fn,
         arg_strides=options.arg_strides,
         max_stack_bytes=options.max_stack_bytes,
+        may_alias=options.may_alias,
+        # The reference gives a byte a lane. If the source counts on that, no pass is to blame.
+        packs_flags=form.buffers.contents.uses("vector") and not _moves_flags(source),
     )
-    lowered = form.lowered.module if form.lowered else None
+    lowered = at_vscale(form.lowered.module, vscale) if form.lowered else None
     return GuardedProgram(
         module, entry, signature(functions(source)[entry]), jit_options, lowered, source_module=source
     )
@@ -74,3 +83,13 @@ def _bufferized_to_run(module: Module) -> Module:
 
 def _allocates(op: Op) -> bool:
     return ops.facts(op.name).allocates is ops.Storage.HEAP
+
+
+def _moves_flags(module: Module) -> bool:
+    """Whether it loads or stores a vector of i1."""
+    return any(
+        is_of_flags(value.type) and element_type(op.operands[position].type) == value.type.element_type
+        for op in walk(module.operation)
+        if (position := ops.facts(op.name).indexed) is not None
+        for value in (*op.operands, *op.results)
+    )

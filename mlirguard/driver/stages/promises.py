@@ -195,8 +195,13 @@ class Auditor:
 
     @staticmethod
     def _run(reference: Reference, trial: Trial, arguments: list[Array], audit: Audit) -> _Outcome:
+        circumstances = trial.circumstances
+        if (earlier := circumstances.earlier) is not None and len(arguments) > len(trial.arguments):
+            # The out-parameters fit these arguments, so the earlier call gets them too.
+            circumstances = circumstances._replace(earlier=earlier._replace(arguments=arguments))
         try:
-            return _Outcome(audit, _by_key(reference.audited(audit)(arguments, Arithmetic()).outputs), None)
+            evaluation = reference.audited(audit)(arguments, Arithmetic(), None, circumstances)
+            return _Outcome(audit, _by_key(evaluation.outputs), None)
         except UndefinedBehaviour as fault:
             return _Outcome(audit, {}, fault)
 

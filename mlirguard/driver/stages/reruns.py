@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt
+from mlirguard.driver.stages import circumstances
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.causes import explained, same_bits
 from mlirguard.driver.stages.compare import differences
@@ -42,4 +43,7 @@ def _differences(bench: Bench, trial: Trial, done: Run, plain: Run) -> list[Find
 RERUNS: tuple[Callable[[Bench, Trial, Attempt, Run], None], ...] = (
     _with_each_variation,
     _with_the_other_fill,
+    circumstances.with_longer_vectors,
+    circumstances.after_another_call,
+    circumstances.with_overlapping_arguments,
 )

@@ -12,6 +12,9 @@ from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.identity import identify
 from mlirguard.driver.options import Options
 from mlirguard.driver.supervision import Watch
+from mlirguard.model.modules import keeps_state
+from mlirguard.ops import Role
+from mlirguard.ops.scaling import depends_on_vscale
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Finding, Stage
 from mlirguard.support import importing
@@ -52,6 +55,23 @@ class Subject:
             return Oracle(source.module, entry, options)
 
         return cls(source, entry, form, options, watch, oracle)
+
+    @functools.cached_property
+    def has_state(self) -> bool:
+        return any(
+            each.contents.having(Role.VARIABLE) and keeps_state(each.module) for each in self._both_sides
+        )
+
+    @functools.cached_property
+    def depends_on_vscale(self) -> bool:
+        return any(
+            (each.contents.uses("vector") or each.contents.uses("llvm")) and depends_on_vscale(each.module)
+            for each in self._both_sides
+        )
+
+    @property
+    def _both_sides(self) -> tuple[Snapshot, Snapshot]:
+        return self.source, self.form.lowered or self.form.buffers
 
     def identify(self, findings: list[Finding]) -> None:
         if self.options.past_faults:

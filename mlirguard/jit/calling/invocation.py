@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirguard import runtime
+from mlirguard import ops, runtime
 from mlirguard.ir.bindings import Type, ir
-from mlirguard.ir.evaluation import Output
+from mlirguard.ir.evaluation import A_GLOBAL, Output, Overlap
 from mlirguard.ir.types import Array, dtype_of, is_memref
 from mlirguard.jit.calling import faults, values
 from mlirguard.jit.calling.layouts import Layout, Variation, choose_layout
@@ -71,6 +71,8 @@ class Answer:
     # The final contents of the source's memref arguments, where they may have changed.
     changed: dict[int, Array] = field(default_factory=dict)
     printed: list[Output] = field(default_factory=list)
+    # By result: what else lies in its buffer.
+    aliases: dict[int, frozenset[str]] = field(default_factory=dict)
     # The moment of a race's earlier access. Only a run that looks out for it can name its iteration.
     recall: int = 0
 
@@ -98,10 +100,18 @@ class Invocation:
         self._passed: dict[int, _Passed] = {}
         self._in_place: list[Array] = []
         self._kept: list[object] = []
+        self._shared: dict[int, _Passed] = {}
 
-    def __call__(self, arguments: Sequence[Array], result_shapes: Sequence[Sequence[int]] | None) -> Answer:
+    def __call__(
+        self,
+        arguments: Sequence[Array],
+        result_shapes: Sequence[Sequence[int]] | None,
+        overlap: Overlap | None = None,
+    ) -> Answer:
         compiled, library = self._compiled, runtime.library()
         self._configure()
+        if overlap is not None:
+            self._share(overlap, arguments)
         slots = [
             slot
             for position in range(len(compiled.parameters))
@@ -113,6 +123,7 @@ class Invocation:
         answer = Answer(Run())
         if library.mlirguard_run(compiled.executable.entry, packed):
             self._collect(answer, [returned + place for place in places])
+            self._check_read_only(arguments)
         if answer.finished:
             library.mlirguard_audit()
         return self._conclude(answer)
@@ -152,7 +163,9 @@ class Invocation:
             return [self._hold(values.encode(arguments[position], type_))]
         array = values.to_stored(arguments[position], type_) if position < len(arguments) else None
         sizes = self._out_parameter_sizes(position, result_shapes) if array is None else array.shape
-        passed = self._passed[position] = self._place(position, type_, sizes, array)
+        passed = self._passed[position] = self._shared.get(position) or self._place(
+            position, type_, sizes, array
+        )
         allocated = passed.base if self._compiled.fenced else ctypes.addressof(passed.record)
         words = [allocated, passed.base, passed.layout.offset, *sizes, *passed.layout.strides]
         if isinstance(type_, ir.UnrankedMemRefType):
@@ -181,16 +194,12 @@ class Invocation:
         in_place = array is not None and self._can_use_in_place(array, layout)
         address = array.ctypes.data if array is not None and in_place else None
         count = (high - low) * dtype.itemsize
-        record = runtime.library().mlirguard_borrow(parameter.site, address, count, parameter.read_only)
-        if not record:
-            raise Unsupported(
-                f"there is no room for the {count} bytes of argument {position}", GapKind.RESOURCES
-            )
-        passed = _Passed(record.contents, record.contents.data - low * dtype.itemsize, layout, type_)
+        record = self._borrow(position, address, count, parameter.read_only)
+        passed = _Passed(record, record.data - low * dtype.itemsize, layout, type_)
         if in_place or (array is not None and not self._is_needed(position, array)):
             return passed
         if array is None or count > array.nbytes:
-            ctypes.memset(record.contents.data, fresh_bytes(type_.element_type)[self._refill], count)
+            ctypes.memset(record.data, fresh_bytes(type_.element_type)[self._refill], count)
         if array is not None:
             target = values.view_at(passed.base, layout, dtype)
             target[...] = array
@@ -199,6 +208,32 @@ class Invocation:
                     f"argument {position} has unequal values where its strides {list(layout.strides)} overlap"
                 )
         return passed
+
+    def _share(self, overlap: Overlap, arguments: Sequence[Array]) -> None:
+        """Place two arguments in one buffer."""
+        first, second, shift = overlap
+        types, parameters = self._compiled.convention.compiled.arguments, self._compiled.parameters
+        layouts = {n: self._layout(n, types[n], arguments[n].shape) for n in (first, second)}
+        are_dense = all(each == Layout(each.sizes, dense_strides(each.sizes)) for each in layouts.values())
+        if not are_dense and (shift or layouts[first] != layouts[second]):
+            raise Unsupported(f"as they are compiled, the arguments {first} and {second} cannot overlap so")
+        dtype, low = dtype_of(types[first]), min(layouts[first].ends[0], 0)
+        count = (max(layouts[first].ends[1], shift + layouts[second].ends[1]) - low) * dtype.itemsize
+        read_only = parameters[first].read_only and parameters[second].read_only
+        record = self._borrow(first, None, count, read_only)
+        for position, start in ((first, 0), (second, shift)):
+            base = record.data + (start - low) * dtype.itemsize
+            self._shared[position] = _Passed(record, base, layouts[position], types[position])
+            stored = values.to_stored(arguments[position], types[position])
+            values.view_at(base, layouts[position], dtype)[...] = stored
+
+    def _borrow(self, position: int, address: int | None, count: int, read_only: bool) -> Any:
+        site = self._compiled.parameters[position].site
+        if not (record := runtime.library().mlirguard_borrow(site, address, count, read_only)):
+            raise Unsupported(
+                f"there is no room for the {count} bytes of argument {position}", GapKind.RESOURCES
+            )
+        return record.contents
 
     def _layout(self, position: int, type_: Type, sizes: tuple[int, ...]) -> Layout:
         given = self._compiled.options.arg_strides.get(position)
@@ -250,25 +285,49 @@ class Invocation:
 
     def _collect(self, answer: Answer, addresses: list[int]) -> None:
         compiled, convention = self._compiled, self._compiled.convention
+        buffers: dict[int, _Passed] = {}
         for (kind, position), wanted in zip(convention.results, convention.source.results, strict=True):
             type_ = convention.compiled.results[position] if kind == "result" else None
             if type_ is None:
-                array = self._passed[position].contents()
+                array = buffers.setdefault(len(answer.results), self._passed[position]).contents()
             elif not is_memref(type_):
                 array = values.decode(addresses[position], type_)
             elif (returned := self._returned_memref(addresses[position], type_)) is not None:
-                array = returned.contents()
+                array = buffers.setdefault(len(answer.results), returned).contents()
             else:
                 return
             answer.results.append(array.view(dtype_of(wanted)))
         for position, wanted in enumerate(convention.source.arguments):
-            if is_memref(wanted) and position in self._passed and compiled.parameters[position].is_used:
+            is_reached = compiled.parameters[position].is_used or position in self._shared
+            if is_memref(wanted) and position in self._passed and is_reached:
                 passed = self._passed[position]
                 if passed.record.written and passed.layout.overlaps:
                     raise Unsupported(f"argument {position} is written, and its strides overlap")
                 if passed.record.written or compiled.opaque:
                     answer.changed[position] = passed.contents().view(dtype_of(wanted))
+        buffers = {n: each for n, each in buffers.items() if is_memref(convention.source.results[n])}
+        answer.aliases = {number: self._aliases(number, buffers) for number in buffers}
         answer.finished = True
+
+    def _aliases(self, number: int, results: dict[int, _Passed]) -> frozenset[str]:
+        compiled, record = self._compiled, results[number].record
+        if record is None:
+            # Code without guards leaves its globals without a record. So does a library what it allocates.
+            return frozenset([A_GLOBAL] * (compiled.fenced and not compiled.executable.calls_libraries))
+        others = {f"result {n}": each for n, each in results.items() if n != number}
+        count = len(compiled.convention.source.arguments)
+        others |= {f"argument {n}": each for n, each in self._passed.items() if n < count}
+        names = [name for name, each in others.items() if each.record and each.record.data == record.data]
+        maker = ops.facts(compiled.sites.records[record.site].op_name)
+        return frozenset(names + [A_GLOBAL] * (maker.role is ops.Role.VARIABLE))
+
+    def _check_read_only(self, arguments: Sequence[Array]) -> None:
+        """Where no guard sees a write, its effect may still show."""
+        for position, passed in self._passed.items() if self._compiled.opaque else ():
+            if passed.record.read_only and self._compiled.parameters[position].is_used:
+                given = values.from_stored(values.to_stored(arguments[position], passed.type), passed.type)
+                if passed.contents().tobytes() != given.tobytes():
+                    self._note(FaultKind.READ_ONLY_WRITE, passed.record)
 
     def _returned_memref(self, address: int, type_: Type) -> _Passed | None:
         """None, with a fault noted, if the caller could not read it."""

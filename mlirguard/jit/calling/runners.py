@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 from mlirguard import runtime
+from mlirguard.ir.evaluation import USUAL, Circumstances
 from mlirguard.ir.types import Array
 from mlirguard.jit.calling.invocation import Answer, Compiled, Invocation
 from mlirguard.jit.calling.layouts import Variation
@@ -30,11 +31,20 @@ class Request(NamedTuple):
     refill: bool
     trace: Trace | None = None
     recalled: int = 0
+    circumstances: Circumstances = USUAL
 
     def answer(self, compiled: Compiled) -> Answer:
+        if (earlier := self.circumstances.earlier) is not None:
+            # It stays alive, since a global may point into what it holds.
+            first = Invocation(compiled, self.variation, self.refill, self.recalled)
+            answer = first([array.copy() for array in earlier.arguments], earlier.result_shapes)
+            if not answer.finished:
+                return answer
+            state = runtime.state()
+            state.fault_count = state.printed_bytes = 0
         with tracing(self.trace, compiled) if self.trace else contextlib.nullcontext():
             invocation = Invocation(compiled, self.variation, self.refill, self.recalled)
-            answer = invocation(self.arguments, self.result_shapes)
+            answer = invocation(self.arguments, self.result_shapes, self.circumstances.overlap)
         if evaluated.FAILURES:
             raise evaluated.FAILURES[0]
         return answer

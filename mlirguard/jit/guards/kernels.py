@@ -6,10 +6,9 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir, walk
 from mlirguard.ir.editing import copy_op
-from mlirguard.ir.structure import producer
+from mlirguard.ir.structure import defined_values, producer
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Structured, write_loops
-from mlirguard.jit.summary import defined_values
 from mlirguard.ops import Role
 
 # Instructions that unoptimised code gets through, over a check's few runs, while LLVM optimises one kernel.

@@ -38,7 +38,7 @@ class Guarding:
         self.kernels: dict[str, str] = {}
         self.globals: dict[str, Global] = {}
         self.externals = {name for name, op in self.symbols.items() if len(op.regions) and not has_body(op)}
-        self.has_reversible_loops = False
+        self.has_reversible_loops = self.packs_flags = False
         self.assumptions: set[str] = set()
         # What the code calls in Python.
         self.callbacks: list[object] = []

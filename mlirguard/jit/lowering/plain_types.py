@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from mlirguard.ir.bindings import Module, Type, ir, walk
+from mlirguard.ir.structure import defined_values
 from mlirguard.jit.memrefs import has_strides
-from mlirguard.jit.summary import Summary, defined_values
+from mlirguard.jit.summary import Summary
+
+VSCALE_IS_ONE = "vscale is 1"
 
 
 def is_scalable(type_: Type) -> bool:
@@ -13,7 +16,7 @@ def is_scalable(type_: Type) -> bool:
 
 def scalable_assumptions(summary: Summary) -> list[str]:
     is_used = summary.has_type(is_scalable) or summary.has("vector.vscale", "llvm.intr.vscale")
-    return ["vscale is 1"] * is_used
+    return [VSCALE_IS_ONE] * is_used
 
 
 def plain_type(type_: Type) -> Type:

@@ -15,6 +15,7 @@ from mlirguard.jit.guards import Guarding, guard_function
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering.barriers import add_barriers
+from mlirguard.jit.lowering.counting import MARK, BlockCounter
 from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
 from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, scalable_assumptions
@@ -22,6 +23,7 @@ from mlirguard.jit.lowering.roundings import pin_roundings, small_format
 from mlirguard.jit.lowering.threads.bodies import expose_bodies
 from mlirguard.jit.lowering.threads.simulation import Simulation
 from mlirguard.jit.races.watching import plan_watching
+from mlirguard.jit.records import JitOptions
 from mlirguard.jit.summary import Summary
 from mlirguard.model.calls import CallGraph
 from mlirguard.model.modules import only_entry
@@ -50,7 +52,9 @@ class Lowered:
     notes: Sequence[str] = ()
 
 
-def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
+def lower(
+    module: Module, entry: str, sites: Sites, eager: bool, options: JitOptions, counter: BlockCounter
+) -> Lowered:
     module = only_entry(module, entry)
     summary = Summary(module)
     has_pointers = summary.has("llvm")
@@ -58,6 +62,7 @@ def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
         name.startswith(_PRINTERS) for name in symbols(module)
     )
     with own_step(), context(), ir.Location.unknown():
+        counter.mark(module)
         calls = Calls(module, sites)
         simulation = Simulation(calls, summary, entry)
         _strip(module)
@@ -67,9 +72,12 @@ def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
         summary = Summary(module) if simulation.notes or has_exposed else summary
         if summary.has_type(lambda type_: plain_type(type_) != type_):
             make_types_plain(module)
-        watching = plan_watching(module, summary, entry, simulation.teams.functions, simulation.has_tasks)
+        watching = plan_watching(
+            module, summary, entry, simulation.teams.functions, simulation.has_tasks, options.may_alias
+        )
         expand(module, summary, sites)
         guarding = Guarding(calls, entry, eager, prints, watching)
+        guarding.packs_flags = options.packs_flags
         for name, function in functions(module).items():
             if has_body(function):
                 _keep_inside(function, name == entry)
@@ -81,6 +89,7 @@ def lower(module: Module, entry: str, sites: Sites, eager: bool) -> Lowered:
         mutable = any("constant" not in guarding.symbols[name].attributes for name in guarding.globals)
         for name in held:
             guarding.symbols[name].erase()
+        counter.lower_marks(module)
         add_barriers(module)
         lower_computations(module, summary)
         hot = guarding.hot | pin_roundings(calls, summary.has_type(small_format))
@@ -127,7 +136,7 @@ def refuse_foreign_ops(module: Module, dialects: Sequence[str] | None = None) ->
         is_compiled = (
             dialects is None or ops.dialect_of(op.name) in dialects or facts.is_users or facts.is_opaque
         )
-        if facts.role is Role.UNKNOWN or not is_compiled:
+        if (facts.role is Role.UNKNOWN or not is_compiled) and op.name != MARK:
             raise refusal(op, kind=GapKind.UNKNOWN_OP)
 
 

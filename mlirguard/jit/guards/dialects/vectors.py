@@ -5,16 +5,18 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
+from mlirguard.jit.guards.dialects import packing
 from mlirguard.jit.guards.dialects.accesses import check_element
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
+from mlirguard.model.scope import constant_number
 from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
 
 _MOST_ROWS_UNROLLED = 32
@@ -56,9 +58,32 @@ def _axis_facts(transfer: _Transfer, sizes: Sequence[int]) -> list[int]:
     return facts
 
 
+def _is_packed(guarding: Guarding, transfer: _Transfer) -> bool:
+    """MLIR loads or stores a row whole only if it is contiguous, and if no lane may be left out."""
+    memref, flags = transfer.memref.type, transfer.type
+    if not packing.is_of_flags(flags) or memref.element_type != flags.element_type or not flags.rank:
+        return False
+    is_row = transfer.dimensions is None or transfer.dimensions[-1] == memref.rank - 1 >= 0
+    is_row = is_row and transfer.lanes is Lanes.IN_PLACE and shape_of_memref(memref).strides[-1:] == (1,)
+    if not is_row or flags.shape[-1] == 1:
+        return False
+    start = constant_number(transfer.indices[-1])
+    fits = start is not None and 0 <= start <= memref.shape[-1] - flags.shape[-1]
+    is_whole = fits or not (transfer.clipped and transfer.clipped[-1])
+    is_packed = (
+        guarding.packs_flags and is_whole and (transfer.mask is None or bool(constant_number(transfer.mask)))
+    )
+    guarding.assumptions.add(packing.PACKED if is_packed else packing.BYTEWISE)
+    return is_packed
+
+
 def _write_transfer(guarding: Guarding, op: Op, transfer: _Transfer) -> None:
     if not isinstance(transfer.memref.type, ir.MemRefType) or transfer.type.rank > MAX_RANK:
         raise refusal(op)
+    flags = transfer.type if _is_packed(guarding, transfer) else None
+    if flags is not None:
+        content = None if transfer.content is None else packing.pack(transfer.content)
+        transfer = replace(transfer, type=packing.bytes_for(flags), content=content, mask=None)
     element, sizes = transfer.memref.type.element_type, transfer.type.shape
     lanes = 1
     if isinstance(element, ir.VectorType):
@@ -84,6 +109,7 @@ def _write_transfer(guarding: Guarding, op: Op, transfer: _Transfer) -> None:
         guarding.replace(op, b.branch(inside, lambda: _directly(transfer, extents), by_the_runtime, result))
     else:
         read = by_the_runtime()
+        read = read if read is None or flags is None else packing.unpack(read, flags)
         guarding.replace(op, [] if read is None else [read])
 
 

@@ -1,0 +1,1 @@
+"""What ops mean to the search for inputs that reach a block."""
