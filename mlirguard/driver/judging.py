@@ -11,6 +11,7 @@ from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.identity import identify
 from mlirguard.driver.novelty import judge_news
 from mlirguard.driver.options import Options
+from mlirguard.driver.reach import notes_on_reach
 from mlirguard.driver.sources import Source
 from mlirguard.driver.stages.own_steps import judge
 from mlirguard.driver.stages.plan import planned_stages
@@ -43,10 +44,28 @@ def check_source(watch: Watch, source: Source, options: Options) -> list[Result]
         # One function that cannot be bufferized must not keep the others unchecked.
         alone = functools.partial(_check_alone, source=source, options=options)
         return for_each(watch, entries, alone, lambda blank, entry: replace(blank, entry=entry))
+    except Unsupported as error:
+        for entry in entries:
+            notes = notes_on_reach(watch, [error.gap], entry, source, options)
+            result.notes += [f"in @{entry}, {note}" for note in notes] if len(entries) > 1 else notes
+        raise
     if compilation.fault:
         return [_report_fault(watch, source, compilation, options)]
-    work = functools.partial(check_entry, source=source, compilation=compilation, options=options)
+    work = functools.partial(_check_output, source=source, compilation=compilation, options=options)
     return for_each(watch, entries, work, lambda blank, entry: replace(blank, entry=entry))
+
+
+def _check_output(
+    watch: Watch, entry: str, source: Source, compilation: Compilation, options: Options
+) -> list[Result]:
+    try:
+        (result,) = check_entry(watch, entry, source, compilation, options)
+    except Unsupported as error:
+        watch.result.notes += notes_on_reach(watch, [error.gap], entry, source, options)
+        raise
+    if result.verdict == Verdict.UNKNOWN:
+        result.notes += notes_on_reach(watch, result.gaps, entry, source, options)
+    return [result]
 
 
 def _check_alone(watch: Watch, entry: str, source: Source, options: Options) -> list[Result]:

@@ -14,6 +14,7 @@ from mlirguard.results import Location
 _LONGEST_LINE_SHOWN = 400
 _NAME = r"%[\w$.-]+"
 _RESULTS = re.compile(rf"((?:{_NAME}(?::\d+)?\s*,\s*)*{_NAME}(?::\d+)?)\s*=\s*$")
+_CURRENT_OP = re.compile(r'see current operation:\s*[^"\n]*"([\w$.]+)"')
 
 
 @dataclass
@@ -40,6 +41,16 @@ def with_user_names(message: str) -> str:
     for key, source in _sources.items():
         message = re.sub(re.escape(key) + r"(?!\d)", source.name.replace("\\", r"\\"), message)
     return message
+
+
+def with_op_named(message: str, notes: str) -> str:
+    """Some of MLIR's messages, such as "op was not bufferized", leave the op to the notes that follow."""
+    current = _CURRENT_OP.search(notes)
+    if current is None or current[1] in message:
+        return message
+    if message.startswith("op "):
+        return current[1] + message.removeprefix("op")
+    return f"{message}: {current[1]}" if message.startswith("ops ") else message
 
 
 def locate(entity: Op | Value) -> Location | None:

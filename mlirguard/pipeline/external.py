@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, to_bytes
-from mlirguard.ir.locations import locate_line, with_user_names
+from mlirguard.ir.locations import locate_line, with_op_named, with_user_names
 from mlirguard.ir.reading.foreign import unwrapped, with_aliases_inlined
 from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.reading.upgrades import downgrade, upgrade
@@ -205,7 +205,10 @@ def _complaint(reply: _Reply) -> str:
 
 def _diagnostics(stderr: str) -> tuple[Note, ...]:
     notes = tuple(
-        Note(with_user_names(message), locate_line(file, int(line), int(column)) if line else None)
-        for file, line, column, message in _DIAGNOSTIC.findall(stderr)[:5]
+        Note(
+            with_user_names(with_op_named(found[4], stderr[found.end() :])),
+            locate_line(found[1], int(found[2]), int(found[3])) if found[2] else None,
+        )
+        for found in list(_DIAGNOSTIC.finditer(stderr))[:5]
     )
     return notes or ((Note(said),) if (said := last_words(stderr)) else ())

@@ -7,6 +7,7 @@ import functools
 import os
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from mlirguard import ops, runtime
 from mlirguard.ir.bindings import Module, children, execution_engine, ir, run_passes
@@ -15,8 +16,11 @@ from mlirguard.jit.lowering.to_llvm import Lowered
 from mlirguard.jit.records import JitOptions
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
-from mlirguard.support import float_mode
+from mlirguard.support import float_mode, worker
 from mlirguard.support.errors import InputError, Unsupported
+
+if TYPE_CHECKING:
+    from torch_mlir.execution_engine import ExecutionEngine
 
 # The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
 _FROM_LIBC = re.compile(
@@ -78,17 +82,30 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     addresses, foreign = _resolve(externals, libraries)
     defined = symbols(lowered.module).keys() - externals.keys()
     addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
+    engine = _engine(lowered, addresses)
+    if not (address := engine.raw_lookup(entry)):
+        # LLVM only prints what it missed, so a child that is listened to tries again.
+        with worker.Child(lambda: _engine(lowered, addresses).raw_lookup(entry)) as child:
+            child.result()
+        missed = re.search(r"Symbols not found: \[ (.*?) \]", child.output)
+        raise Unsupported(
+            f"the compiled code needs {missed[1] if missed else 'a symbol'}, which no library has;"
+            " give one with --shared-lib",
+            GapKind.OWN_STEP,
+        )
+    names = ", ".join(f"@{name.removeprefix('_mlir_ciface_')}" for name in foreign)
+    assumptions = [f"the external functions, which have no guards, use memory correctly: {names}"]
+    return Executable(address, bool(foreign), (engine, lowered.held), assumptions if foreign else [])
+
+
+def _engine(lowered: Lowered, addresses: dict[str, int]) -> ExecutionEngine:
     try:
         engine = execution_engine(lowered.module, _OPTIMISATION_LEVEL if lowered.optimise else 0)
     except RuntimeError:
         raise Unsupported("LLVM cannot translate the module", GapKind.OWN_STEP) from None
     for name, address in addresses.items():
         engine.raw_register_runtime(name, ctypes.c_void_p(address))
-    if not (address := engine.raw_lookup(entry)):
-        raise Unsupported("the compiled code needs a function that no library has", GapKind.OWN_STEP)
-    names = ", ".join(f"@{name.removeprefix('_mlir_ciface_')}" for name in foreign)
-    assumptions = [f"the external functions, which have no guards, use memory correctly: {names}"]
-    return Executable(address, bool(foreign), (engine, lowered.held), assumptions if foreign else [])
+    return engine
 
 
 def _stand_in(name: str) -> int:
