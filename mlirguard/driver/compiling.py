@@ -52,6 +52,7 @@ class Compilation:
     unfinished: Snapshot | None = None
     finishing: list[Step] = field(default_factory=list)
     declined: PassFault | None = None
+    changed_nothing: bool = False
     # Set if `start` holds the user's own ops, which each later form must be rid of in the same way.
     source: Source | None = None
 
@@ -106,6 +107,7 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
         done.form = Form(done.for_engines(_last_with_memrefs(done, timeout)), output)
     else:
         if done.steps and options.pipeline not in (None, "default") and _is_same(output, done.start):
+            done.changed_nothing = True
             done.notes.append("the pipeline changed nothing in this module")
         _finish(done, done.for_engines(without_schedules(output)), timeout)
     return done

@@ -10,12 +10,15 @@ from mlirguard.driver.stages.own_steps import Judged, judge
 from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
+from mlirguard.driver.unchanged import reports_if_unchanged
 from mlirguard.ops import Role
 from mlirguard.results import Finding, Gap, GapKind, Location, Member, Rule, Stage
 
 
 def judge_news(subject: Subject, compilation: Compilation) -> Judged:
     """As `judge`. If every fault is the input's own, the check is made again, to see behind them."""
+    if reports := reports_if_unchanged(subject, compilation):
+        return Judged(subject, reports)
     ignored = {Rule.UNDEFINED_SOURCE, *([Rule.LEAK] if _never_frees(subject, compilation) else [])}
     preface = StageReport(Stage.PIPELINE, evidence=Evidence())
     while True:

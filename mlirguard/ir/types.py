@@ -26,6 +26,7 @@ _DTYPES: dict[str, Any] = {
 # Their names in ml_dtypes, which a static check does not load.
 _SMALL_FLOATS = {
     "bf16": "bfloat16",
+    "f4E2M1FN": "float4_e2m1fn",
     **{
         f"f8{kind}": f"float8_{kind.lower()}"
         for kind in ("E3M4", "E4M3", "E4M3FN", "E4M3FNUZ", "E4M3B11FNUZ", "E5M2", "E5M2FNUZ", "E8M0FNU")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Module, Op, as_module, children, clone, context, ir, run_passes, walk
+from mlirguard.ir.reading import foreign
 from mlirguard.ir.symbols import functions, has_body, is_public, signature, symbols
 from mlirguard.ir.types import is_tensor
 from mlirguard.model.calls import CallGraph
@@ -90,7 +91,7 @@ def is_schedule(op: Op) -> bool:
     if ops.role(op) is Role.MODULE:
         inside = list(children(op.regions[0].blocks[0]))
         return bool(inside) and all(map(is_schedule, inside))
-    return ops.dialect_of(op.name) in ("transform", "pdl")
+    return ops.dialect_of(op.name) in ("transform", "pdl") or op.name.startswith(f"{foreign.MARK}.")
 
 
 def drop_schedules(module: Module) -> bool:

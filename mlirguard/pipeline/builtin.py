@@ -15,6 +15,7 @@ from mlirguard.ir.locations import with_user_names
 from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.loading import named_pipelines
+from mlirguard.pipeline.own_ops import as_calls
 from mlirguard.pipeline.snapshot import FAILS_VERIFIER, OUT_OF_MEMORY, UNREADABLE, PassFault, Snapshot
 from mlirguard.pipeline.syntax import Element
 from mlirguard.plugins import PassRun, PythonPass, find_pass
@@ -97,7 +98,8 @@ def _run(start: Snapshot, elements: Sequence[Element]) -> Snapshot | PassFault:
             lower_tm_tensor(module)
         try:
             if isinstance(step, PassManager):
-                fault = _run_native(element, step, module)
+                with as_calls(module, element.name):
+                    fault = _run_native(element, step, module)
             else:
                 fault = _run_python(element, step, module, said)
         except MemoryError:

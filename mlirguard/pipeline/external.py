@@ -90,8 +90,8 @@ class Tool:
             try:
                 if generic.status == 0:
                     return _parse_any_version(generic.stdout, name)
-            except ParseError:
-                pass
+            except ParseError as second:
+                raise Unsupported(f"cannot read what {self.program} prints: {second}") from None
             raise Unsupported(f"cannot read what {self.program} prints: {first}") from None
 
     def reprint(self, text: str) -> str | None:

@@ -1,7 +1,7 @@
 """Attributes of dialects that the built-in MLIR lacks, where it will not take just any attribute.
 
 Such a memory space or `scf.forall` mapping is wrapped so that it parses, and unwrapped for the user's
-tool. The engines get a module without it.
+tool. So is a schedule with transform ops of the tool's own. The engines get a module without them.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ MARK = "mlirguard.foreign"
 
 _SHAPED_TYPE = re.compile(r"(?<![\w.$])(memref|tensor)<")
 _MAPPING = re.compile(r"(?<![\w.$])mapping\s*=\s*(?=[\[#])")
+_TRANSFORM_OP = re.compile(r'"(transform\.[\w$.]+)"\(')
 _WRAPPED = re.compile(rf"\{{{re.escape(MARK)} = ")
 _WRAPPED_MAPPING = f"{MARK}_mapping"
 _ATTRIBUTE = re.compile(r"#([\w$]+)([.<]?)[\w$.]*")
@@ -74,6 +75,9 @@ def wrapped(text: str) -> str:
         alias = _ATTRIBUTE.match(code, found.end())
         if _foreign(alias[0] if alias else code[found.end() : closing(code, found.end())], aliases):
             edits.append((found.start(), found.start() + len("mapping"), _WRAPPED_MAPPING))
+    steps = list(_TRANSFORM_OP.finditer(text))
+    if not all(context().is_registered_operation(step[1]) for step in steps):
+        edits += [(step.start(1), step.start(1), f"{MARK}.") for step in steps]
     return edited(text, edits)
 
 
@@ -83,7 +87,7 @@ def unwrapped(text: str) -> str:
     code = masked(text)
     spans = ((found, closing(code, found.start())) for found in _WRAPPED.finditer(code))
     edits = [(found.start(), end, text[found.end() : end - 1]) for found, end in spans]
-    return edited(text, edits).replace(f"{_WRAPPED_MAPPING} =", "mapping =")
+    return edited(text, edits).replace(f"{_WRAPPED_MAPPING} =", "mapping =").replace(f'"{MARK}.', '"')
 
 
 def stripped(text: str) -> tuple[str, list[str]]:
@@ -107,6 +111,10 @@ def with_type_replaced(text: str, name: str, replacement: Callable[[str], str]) 
         end = closing(code, found.end()) if code.startswith("<", found.end()) else found.end()
         edits.append((found.start(), end, replacement(text[found.end() + 1 : end - 1])))
     return edited(text, edits)
+
+
+def is_foreign(attribute: str) -> bool:
+    return bool(_foreign(masked(attribute), {}))
 
 
 def edited(text: str, edits: list[Edit]) -> str:

@@ -7,7 +7,14 @@ import re
 import tempfile
 
 from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects, walk, weights
-from mlirguard.ir.locations import describe, from_mlir, locate, register_source, with_user_names
+from mlirguard.ir.locations import (
+    describe,
+    from_mlir,
+    locate,
+    register_source,
+    with_op_named,
+    with_user_names,
+)
 from mlirguard.ir.reading import foreign
 from mlirguard.ir.reading.stray_names import is_spelling, with_plain_names
 from mlirguard.results import GapKind, Note
@@ -71,4 +78,10 @@ def _unique_path(descriptor: int) -> str:
 
 
 def diagnostics_of(error: ir.MLIRError) -> tuple[Note, ...]:
-    return tuple(Note(with_user_names(d.message), from_mlir(d.location)) for d in error.error_diagnostics)
+    return tuple(
+        Note(
+            with_user_names(with_op_named(d.message, "\n".join(n.message for n in d.notes))),
+            from_mlir(d.location),
+        )
+        for d in error.error_diagnostics
+    )

@@ -40,3 +40,11 @@ def test_the_symbol_that_cannot_be_linked():
       return %x : i32
     }"""
     assert "needs nowhere, which no library has" in " ".join(mlirguard.check_text(source).results[0].reasons)
+
+
+def test_the_op_that_cannot_be_bufferized():
+    source = """func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = "my.mystery"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }"""
+    assert "my.mystery was not bufferized" in mlirguard.check_text(source).results[0].reasons[0]

@@ -25,9 +25,9 @@ func.func @winograd(%image: tensor<1x8x8x1xf32>, %filter: tensor<3x3x1x1xf32>, %
 func.func @attention(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>, %v: tensor<5x2xf32>, %bias: tensor<3x5xf32>) -> tensor<3x2xf32> {
   %scale = arith.constant 0.5 : f32
   %empty = tensor.empty() : tensor<3x2xf32>
-  %out = iree_linalg_ext.attention {indexing_maps = [
+  %out = iree_linalg_ext.attention <{indexing_maps = [
       affine_map<(m, d, k, n) -> (m, d)>, affine_map<(m, d, k, n) -> (k, d)>, affine_map<(m, d, k, n) -> (k, n)>,
-      affine_map<(m, d, k, n) -> ()>, affine_map<(m, d, k, n) -> (m, k)>, affine_map<(m, d, k, n) -> (m, n)>]}
+      affine_map<(m, d, k, n) -> ()>, affine_map<(m, d, k, n) -> (m, k)>, affine_map<(m, d, k, n) -> (m, n)>]}>
       ins(%q, %k, %v, %scale, %bias : tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x2xf32>, f32, tensor<3x5xf32>)
       outs(%empty : tensor<3x2xf32>) {
   ^bb0(%score: f32):

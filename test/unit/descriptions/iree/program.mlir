@@ -5,8 +5,8 @@ util.func public @layer(%view: !hal.buffer_view, %bytes: tensor<24xi8>) -> (!hal
   %x = hal.tensor.import %view : !hal.buffer_view -> tensor<2x3xf32>
   %weights = util.global.load immutable @weights : tensor<2x3xf32>
   %empty = tensor.empty() : tensor<2x3xf32>
-  %squares = linalg.mul ins(%weights, %weights : tensor<2x3xf32>, tensor<2x3xf32>) outs(%empty : tensor<2x3xf32>) -> tensor<2x3xf32>
-  %y = linalg.sub ins(%x, %squares : tensor<2x3xf32>, tensor<2x3xf32>) outs(%empty : tensor<2x3xf32>) -> tensor<2x3xf32>
+  %squares = linalg.map { arith.mulf } ins(%weights, %weights : tensor<2x3xf32>, tensor<2x3xf32>) outs(%empty : tensor<2x3xf32>)
+  %y = linalg.map { arith.subf } ins(%x, %squares : tensor<2x3xf32>, tensor<2x3xf32>) outs(%empty : tensor<2x3xf32>)
   %flat = tensor.collapse_shape %y [[0, 1]] : tensor<2x3xf32> into tensor<6xf32>
   util.global.store %flat, @last : tensor<6xf32>
   %row = tensor.extract_slice %y[1, 0] [1, 3] [1, 1] : tensor<2x3xf32> to tensor<1x3xf32>
