@@ -184,9 +184,9 @@ def _keeps_books(block: Block | None, deciders: list[Op]) -> bool:
         return False
     by_ownership = all(_is_ownership(operand) for op in deciders for operand in list(op.operands)[:1])
     if block is None:
-        return by_ownership or all(_only_frees(body(op)) for op in deciders)
+        return all(_only_frees(body(op)) for op in deciders)
     *inside, last = children(block)
-    hands_buffers = all(is_memref(operand.type) or _is_flag(operand) for operand in last.operands)
+    hands_buffers = {is_memref(operand.type) or _is_flag(operand) for operand in last.operands} == {True}
     is_plain = all(ops.role(op) in _BOOKKEEPING or _is_of_a_clone(op) for op in inside)
     return _only_frees(block) or (by_ownership and hands_buffers and is_plain)
 

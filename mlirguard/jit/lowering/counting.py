@@ -14,8 +14,8 @@ from mlirguard.jit.guards.calls import pointer_to
 from mlirguard.model.blocks import optional_blocks
 from mlirguard.model.scope import Scope
 
-# No pass drops an op that MLIR does not know, and no guard takes it for an access.
-MARK = "mlirguard.entered"
+# A block's mark is an op that no pass drops and no guard takes for an access, with this attribute.
+_CARRIER, _NUMBER = "llvm.intr.stacksave", "mlirguard.block"
 
 
 class BlockCounter:
@@ -44,12 +44,12 @@ class BlockCounter:
                 block = owner.regions[region].blocks.append()
                 block.append(terminator(body(owner)).clone(ip=False))
             with ir.InsertionPoint.at_block_begin(block):
-                b.create(MARK, number=b.attribute(f"{number} : i64"))
+                b.create(_CARRIER, (), [b.type_("!llvm.ptr")], **{_NUMBER: b.attribute(f"{number} : i64")})
 
     def lower_marks(self, copy: Module) -> None:
         """Do this after the guards are in place."""
-        for mark in [op for op in walk(copy.operation) if op.name == MARK] if self.blocks else []:
-            raise_flag = functools.partial(_raise_flag, self._address + mark.attributes["number"].value)
+        for mark in [op for op in walk(copy.operation) if _NUMBER in op.attributes] if self.blocks else []:
+            raise_flag = functools.partial(_raise_flag, self._address + mark.attributes[_NUMBER].value)
             if _is_plain_loop(loop := mark.parent):
                 # A store in the body would keep LLVM from vectorizing it.
                 with b.at(loop):

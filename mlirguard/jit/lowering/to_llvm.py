@@ -15,7 +15,7 @@ from mlirguard.jit.guards import Guarding, guard_function
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering.barriers import add_barriers
-from mlirguard.jit.lowering.counting import MARK, BlockCounter
+from mlirguard.jit.lowering.counting import BlockCounter
 from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
 from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, scalable_assumptions
@@ -136,7 +136,7 @@ def refuse_foreign_ops(module: Module, dialects: Sequence[str] | None = None) ->
         is_compiled = (
             dialects is None or ops.dialect_of(op.name) in dialects or facts.is_users or facts.is_opaque
         )
-        if (facts.role is Role.UNKNOWN or not is_compiled) and op.name != MARK:
+        if facts.role is Role.UNKNOWN or not is_compiled:
             raise refusal(op, kind=GapKind.UNKNOWN_OP)
 
 
