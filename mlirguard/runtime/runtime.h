@@ -121,7 +121,7 @@ static inline int64_t next_fact(struct facts *facts) {
   return word == DYNAMIC ? va_arg(*facts->dynamic, int64_t) : word;
 }
 
-/* ---- Buffers (buffers.c) ---- */
+/* ---- Buffers (records.c, buffers.c, freeing.c) ---- */
 
 enum buffer_kind { POOLED, HEAP, STACK, BORROWED };
 enum storage { IN_POOL, IN_STACK, FROM_MALLOC, FROM_USER, FENCED, NOT_OURS };

@@ -91,7 +91,7 @@ struct logical_thread {
 extern struct logical_thread *running;
 extern bool has_threads;
 
-/* A thread's own pool and stack buffers, which buffers.c keeps. */
+/* A thread's own pool and stack buffers. */
 struct holdings *new_holdings(void);
 /* The running thread ends, and must have left its pool empty. */
 void end_holdings(int64_t site);

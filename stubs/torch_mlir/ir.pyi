@@ -204,6 +204,7 @@ class Block:
     def create_before(self, *arg_types: Type, arg_locs: Sequence[Location] | None = None) -> Block: ...
 
 class InsertionPoint(_Scope):
+    current: InsertionPoint
     block: Block
     def __init__(self, block_or_next_op: Block | _OperationBase, /) -> None: ...
     @staticmethod

@@ -27,7 +27,7 @@ def writes_where_inputs_say(module: Module) -> bool:
 
 def _comes_from_inputs(value: Value, steps: int = _MOST_STEPS) -> bool:
     if (maker := producer(value)) is None:
-        owner = value.owner.owner.operation
+        owner = ir.BlockArgument(value).owner.owner.operation
         return ops.role(owner) in (Role.FUNCTION, Role.STRUCTURED)
     if ops.role(maker) in (Role.SCALAR, Role.SELECT):
         return steps > 0 and any(_comes_from_inputs(operand, steps - 1) for operand in maker.operands)

@@ -83,7 +83,7 @@ def plan_watching(
     if not teams and not summary.has(*ops.names(where=lambda facts: facts.is_parallel)):
         return Watching(has_tasks)
     watching, graph = Watching(has_tasks), CallGraph(symbols(module))
-    called, suspect = list(teams), set()
+    called, suspect = list(teams), set[str]()
     is_called = entry in graph.called or graph.is_recursive(entry)
     arguments = [] if is_called else list(body(graph.functions[entry]).arguments)
     for nest in filter(is_parallel_loop, walk(module.operation)):

@@ -21,5 +21,7 @@ from mlirguard.model.program import Node
 
 
 def rule_for(node: Node) -> Transfer:
+    if node.parent is not None and tasks.lasts_for_its_block(node.op):
+        return tasks.signal
     rule = table.rule_for(node)
     return tasks.with_late_uses(rule) if may_start_a_task(node) else rule

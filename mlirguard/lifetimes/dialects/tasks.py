@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from mlirguard import ops
-from mlirguard.ir.bindings import walk
+from mlirguard.ir.bindings import Op, walk
 from mlirguard.ir.locations import describe
+from mlirguard.ir.types import is_memref
 from mlirguard.lifetimes import loops, ownership
 from mlirguard.lifetimes.dialects.awaiting import Awaiting
 from mlirguard.lifetimes.dialects.table import transfer
@@ -14,6 +15,7 @@ from mlirguard.lifetimes.machine import Machine, Transfer
 from mlirguard.lifetimes.regions import run_region
 from mlirguard.model.program import Node
 from mlirguard.ops import Role
+from mlirguard.ops.dialects.gpu import is_workgroup_memory
 from mlirguard.results import GapKind, Rule
 
 
@@ -38,6 +40,16 @@ def with_late_uses(rule: Transfer) -> Transfer:
         rule(machine, node)
 
     return checked
+
+
+def lasts_for_its_block(op: Op) -> bool:
+    """Whether a kernel allocates or frees workgroup memory here, which needs no free and has no pool."""
+    buffers = [*op.results, *op.operands] if ops.role(op) in (Role.ALLOCATION, Role.FREE) else []
+    if not buffers or not is_memref(buffers[0].type) or not is_workgroup_memory(buffers[0].type):
+        return False
+    while op.parent is not None and op.name not in ("gpu.launch", "gpu.func"):
+        op = op.parent
+    return op.parent is not None
 
 
 @transfer(Role.TASK)
@@ -93,6 +105,6 @@ def launch(machine: Machine, node: Node) -> None:
         facts = ops.facts(op.name)
         if facts.role is Role.UNKNOWN:
             machine.give_up(node, f"runs {describe(op)}, which has no rule", kind=GapKind.UNKNOWN_OP)
-        elif facts.can_free or facts.allocates is ops.Storage.HEAP:
+        elif (facts.can_free or facts.allocates is ops.Storage.HEAP) and not lasts_for_its_block(op):
             reason = f"runs {describe(op)}, and the heap of an outlined kernel is not followed"
             machine.give_up(node, reason, ownership.buffers_behind(machine, node.operands))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers.jit import random_arguments
+from helpers.jit import random_arguments, values
 
 from mlirguard.support.errors import Unsupported
 
@@ -91,6 +91,14 @@ def test_workgroup_memory_needs_a_barrier(code, ops, memory, beside):
     text = "%size = arith.constant 256 : i32\n" + through(ops).replace("%c1)  {", f"%c1) {memory} {{")
     code(text, beside=beside).is_right(passes=OUTLINING)
     code(text, beside=beside).twin("gpu.barrier").finding("race")
+
+
+@pytest.mark.parametrize("passes", ["", OUTLINING])
+def test_the_threads_of_a_block_share_what_they_allocate_in_workgroup_memory(code, passes):
+    kernel = code(through(f"%s = memref.alloc() : {SHARED}\n{MIRROR}"))
+    given, mirrored = values(kernel.run(passes=passes))
+    assert np.array_equal(mirrored, given[::-1])
+    assert not kernel.proof(passes).findings and not kernel.proof(passes).gaps
 
 
 def test_a_copy_of_a_view_to_itself_does_nothing(code):

@@ -1,10 +1,13 @@
 """Who a race is held against."""
 
+import numpy as np
 import pytest
 from helpers.jit import TO_LLVM
 from helpers.product import check, rules
 
 M = "memref<8xi32>"
+ROW = np.arange(8, dtype=np.int32)
+TWO_ROWS = [ROW, ROW]
 RECURRENCE = f"""func.func @f(%x: {M}, %y: {M}) {{
   affine.for %i = 0 to 8 {{
     %v = affine.load %x[%i] : {M}
@@ -60,7 +63,7 @@ def test_the_pass_that_brings_a_race_in_is_blamed():
 
 def test_a_race_of_the_source_fails_the_module_but_no_pipeline():
     assert rules(check(RACING)) == ["race"]
-    result = check(RACING, pipeline="lower-affine")
+    result = check(RACING, pipeline="lower-affine", inputs=TWO_ROWS)
     assert result.verdict == "unknown" and "the source itself races" in result.reasons[0]
 
 
@@ -70,12 +73,12 @@ def test_made_up_indices_do_not_fail_a_scatter():
 
 
 def test_a_source_that_depends_on_the_order_excuses_a_mismatch():
-    result = check(COMPACTION, pipeline="scf-forall-to-parallel")
-    assert result.verdict != "fail" and "depends on the order" in str([result.assumptions, result.reasons])
+    result = check(COMPACTION, pipeline="scf-forall-to-parallel", inputs=TWO_ROWS)
+    assert result.verdict == "unknown" and "depends on the order" in result.reasons[0]
 
 
 def test_writing_one_value_again_and_again_is_excused():
-    assert check(REPEATING, pipeline="openmp").verdict == "pass"
+    assert check(REPEATING, pipeline="openmp", inputs=[np.tile(ROW, (4, 1)), ROW]).verdict == "pass"
     assert rules(check(REPEATING.replace("linalg.index 1", "linalg.index 0"))) == ["race"]
 
 
@@ -103,5 +106,7 @@ def test_threads_in_the_llvm_dialect_are_watched_in_the_form_before(tmp_path):
     ],
 )
 def test_stock_pipelines_pass(pipeline, note):
-    result = check(ROWS, pipeline=pipeline)
+    result = check(
+        ROWS, pipeline=pipeline, inputs=[np.arange(30, dtype=np.int32).reshape(5, 6), ROW[:6], ROW[:5]]
+    )
     assert result.verdict == "pass" and note in str(result.notes)

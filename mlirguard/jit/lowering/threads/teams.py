@@ -35,7 +35,7 @@ class Teams:
         with ir.InsertionPoint(end):
             body()
         constants, captured = used_values(function)
-        inner = {value: block.add_argument(value.type, op.location) for value in captured}
+        inner: dict[Value, Value] = {value: block.add_argument(value.type, op.location) for value in captured}
         function.attributes["function_type"] = ir.TypeAttr.get(
             ir.FunctionType.get([v.type for v in captured], [])
         )
