@@ -34,17 +34,19 @@ def load(op: Any) -> str | None:
 def open_elided_constants(module: ir.Module) -> None:
     """A test that leaves out a constant's data holds for any data."""
     for op in ops_in(module, "arith.constant"):
-        is_resource = _is_tensor_of_reals(op.result.type) and isinstance(
-            op.attributes["value"], ir.DenseResourceElementsAttr
-        )
-        if is_resource and str(op.attributes["value"]).startswith("dense_resource<__elided__"):
+        if _is_elided(op):
             attributes, place = {"type": ir.StringAttr.get(str(op.result.type))}, ir.InsertionPoint(op)
-            _replace(
-                op,
-                ir.Operation.create(
-                    "iree.elided", op.results.types, (), attributes, loc=op.location, ip=place
-                ),
-            )
+            types = op.results.types
+            _replace(op, ir.Operation.create("iree.elided", types, (), attributes, loc=op.location, ip=place))
+
+
+def _is_elided(constant: ir.Operation) -> bool:
+    type_ = constant.result.type
+    # The bindings cannot hand out complex elements.
+    if not isinstance(type_, ir.RankedTensorType) or isinstance(type_.element_type, ir.ComplexType):
+        return False
+    value = constant.attributes["value"]
+    return not isinstance(value, ir.DenseElementsAttr) and str(value).startswith("dense_resource<__elided__")
 
 
 @mlirguard.prepares
@@ -61,10 +63,6 @@ def resolve_loads(module: ir.Module) -> None:
         _resolve_in(function, declared, stores)
     for initializer in ops_in(module, "util.initializer"):
         initializer.erase()
-
-
-def _is_tensor_of_reals(type_: ir.Type) -> bool:
-    return isinstance(type_, ir.RankedTensorType) and not isinstance(type_.element_type, ir.ComplexType)
 
 
 def _name(op: ir.Operation) -> str:
