@@ -85,8 +85,16 @@ class Loader:
         op = Instruction(
             routine, node, semantics, self.types(node.operands, node), self.types(node.results, node), regions
         )
+        if node.role is ops.Role.SCALAR and _rounds_to_four_bits(op):
+            raise op.unsupported(f"{op} rounds to a float of four bits, which has no NaN and no infinity")
         if op.facts.symbol is not None:
             function = self._program.functions.get(ops.callee_name(node.op) or "")
             op.callee = self._routine(function) if function else None
         routine.nodes.append(op)
         return op
+
+
+def _rounds_to_four_bits(op: Instruction) -> bool:
+    """Such floats can be moved, widened, and made from four bits."""
+    is_from_bits = all(not type_.is_float and type_.width == 4 for type_ in op.operand_types)
+    return not is_from_bits and any(type_.is_float and type_.width == 4 for type_ in op.result_types)
