@@ -122,14 +122,26 @@ void touch(struct buffer *buffer, const char *address, int64_t bytes, enum acces
     touch_row(buffer, address, bytes, bytes, state.settings.watched[state.site] == ATOMIC ? READ : access);
 }
 
-void mlirguard_touch_read(int64_t site, struct buffer *buffer, const char *address, int64_t bytes) {
+/* Inner loops mostly come back to elements that this moment has already written. */
+static inline bool is_written_now(const struct buffer *buffer, const char *address, int64_t bytes) {
+  const struct shadow *shadow = buffer->shadow;
+  if (!shadow || bytes != INT64_C(1) << shadow->grain) return false;
+  size_t offset = (size_t)(address - buffer->data);
+  return !(offset & (size_t)(bytes - 1)) && shadow->marks[offset >> shadow->grain].when == now;
+}
+
+static __attribute__((noinline)) void touch_element(int64_t site, struct buffer *buffer, const char *address,
+                                                    int64_t bytes, enum access access) {
   state.site = site;
-  if (is_shared(buffer)) touch_row(buffer, address, bytes, bytes, READ);
+  if (is_shared(buffer)) touch_row(buffer, address, bytes, bytes, access);
+}
+
+void mlirguard_touch_read(int64_t site, struct buffer *buffer, const char *address, int64_t bytes) {
+  if (!is_written_now(buffer, address, bytes)) touch_element(site, buffer, address, bytes, READ);
 }
 
 void mlirguard_touch_write(int64_t site, struct buffer *buffer, const char *address, int64_t bytes) {
-  state.site = site;
-  if (is_shared(buffer)) touch_row(buffer, address, bytes, bytes, WRITE);
+  if (!is_written_now(buffer, address, bytes)) touch_element(site, buffer, address, bytes, WRITE);
 }
 
 static void touch_loops(struct buffer *buffer, const struct nest *nest, const struct walk *walk, int64_t loop,
