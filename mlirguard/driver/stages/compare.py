@@ -12,6 +12,7 @@ from mlirguard.driver.stages import causes
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.source_faults import as_source_differs, read_before_written
 from mlirguard.jit import Run
+from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.model.trial import FRACTIONAL, Trial
 from mlirguard.ops import Role
 from mlirguard.results import Finding, Rule, Status
@@ -63,7 +64,9 @@ def against_expected(bench: Bench, trial: Trial | None, done: Run) -> list[Findi
     if bench.oracle.expected is None:
         return []
     with bench.subject.watch.step("comparison"):
-        return bench.comparator.compare_expected(bench.oracle.expected, done.outputs, trial)
+        given = bench.subject.options.expect
+        errors = given.errors if isinstance(given, MeasuredOutputs) else None
+        return bench.comparator.compare_expected(bench.oracle.expected, done.outputs, trial, errors)
 
 
 def conclude(bench: Bench) -> None:

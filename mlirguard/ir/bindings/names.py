@@ -36,11 +36,12 @@ def spell_stray_bytes() -> None:
         setattr(class_, name, replacement)
 
 
-def address_in(engine: Handle, name: str) -> int:
-    """The address of the compiled function `name`, which takes its arguments packed; 0 if there is none."""
+def address_in(engine: Handle, name: str, is_packed: bool = True) -> int:
+    """The address of the compiled function `name`, or of its wrapper with packed arguments; else 0."""
     data = _bytes_of.get(name) or name.encode()
     reference = _StringRef(ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p), len(data))
-    return call("mlirExecutionEngineLookupPacked", ctypes.c_void_p, pointer_of(engine), reference) or 0
+    lookup = "mlirExecutionEngineLookupPacked" if is_packed else "mlirExecutionEngineLookup"
+    return call(lookup, ctypes.c_void_p, pointer_of(engine), reference) or 0
 
 
 def _spelt(data: bytes) -> str:

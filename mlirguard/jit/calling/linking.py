@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 from mlirguard import ops, runtime
 from mlirguard.ir.bindings import Module, children, execution_engine, ir, run_passes
+from mlirguard.ir.bindings.names import address_in
 from mlirguard.ir.symbols import has_body, symbol_name, symbols
+from mlirguard.jit.calling.splitting import split_off
 from mlirguard.jit.lowering.to_llvm import Lowered
 from mlirguard.jit.records import JitOptions
 from mlirguard.ops import Role
@@ -82,10 +84,15 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     addresses, foreign = _resolve(externals, libraries)
     defined = symbols(lowered.module).keys() - externals.keys()
     addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
-    engine = _engine(lowered, addresses)
+    level, optimised = _OPTIMISATION_LEVEL if lowered.optimise else 0, None
+    if kernels := split_off(lowered.module, entry, lowered.kernels):
+        level, optimised = 0, _engine(kernels, level, addresses)
+        for name in symbols(kernels).keys() & lowered.kernels:
+            addresses[name] = address_in(optimised, name, is_packed=False)
+    engine = _engine(lowered.module, level, addresses)
     if not (address := engine.raw_lookup(entry)):
         # LLVM only prints what it missed, so a child that is listened to tries again.
-        with worker.Child(lambda: _engine(lowered, addresses).raw_lookup(entry)) as child:
+        with worker.Child(lambda: _engine(lowered.module, level, addresses).raw_lookup(entry)) as child:
             child.result()
         missed = re.search(r"Symbols not found: \[ (.*?) \]", child.output)
         raise Unsupported(
@@ -95,12 +102,14 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
         )
     names = ", ".join(f"@{name.removeprefix('_mlir_ciface_')}" for name in foreign)
     assumptions = [f"the external functions, which have no guards, use memory correctly: {names}"]
-    return Executable(address, bool(foreign), (engine, lowered.held), assumptions if foreign else [])
+    return Executable(
+        address, bool(foreign), (engine, optimised, lowered.held), assumptions if foreign else []
+    )
 
 
-def _engine(lowered: Lowered, addresses: dict[str, int]) -> ExecutionEngine:
+def _engine(module: Module, level: int, addresses: dict[str, int]) -> ExecutionEngine:
     try:
-        engine = execution_engine(lowered.module, _OPTIMISATION_LEVEL if lowered.optimise else 0)
+        engine = execution_engine(module, level)
     except RuntimeError:
         raise Unsupported("LLVM cannot translate the module", GapKind.OWN_STEP) from None
     for name, address in addresses.items():

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir, walk
-from mlirguard.ir.editing import copy_op
+from mlirguard.ir.editing import attributes_of, copy_op
 from mlirguard.ir.structure import defined_values, producer
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Structured, write_loops
@@ -35,16 +37,27 @@ def _cost(op: Op) -> int:
 
 def write_kernel_call(guarding: Guarding, structured: Structured, may_reorder: Value) -> None:
     order = _best_order(structured)
-    constants, arguments = used_values(structured.op)
 
     def call() -> None:
-        name = _kernel(guarding, structured, order, constants, arguments)
-        b.create("func.call", arguments, callee=ir.FlatSymbolRefAttr.get(name))
+        guarding.hot.add(_write_call(guarding, structured, order, is_hot=True))
 
     if order is None:
         call()
     else:
-        b.branch(b.value("arith.trunci", [may_reorder], b.type_("i1")), call, lambda: write_loops(structured))
+        is_free = b.value("arith.trunci", [may_reorder], b.type_("i1"))
+        b.branch(is_free, call, lambda: write_plain(guarding, structured))
+
+
+def write_plain(guarding: Guarding, structured: Structured) -> None:
+    """The layers of a model repeat, so there even a light op is compiled only once."""
+    if guarding.is_model and _is_pure(structured):
+        _write_call(guarding, structured, None, is_hot=False)
+    else:
+        write_loops(structured)
+
+
+def _is_pure(structured: Structured) -> bool:
+    return all(ops.role(op) in _PURE for op in structured.body)
 
 
 def used_values(whole: Op) -> tuple[list[Op], list[Value]]:
@@ -60,37 +73,45 @@ def used_values(whole: Op) -> tuple[list[Op], list[Value]]:
     return constants, others
 
 
-def _kernel(
-    guarding: Guarding,
-    structured: Structured,
-    order: list[int] | None,
-    constants: list[Op],
-    arguments: list[Value],
-) -> str:
-    types = [argument.type for argument in arguments]
-    attributes = {
-        "sym_name": ir.StringAttr.get("mlirguard.kernel"),
-        "function_type": ir.TypeAttr.get(ir.FunctionType.get(types, [])),
-        "llvm.linkage": b.attribute("#llvm.linkage<internal>"),
-    }
-    place = ir.InsertionPoint(guarding.calls.module.body)
-    function = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=place).operation
-    block = function.regions[0].blocks.append(*types)
-    with ir.InsertionPoint(block):
-        outside = dict(zip(arguments, block.arguments, strict=True))
-        for constant in constants:
-            copy_op(constant, outside)
-        write_loops(structured, order, outside)
-        b.create("func.return")
-    # The layers of a model repeat, and so do their kernels.
-    text = function.get_asm(use_local_scope=True, assume_verified=True)
-    if text in guarding.kernels:
-        function.erase()
-    else:
-        guarding.kernels[text] = f"mlirguard.kernel.{len(guarding.kernels)}"
-        function.attributes["sym_name"] = ir.StringAttr.get(guarding.kernels[text])
-        guarding.hot.add(guarding.kernels[text])
-    return guarding.kernels[text]
+def _write_call(guarding: Guarding, structured: Structured, order: list[int] | None, is_hot: bool) -> str:
+    constants, arguments = used_values(structured.op)
+    key = (_likeness(structured.op, constants, arguments), str(order), is_hot)
+    if key not in guarding.kernels:
+        name = guarding.kernels[key] = f"mlirguard.kernel.{len(guarding.kernels)}"
+        types = [argument.type for argument in arguments]
+        attributes = {
+            "sym_name": ir.StringAttr.get(name),
+            "function_type": ir.TypeAttr.get(ir.FunctionType.get(types, [])),
+            "llvm.linkage": b.attribute("#llvm.linkage<internal>"),
+        }
+        place = ir.InsertionPoint(guarding.calls.module.body)
+        function = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=place).operation
+        block = function.regions[0].blocks.append(*types)
+        with ir.InsertionPoint(block):
+            outside = dict(zip(arguments, block.arguments, strict=True))
+            for constant in constants:
+                copy_op(constant, outside)
+            write_loops(structured, order, outside)
+            b.create("func.return")
+    b.create("func.call", arguments, callee=ir.FlatSymbolRefAttr.get(guarding.kernels[key]))
+    return guarding.kernels[key]
+
+
+def _likeness(whole: Op, constants: list[Op], arguments: list[Value]) -> Hashable:
+    """Equal for two ops that do the same to their `arguments`."""
+    inside = [*constants, *walk(whole)]
+    values = [*arguments, *(value for op in inside for value in defined_values(op))]
+    numbers = {value: number for number, value in enumerate(values)}
+    shapes = (
+        (
+            op.name,
+            *attributes_of(op).items(),
+            *(numbers[operand] for operand in op.operands),
+            *(len(block.operations) for region in op.regions for block in region.blocks),
+        )
+        for op in inside
+    )
+    return (*(value.type for value in values), *shapes)
 
 
 def _best_order(structured: Structured) -> list[int] | None:
@@ -101,7 +122,7 @@ def _best_order(structured: Structured) -> list[int] | None:
     outputs = [operand for operand in structured.operands if operand.is_output]
     sizes = structured.static_sizes
     loops = [loop for loop, size in enumerate(sizes) if size != 1]
-    if len(loops) < 2 or not all(ops.role(op) in _PURE for op in structured.body):
+    if len(loops) < 2 or not _is_pure(structured):
         return None
 
     def picks_the_output(loop: int) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard import ops
@@ -16,6 +16,8 @@ from mlirguard.jit.guards.sites import Site
 from mlirguard.jit.races.watching import Watching, is_atomic
 from mlirguard.ops import Role
 from mlirguard.runtime import Watch
+
+_OPS_OF_A_MODEL = 48
 
 
 class Global(NamedTuple):
@@ -35,7 +37,7 @@ class Guarding:
         self.replace = Replacements()
         # Functions that LLVM is to optimise.
         self.hot: set[str] = set()
-        self.kernels: dict[str, str] = {}
+        self.kernels: dict[Hashable, str] = {}
         self.globals: dict[str, Global] = {}
         self.externals = {name for name, op in self.symbols.items() if len(op.regions) and not has_body(op)}
         self.has_reversible_loops = self.packs_flags = False
@@ -43,7 +45,7 @@ class Guarding:
         # What the code calls in Python.
         self.callbacks: list[object] = []
         # Of the function in hand:
-        self.is_hot = False
+        self.is_hot = self.is_model = False
         self.has_branches = False
         self.around_frees: set[Op] = set()
         self.around_allocations: set[Op] = set()
@@ -69,6 +71,7 @@ class Guarding:
         self.around_prints = around(lambda facts: self._prints and facts.role in (Role.PRINT, Role.CALL))
         self.sound_views, self.adopted = {}, {}
         self.watched = self.watching.watched_in(function, inside)
+        self.is_model = sum(facts.role is Role.STRUCTURED for facts in entries) >= _OPS_OF_A_MODEL
         self.has_branches = len(function.regions[0].blocks) > 1
         repeats = self.has_branches or any(facts.role is Role.LOOP for facts in entries)
         self.is_hot = self.eager and (repeats or symbol_name(function) != self.entry)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from mlirguard import ops
@@ -50,6 +50,8 @@ class Lowered:
     assumptions: Sequence[str] = ()
     # How its parallel code is checked.
     notes: Sequence[str] = ()
+    # If these are all that is to be optimised, they may be compiled apart from the rest.
+    kernels: Collection[str] = ()
 
 
 def lower(
@@ -109,6 +111,7 @@ def lower(
         mutable,
         [*scalable_assumptions(summary), *sorted(guarding.assumptions), *simulation.assumptions],
         [*simulation.notes, *watching.notes()],
+        guarding.hot if guarding.hot <= set(guarding.kernels.values()) else (),
     )
 
 

@@ -54,3 +54,24 @@ def test_a_pass_that_eats_memory_is_stopped_and_named(tmp_path):
     )
     result = check(SCALAR, pipeline="cse, eat", load=[write(tmp_path, "eat.py", eating)])
     assert (result.verdict.value, result.reasons) == ("unknown", ["the pass eat ran out of memory"])
+
+
+def layers(count, last="arith.addf"):
+    """Equal light ops, of which the last may differ only in its body, and one heavy op."""
+    lines = [
+        "func.func @model(%v0: tensor<8xf32>, %big: tensor<1024x1024xf32>) -> (tensor<8xf32>, tensor<1024x1024xf32>) {"
+    ]
+    for n in range(count):
+        body = last if n == count - 1 else "arith.addf"
+        lines.append(
+            f"%e{n} = tensor.empty() : tensor<8xf32>\n%v{n + 1} = linalg.map {{ {body} }}"
+            f" ins(%v{n}, %v0 : tensor<8xf32>, tensor<8xf32>) outs(%e{n} : tensor<8xf32>)"
+        )
+    lines.append("%square = arith.mulf %big, %big : tensor<1024x1024xf32>")
+    return "\n".join([*lines, f"return %v{count}, %square : tensor<8xf32>, tensor<1024x1024xf32>\n}}"])
+
+
+def test_ops_that_only_look_alike_are_compiled_apart():
+    small, big = np.arange(8, dtype=np.float32), np.full((1024, 1024), 3, np.float32)
+    result = check(layers(120, "arith.subf"), inputs=[small, big], expect=[119 * small, big * big])
+    assert result.verdict.value == "pass"

@@ -11,7 +11,7 @@ from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.structure import producer
 from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
-from mlirguard.jit.guards.structured import Operand, Row, Structured, read_structured, write_loops
+from mlirguard.jit.guards.structured import Operand, Row, Structured, read_structured
 from mlirguard.runtime import Access, Number, Slot, Task
 
 _NUMBERS = {"f32": Number.F32, "f64": Number.F64, "bf16": Number.BF16, "f16": Number.F16}
@@ -38,7 +38,7 @@ def lower(guarding: Guarding, op: Op) -> None:
     if kernels.is_worth_optimising(structured, guarding.eager):
         kernels.write_kernel_call(guarding, structured, may_reorder)
     else:
-        write_loops(structured)
+        kernels.write_plain(guarding, structured)
 
 
 def write_copy(guarding: Guarding, op: Op, source: Value, target: Value) -> None:
