@@ -78,7 +78,7 @@ def blamed(result):
 def test_default_is_on_trial_only_where_it_stands_for_the_pipeline():
     assert blamed(check(SLICED)) == [("layout", "one-shot-bufferize")]
     result = check(SLICED, pipeline="cse")
-    assert (result.verdict, result.values) == ("pass", "tested")
+    assert (result.verdict, result.values) == ("pass", "proved")
     assert any("inferred layouts" in note for note in result.notes)
 
 
