@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 
-# A unit is about one term of a matrix product, or a nanosecond. Running one op costs:
+# A unit is about a nanosecond, and a term of a matrix product takes two. Running one op costs:
 OP = 6_000
 VIEW_OP = 25_000
 VECTOR_OP = 60_000

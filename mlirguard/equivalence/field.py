@@ -145,7 +145,9 @@ class Field:
     def add_products(self, total: Array, lhs: Array, rhs: Array) -> None:
         """`total += lhs @ rhs`, for batches of matrices. `total` holds words, densely."""
         (batches, rows, columns), depth = total.shape, lhs.shape[2]
-        self.budget.spend(budget.CALL + total.size * (depth + budget.ELEMENT) + lhs.size + rhs.size)
+        # Numbers must first become residues.
+        reading = sum(x.size * (5 if x.dtype == WORD else 3 * budget.ELEMENT) for x in (lhs, rhs))
+        self.budget.spend(budget.CALL + reading + total.size * (2 * depth + budget.ELEMENT))
         factors = [np.asarray(x, WORD) for x in (lhs, rhs.transpose(0, 2, 1))]
         described = [(c_int64 * 4)(x.ctypes.data, *(s // WORD.itemsize for s in x.strides)) for x in factors]
         _library().mlirguard_field_multiply(

@@ -20,8 +20,8 @@ from mlirguard.reference.values.partial import Key, extent
 from mlirguard.support.errors import Unsupported
 
 _WORK = {Effort.ROUTINE: 2 * 10**8, Effort.BLUNT: 10**9, Effort.DEMANDED: 10**10}
-# Where sums are this long, the runs are least likely to see one wrong term, and the search gets the most.
-_LONG_SUM = 256
+# In long sums of narrow floats the runs are least likely to see one wrong term, so the search gets the most.
+_LONG_SUM, _NARROW = 256, 16
 # A search that cannot afford this many runs of the pair would end before it got anywhere.
 _FEWEST_STEPS = 16
 # Zero silences a sum of products. The others silence a sum of exponentials or a maximum, and a product.
@@ -29,7 +29,8 @@ _QUIET = (0.0, -100.0, 1.0)
 
 
 def candidates(question: Question, pair: Pair, sample: Sample, difference: Difference) -> Iterator[Candidate]:
-    work = Budget(_WORK[Effort.DEMANDED if pair.longest_sum >= _LONG_SUM else question.effort])
+    may_hide = pair.longest_sum >= _LONG_SUM and any(t.is_float and t.width <= _NARROW for t in pair.types)
+    work = Budget(_WORK[Effort.DEMANDED if may_hide else question.effort])
     if pair.work * _FEWEST_STEPS > work.left:
         return
     field, chance = Field(f"{question.seed} search", work), np.random.default_rng(question.seed)

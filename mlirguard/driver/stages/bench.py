@@ -30,7 +30,8 @@ class Bench:
         self.auditor, self.stack = Auditor(subject), StackGauge(subject)
         # The label of each variation that ran.
         self.variations: dict[str, None] = {}
-        self.samples: dict[Sample, None] = {}
+        # What the arguments of the runs were like, and the work that the reference had with each.
+        self.samples: dict[Sample, int] = {}
         # What other circumstances have been tried.
         self.tried: Counter[InputKind] = Counter()
         self.last_call: Call | None = None

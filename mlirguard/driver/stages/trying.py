@@ -29,7 +29,7 @@ def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     if trial.is_aimed and _faults_on(bench, trial.kinds[-1]) >= _MOST_FAULTS_OF_A_KIND:
         return Run()
     attempt = Attempt(trial.arguments, trial, refill=refill)
-    bench.samples[Sample.of(trial.arguments)] = None
+    bench.samples.setdefault(Sample.of(trial.arguments), trial.expected.work)
     done = run(bench, attempt)
     for check in (compare,) if trial.has_only_rare_values else (compare, *RERUNS):
         if not bench.is_over:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.equivalence import budget
 from mlirguard.equivalence.algebra import algebra_of
 from mlirguard.equivalence.dialects.arith import are_equal
 from mlirguard.equivalence.table import ALL, known, replaces
@@ -46,7 +47,8 @@ class _Choice:
             else np.reshape(x, np.shape(x) + (1,) * len(axes))
             for axis, x in enumerate(lanes)
         )
-        checked_shape(op, np.broadcast_shapes(*(x.shape for x in self.key)), WORD)
+        block = checked_shape(op, np.broadcast_shapes(*(x.shape for x in self.key)), WORD)
+        algebra_of(op).field.budget.spend(budget.ELEMENT * math.prod(block))
 
 
 def _read(op: Instruction, source: Datum, indices: Sequence[Datum], type_: ValueType) -> Datum:
