@@ -15,7 +15,7 @@ from mlirguard.model.blocks import optional_blocks
 from mlirguard.model.scope import Scope
 
 # A block's mark is an op that no pass drops and no guard takes for an access, with this attribute.
-_CARRIER, _NUMBER = "llvm.intr.stacksave", "mlirguard.block"
+_NUMBER = "mlirguard.block"
 
 
 class BlockCounter:
@@ -44,7 +44,8 @@ class BlockCounter:
                 block = owner.regions[region].blocks.append()
                 block.append(terminator(body(owner)).clone(ip=False))
             with ir.InsertionPoint.at_block_begin(block):
-                b.create(_CARRIER, (), [b.type_("!llvm.ptr")], **{_NUMBER: b.attribute(f"{number} : i64")})
+                mark = b.create("llvm.intr.stacksave", (), [b.type_("!llvm.ptr")])
+            mark.attributes[_NUMBER] = b.attribute(f"{number} : i64")
 
     def lower_marks(self, copy: Module) -> None:
         """Do this after the guards are in place."""
