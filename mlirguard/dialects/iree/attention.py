@@ -24,13 +24,13 @@ def attention(op: Any) -> str | None:
         [result.position for result in each.value.results] for each in op.mlir.attributes["indexing_maps"]
     ]
     of_query, of_key, of_value, _, *of_mask, of_output = maps
-    size = {}
+    size: dict[int, Any] = {}
     for operand, loops in zip((query, key, value, output), (*maps[:3], of_output), strict=True):
         size.update(zip(loops, code.sizes(operand), strict=True))
     # A loop that neither the values nor the output has is that of the dot product.
     of_scores = sorted({*of_query, *of_key} & {*of_value, *of_output})
     of_rows = [loop for loop in of_scores if loop in of_output]
-    f32 = ir.F32Type.get()
+    f32 = ir.Type.parse("f32")
 
     def filled(loops: list[int], number: str = "0.0") -> Value:
         return code.filled([size[loop] for loop in loops], f32, number)
@@ -66,7 +66,7 @@ def attention(op: Any) -> str | None:
 
 def _summed(code: Code, output: Value, loops: list[int], *factors: tuple[Any, list[int]]) -> Value:
     with code.generic(output, loops, factors) as body:
-        left, right = (code.converted(each, each.type, ir.F32Type.get()) for each in body.elements[:2])
+        left, right = (code.converted(each, each.type, ir.Type.parse("f32")) for each in body.elements[:2])
         body.yielded = code(f"arith.addf {code(f'arith.mulf {left}, {right} : f32')}, {body.yielded} : f32")
     return body.results[0]
 
@@ -76,6 +76,6 @@ def _masked(code: Code, score: Value, mask: list[Value]) -> Value:
     if not mask:
         return score
     if isinstance(type_ := mask[0].type, ir.FloatType):
-        return code(f"arith.addf {score}, {code.converted(mask[0], type_, ir.F32Type.get())} : f32")
+        return code(f"arith.addf {score}, {code.converted(mask[0], type_, ir.Type.parse('f32'))} : f32")
     keeps = code(f"arith.cmpi ne, {mask[0]}, {code(f'arith.constant 0 : {type_}')} : {type_}")
     return code(f"arith.select {keeps}, {score}, {code('arith.constant 0xFF800000 : f32')} : f32")

@@ -66,7 +66,9 @@ def subspan(op: Any) -> str | None:
 
 
 def _viewed(code: Code, buffer: Any, start: int, shape: list[int], dynamic: Any) -> Value:
-    sizes, strides, stride = mixed(shape, dynamic), [], 1
+    sizes = mixed(shape, dynamic)
+    strides: list[Any] = []
+    stride: Any = 1
     for size in reversed(sizes):
         strides.insert(0, stride)
         is_known = isinstance(stride, int) and isinstance(size, int)

@@ -43,7 +43,8 @@ def _part(code: Code, op: Any, buffer: Any, tensor: ir.Type) -> Any:
     lists = [op.attribute(f"static_{name}") for name in ("offsets", "sizes", "strides")]
     if not lists[1]:
         return buffer
-    shape, extra = [], len(lists[1]) - tensor.rank
+    shape: list[int] = []
+    extra = len(lists[1]) - tensor.rank
     for size in lists[1]:
         if extra and size == 1 and tensor.shape[len(shape) :][:1] != [1]:
             extra -= 1
@@ -62,8 +63,8 @@ def bitcast(op: Any) -> str | None:
     old, new = (getattr(type_.element_type, "width", 0) for type_ in (source.type, result))
     if not (old and new) or max(old, new) % min(old, new):
         return None
-    count = functools.reduce(lambda a, b: code.arith("muli", a, b), code.sizes(source), 1)
-    flat = reshaped(code, source, [DYNAMIC], [code.index(count)])
+    count = functools.reduce(lambda a, b: code.arith("muli", a, b), code.sizes(source), code.index(1))
+    flat = reshaped(code, source, [DYNAMIC], [count])
     output = code.empty([code.arith("divui", code.arith("muli", count, old), new)], result.element_type)
     with code.generic(output) as body:
         (index,) = body.indices()

@@ -60,7 +60,8 @@ def _copy_hint(hint: ir.Operation, region: ir.Region) -> None:
     needed = dict.fromkeys(map(producer, computed_from(list(hint.operands))))
     if not all(op is not None and not len(op.regions) for op in needed):
         return
-    block, copies = region.blocks.append(), {}
+    block = region.blocks.append()
+    copies: dict[ir.Value, ir.Value] = {}
     with ir.InsertionPoint(block):
         for op in filter(None, needed):
             copy = op.clone()
