@@ -36,7 +36,7 @@ _SECONDS_BETWEEN_LINES = 30
 )
 @click.option(
     "--budget",
-    type=click.FloatRange(min=0, min_open=True),
+    type=click.FloatRange(min=0, max=10**7, min_open=True),
     default=60,
     show_default=True,
     metavar="S",

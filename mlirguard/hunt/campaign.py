@@ -17,7 +17,7 @@ from mlirguard.hunt.programs.corpus import Seed
 from mlirguard.hunt.rounds import Round
 from mlirguard.hunt.triage import Triage
 from mlirguard.hunt.workers import Task, Workers
-from mlirguard.results import Gap, Pool
+from mlirguard.results import Gap, GapKind, Pool
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 from mlirguard.support.wording import counted
@@ -83,7 +83,7 @@ class Campaign:
             raise
 
     def _next_task(self, seconds: float) -> Task | None:
-        if seconds <= 0:
+        if not seconds > 0:
             return None
         while self.waiting:
             if self.catalogue.is_worth_reducing(hit := self.waiting.pop()):
@@ -113,4 +113,7 @@ class Campaign:
                 self.waiting += done.hits
                 if done.gap:
                     self.gaps[Gap(done.gap.kind, done.gap.message[:200], done.gap.op)] += 1
+            else:
+                self.fates[Fate.UNDECIDED] += 1
+                self.gaps[Gap(GapKind.INTERNAL_ERROR, str(done))] += 1
         return None

@@ -1,4 +1,4 @@
-"""Tells which ops of a program a pipeline changed, by the lines that ops and their successors carry."""
+"""Tells which ops of a program a pipeline changed, by the line in each op's location."""
 
 from __future__ import annotations
 
@@ -24,14 +24,11 @@ def changed_ops(before: Module, after: Module, but_for: Module | None = None) ->
     """
     old, new, excused = (_by_line(module) if module else {} for module in (before, after, but_for))
     for aspect in (_itself, _operands, _predecessor):
-
-        def looks(found: Iterable[Op], aspect=aspect) -> list[Hashable]:  # type: ignore[no-untyped-def]
-            return [aspect(op) for op in found]
-
         changed = {}
         for line, found in old.items():
-            now = looks(new.get(line, ()))
-            if now != looks(found) and (but_for is None or now != looks(excused.get(line, ()))):
+            now = list(map(aspect, new.get(line, ())))
+            is_excused = but_for is not None and now == list(map(aspect, excused.get(line, ())))
+            if now != list(map(aspect, found)) and not is_excused:
                 changed[line] = found[0].name
         if changed:
             return changed

@@ -52,7 +52,9 @@ def _without_faults(campaign: Campaign, blank: Result) -> Result:
         "checked": campaign.fates[Fate.CHECKED],
     }
     result = replace(blank, notes=[*blank.notes, *remarks_on(campaign)], metrics=dict(metrics))
-    if doubts := campaign.catalogue.doubts + [CUT_OFF] * bool(campaign.waiting):
+    doubts = campaign.catalogue.doubts + [CUT_OFF] * bool(campaign.waiting)
+    # A pipeline that changed nothing cannot have been the cause.
+    if doubts and campaign.changed:
         kind = GapKind.RESOURCES if doubts[0] == CUT_OFF else GapKind.UNDECIDED
         result.gaps = [Gap(kind, f"a program failed, but {doubts[0]}")]
     elif not campaign.fates[Fate.CHECKED]:

@@ -63,7 +63,8 @@ class _ThriftyOracle(Oracle):
     most = used = 0
 
     def trials(self, *arguments: Any, **keywords: Any) -> Iterator[Trial]:
-        for self.used, trial in enumerate(islice(super().trials(*arguments, **keywords), self.most), 1):  # noqa: B020
+        for trial in islice(super().trials(*arguments, **keywords), self.most):
+            self.used += 1
             yield trial
 
 

@@ -132,8 +132,8 @@ class _Hunter:
     def _effort(self, changed: frozenset[str]) -> Effort:
         """Most faults show on the first inputs, but arithmetic goes wrong only on rare values."""
         chance = self._chance
-        # Some faults show only in compiled code.
-        interprets = False if chance.random() < 0.1 else None
+        # Some faults show only in compiled code, and with no change the reference would only repeat itself.
+        interprets = False if chance.random() < 0.1 or not changed else None
         if changed and changes.is_arithmetic(changed):
             return Effort(40, _AIMED - {chance.choice(_FOR_ARITHMETIC)}, interprets, chance.random() < 0.3)
         if chance.random() < 0.3:

@@ -29,7 +29,7 @@ from mlirguard.support.errors import InputError, Unsupported
 
 OWN_FOLDER = "mlirguard"
 # Seconds to keep for confirming the reduced test.
-_RESERVE = 2.0
+_RESERVE = 4.0
 _MOST_ATTEMPTS = 120
 _WHOLE = Effort(1 << 30, interprets=False, proves=True)
 _TESTS = _WHOLE._replace(proves=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -70,9 +69,10 @@ def _started(task: Task, options: Options) -> worker.Child[None]:
 
 
 def _told(child: worker.Child[None]) -> list[object]:
-    with child, contextlib.suppress(worker.Stopped):
+    """After its progress, what ended it early, as text."""
+    with child:
         try:
             child.result()
-        except (worker.InternalError, Unsupported) as error:
-            return [*child.progress, f"internal error: {error}"]
+        except (worker.Stopped, worker.InternalError, Unsupported) as error:
+            return [*child.progress, f"its worker stopped: {error}"]
     return child.progress

@@ -80,7 +80,7 @@ class Writer:
         with self.function(ENTRY):
             self._write(self._generators[0] if self.chance(0.6) else self.pick(self._generators))
             self.statements(self.number(0, 3))
-            if self._author_is_missing():
+            if TAG + self._generators[0].name not in str(self._blocks[-1]):
                 self._write(self._generators[0])
         return "\n".join(self.globals) + "\n"
 
@@ -284,9 +284,6 @@ class Writer:
         outer, self._author = self._author, generator.name
         generator.write(self)
         self._author = outer
-
-    def _author_is_missing(self) -> bool:
-        return TAG + self._generators[0].name not in str(self._blocks[-1])
 
     def _nested(self, type_: Type, shape: Sequence[int]) -> str:
         if shape:

@@ -124,7 +124,10 @@ def while_(w: Writer) -> None:
 def execute_region(w: Writer) -> None:
     types = [value.type for value in carried(w)]
     with w.block() as body:
-        (w.statements if w.chance(0.5) else lambda: _diamond(w))()
+        if w.chance(0.5):
+            w.statements()
+        else:
+            _diamond(w)
         finish(w, "scf.yield", types)
     w.ops(f"scf.execute_region -> ({joined(types)}) {{{body}}}", types)
 

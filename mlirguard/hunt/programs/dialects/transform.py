@@ -30,7 +30,8 @@ class Loops(NamedTuple):
 class Step(NamedTuple):
     # The names of the ops that it applies to.
     targets: str
-    # The text after `transform.`, in which `%op` is the target, and the number of results.
+    # The text after `transform.`, in which `%op` is the target, and the number of results; None for
+    # a text that ends in its own type.
     write: Callable[[random.Random, Op], tuple[str, int | None] | None]
 
 
@@ -149,9 +150,9 @@ def _interchange(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
 
 
 @_structured
-def _vectorize(chance: random.Random, loops: Loops, _: Op) -> tuple[str, None]:
+def _vectorize(chance: random.Random, loops: Loops, op: Op) -> tuple[str, None]:
     # Masked sizes must be at least the loops' own, which the step can check only where they are static.
-    is_static = "?" not in "".join(str(value.type) for value in _.operands)
+    is_static = "?" not in "".join(str(value.type) for value in op.operands)
     sizes = f" vector_sizes {[chance.choice((4, 8)) for _ in range(loops.count)]}"
     is_masked = is_static and loops.count < 3 and chance.random() < 0.5
     return f"structured.vectorize %op{sizes * is_masked} {{vectorize_nd_extract}} : {_HANDLE}", None
