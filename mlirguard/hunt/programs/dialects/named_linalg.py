@@ -85,7 +85,7 @@ def window(w: Writer) -> None:
     sizes = {letter: w.number(1, 2) for letter in "ncfyh"} | {letter: w.number(1, 3) for letter in "xw"}
     count = 2 if "H" in _WINDOWS[name] else 1
     strides, dilations = ([w.pick((1, 1, 2)) for _ in range(2)] for _ in range(2))
-    for axis, (image, kernel, result) in enumerate(("Hyh", "Wxw")):
+    for axis, (image, kernel, result) in enumerate((("H", "y", "h"), ("W", "x", "w"))):
         sizes[image] = (sizes[result] - 1) * strides[axis] + (sizes[kernel] - 1) * dilations[axis] + 1
     steps = {"strides": strides, "dilations": dilations}
     attributes = joined(

@@ -22,7 +22,7 @@ _LINALG = " ".join(name for name in ops.names(Role.STRUCTURED) if ops.dialect_of
 class Loops(NamedTuple):
     """Of a structured op."""
 
-    count: int
+    rank: int
     parallel: list[int]
     reducing: list[int]
 
@@ -89,12 +89,12 @@ def _structured(write: Callable[[random.Random, Loops, Op], tuple[str, int | Non
 def _sizes(chance: random.Random, loops: Loops, axes: list[int]) -> list[int]:
     """For some of `axes`, and at least one; 0 for the other loops."""
     chosen = chance.sample(axes, chance.randint(1, len(axes)))
-    return [chance.choice((1, 2, 2, 3, 4)) if axis in chosen else 0 for axis in range(loops.count)]
+    return [chance.choice((1, 2, 2, 3, 4)) if axis in chosen else 0 for axis in range(loops.rank)]
 
 
 @_structured
 def _tile_using_for(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
-    sizes = _sizes(chance, loops, list(range(loops.count)))
+    sizes = _sizes(chance, loops, list(range(loops.rank)))
     return f"structured.tile_using_for %op tile_sizes {sizes}", 1 + sum(map(bool, sizes))
 
 
@@ -108,7 +108,7 @@ def _tile_using_forall(chance: random.Random, loops: Loops, _: Op) -> tuple[str,
 
 @_structured
 def _fuse(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
-    sizes = _sizes(chance, loops, list(range(loops.count)))
+    sizes = _sizes(chance, loops, list(range(loops.rank)))
     return f"structured.fuse %op tile_sizes {sizes}", 1 + sum(map(bool, sizes))
 
 
@@ -137,14 +137,14 @@ def _split_reduction(chance: random.Random, loops: Loops, _: Op) -> tuple[str, i
 
 @_structured
 def _split(chance: random.Random, loops: Loops, _: Op) -> tuple[str, None]:
-    where = f"after {chance.randint(1, 3)} {{dimension = {chance.randrange(loops.count)}}}"
+    where = f"after {chance.randint(1, 3)} {{dimension = {chance.randrange(loops.rank)}}}"
     return f"structured.split %op {where} : {_HANDLE}", None
 
 
 @_structured
 def _interchange(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
     return (
-        f"structured.interchange %op iterator_interchange = {chance.sample(range(loops.count), loops.count)}",
+        f"structured.interchange %op iterator_interchange = {chance.sample(range(loops.rank), loops.rank)}",
         1,
     )
 
@@ -153,8 +153,8 @@ def _interchange(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
 def _vectorize(chance: random.Random, loops: Loops, op: Op) -> tuple[str, None]:
     # Masked sizes must be at least the loops' own, which the step can check only where they are static.
     is_static = "?" not in "".join(str(value.type) for value in op.operands)
-    sizes = f" vector_sizes {[chance.choice((4, 8)) for _ in range(loops.count)]}"
-    is_masked = is_static and loops.count < 3 and chance.random() < 0.5
+    sizes = f" vector_sizes {[chance.choice((4, 8)) for _ in range(loops.rank)]}"
+    is_masked = is_static and loops.rank < 3 and chance.random() < 0.5
     return f"structured.vectorize %op{sizes * is_masked} {{vectorize_nd_extract}} : {_HANDLE}", None
 
 
@@ -179,7 +179,7 @@ def _pad(chance: random.Random, loops: Loops, op: Op) -> tuple[str, int] | None:
 
 @_structured
 def _pad_tiling_interface(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
-    sizes = _sizes(chance, loops, list(range(loops.count)))
+    sizes = _sizes(chance, loops, list(range(loops.rank)))
     return f"structured.pad_tiling_interface %op to padding_sizes {sizes} pad_to_multiple_of", 2
 
 
