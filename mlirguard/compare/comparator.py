@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirguard.compare.closeness import Agreement, Allowance, compare_within
 from mlirguard.compare.float_freedom import find_freedom
-from mlirguard.compare.ladder import Ladder
+from mlirguard.compare.ladder import Ladder, OpByOp
 from mlirguard.compare.mismatch import element_mismatch, plain_mismatch
 from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
 from mlirguard.compare.tally import Conclusion, Tally
@@ -62,7 +62,9 @@ class Comparator:
     def conclusion(self) -> Conclusion:
         return self._tally.conclusion()
 
-    def compare(self, trial: Trial, outputs: Sequence[Output]) -> list[Finding]:
+    def compare(
+        self, trial: Trial, outputs: Sequence[Output], op_by_op: OpByOp | None = None
+    ) -> list[Finding]:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
         if trial not in _LADDERS:
@@ -83,7 +85,7 @@ class Comparator:
             results = {n: array for n, array in results.items() if subjects[n].first.kind != "printed"}
         untouched = _judge_untouched(ladder, results, trial)
         verdicts, judged, bar = self._judge(
-            ladder, {n: a for n, a in results.items() if n not in untouched}, trial
+            ladder, {n: a for n, a in results.items() if n not in untouched}, trial, op_by_op
         )
         self._tally.add_run()
         if not trial.is_aimed:
@@ -156,12 +158,12 @@ class Comparator:
         return ladder is not None and ladder.explains(number, wanted)
 
     def _judge(
-        self, ladder: Ladder, results: dict[int, Array], trial: Trial
+        self, ladder: Ladder, results: dict[int, Array], trial: Trial, op_by_op: OpByOp | None
     ) -> tuple[dict[int, Agreement], list[Subject], str]:
         """The verdicts, the values that they were reached against, and the bar in words."""
         if not self._tolerance.is_given and not trial.is_foreign:
             bar = "rounding does not explain it" if self._freedom.rounds else "the source rounds nothing"
-            return ladder.judge(results), ladder.subjects, bar
+            return ladder.judge(results, op_by_op), ladder.subjects, bar
         allowance = self._assume(self._fixed_allowance())
 
         def against(subjects: list[Subject]) -> dict[int, Agreement]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,9 @@ _AMPLIFIED = 4.0
 # On rows that are all alike, errors add up and do not average out. The faults that they aim at are gross.
 _AIMED_SLACK = 4.0
 
+# If each op on the way to the results is right on the compiled code's own operands: how sharply that shows.
+OpByOp = Callable[[], float | None]
+
 
 class Ladder:
     """Keeps the slower evaluations of a trial, so that a second run on the same inputs reuses them."""
@@ -49,12 +53,16 @@ class Ladder:
         found = self._evaluate(Arithmetic(order="written"))
         return [other or own for other, own in zip(found, self.subjects, strict=True)]
 
-    def judge(self, results: Mapping[int, Array]) -> dict[int, Agreement]:
+    def judge(self, results: Mapping[int, Array], op_by_op: OpByOp | None = None) -> dict[int, Agreement]:
         """`results` has an array of the right shape for some of the subjects, by position."""
         self.rung, longest = 1, self._expected.longest_sum
         verdicts = {n: self._compare(got, self.subjects[n], longest) for n, got in results.items()}
         if not self._freedom.rounds:
             return verdicts
+        if longest and op_by_op and self._unsettled(verdicts) and (resolution := op_by_op()):
+            for number in self._unsettled(verdicts):
+                if self.subjects[number].first.kind == "result":
+                    verdicts[number] = replace(verdicts[number], wrong=None, resolution=resolution)
         if longest and self._unsettled(verdicts) and self._needs_written():
             self.rung = 2
             for number in self._unsettled(verdicts):

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlirguard.ir.evaluation import Arithmetic
 from mlirguard.model.program import Kind, Node
+from mlirguard.reference.machine import OP_WORK
 from mlirguard.reference.program import Body, Routine, compile_steps
 from mlirguard.reference.steps import Step
 from mlirguard.reference.values.partial import Datum
@@ -37,8 +38,8 @@ class Stepper:
 
     def run(
         self, position: int, values: Mapping[int, Datum], arithmetic: Arithmetic
-    ) -> tuple[list[Datum], int]:
-        """The results of `ops[position]`, and the most terms that one of its sums took."""
+    ) -> tuple[list[Datum], int, int]:
+        """The results of `ops[position]`, the most terms that one of its sums took, and the work done."""
         machine, op = self._machine, self._body.nodes[position]
         if arithmetic.jitter is not None:
             # Or else all ops would move their results alike.
@@ -51,4 +52,4 @@ class Stepper:
         with np.errstate(all="ignore"):
             for step in self._steps[key]:
                 step(machine.frame)
-        return [machine.frame[slot] for slot in op.results], machine.longest_sum
+        return [machine.frame[slot] for slot in op.results], machine.longest_sum, machine.work + OP_WORK

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from mlirguard import ops
 from mlirguard.compare.mismatch import plain_mismatch
@@ -18,35 +18,40 @@ from mlirguard.ops import Role
 from mlirguard.results import Finding, Rule, Status
 from mlirguard.support.wording import counted, listed
 
+if TYPE_CHECKING:
+    from mlirguard.driver.stages.steps import Steps
+
 # From this many ops on tensors, and this resolution of the results, intermediate values are judged too.
 _DEEP = 16
 _BLUNT = 1e-4
 
 
 def compare(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> None:
-    if wrong := differences(bench, trial, done):
+    steps = _steps(bench, trial, attempt, done) if _is_deep(bench) else None
+    if wrong := differences(bench, trial, done, steps):
         bench.report(causes.explained(bench, trial, attempt, done, wrong), attempt)
         if bench.subject.source.contents.has_tensors:
-            from mlirguard.driver.stages.steps import place_mismatches
-
-            place_mismatches(bench, trial, attempt)
+            with bench.subject.watch.step("comparison"):
+                (steps or _steps(bench, trial, attempt, done)).place_mismatches()
     elif unexpected := against_expected(bench, trial, done):
         bench.report(map(as_source_differs, unexpected), attempt)
     elif _may_return_fresh_memory(bench, trial) and causes.depends_on_fresh_memory(bench, attempt, done):
         bench.report([read_before_written(trial.expected.uninitialized_reads[0])], attempt)
-    elif _may_hide_a_fault(bench, trial):
-        compare_steps(bench, trial, replace(attempt, is_stepwise=True))
+    elif steps and _may_hide_a_fault(bench, trial):
+        compare_steps(bench, trial, attempt, done, steps)
 
 
-def compare_steps(bench: Bench, trial: Trial, attempt: Attempt) -> None:
-    from mlirguard.driver.stages.steps import hidden_mismatches
-
-    bench.report(hidden_mismatches(bench, trial, attempt), attempt)
-
-
-def differences(bench: Bench, trial: Trial, done: Run) -> list[Finding]:
+def compare_steps(
+    bench: Bench, trial: Trial, attempt: Attempt, done: Run, steps: Steps | None = None
+) -> None:
     with bench.subject.watch.step("comparison"):
-        return bench.comparator.compare(trial, done.outputs) or _new_aliases(trial, done)
+        (steps or _steps(bench, trial, attempt, done)).report_hidden_mismatch()
+
+
+def differences(bench: Bench, trial: Trial, done: Run, steps: Steps | None = None) -> list[Finding]:
+    with bench.subject.watch.step("comparison"):
+        op_by_op = steps.resolution if steps else None
+        return bench.comparator.compare(trial, done.outputs, op_by_op) or _new_aliases(trial, done)
 
 
 def _new_aliases(trial: Trial, done: Run) -> list[Finding]:
@@ -84,19 +89,29 @@ def conclude(bench: Bench) -> None:
     report.evidence.metrics |= conclusion.metrics
 
 
+def _steps(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> Steps:
+    from mlirguard.driver.stages.steps import Steps
+
+    return Steps(bench, trial, attempt, done)
+
+
+def _is_deep(bench: Bench) -> bool:
+    contents = bench.subject.source.contents
+    names = ops.names(Role.STRUCTURED, Role.COMPUTE, Role.REARRANGE, Role.CALL)
+    return contents.has_tensors and sum(contents.ops[name] for name in names) >= _DEEP
+
+
 def _may_hide_a_fault(bench: Bench, trial: Trial) -> bool:
-    """Whether the source is deep, and the comparison of its results blunt."""
     options = bench.subject.options
-    is_tolerance_given = options.exact or options.rtol is not None or options.atol is not None
-    if is_tolerance_given or Rule.MISMATCH in options.ignore or _count_steps(bench) < _DEEP:
+    if (
+        options.exact
+        or options.rtol is not None
+        or options.atol is not None
+        or Rule.MISMATCH in options.ignore
+    ):
         return False
     resolution = bench.comparator.conclusion().metrics.get("resolution", math.inf)
     return resolution >= _BLUNT and (FRACTIONAL in trial.kinds or not trial.is_generated)
-
-
-def _count_steps(bench: Bench) -> int:
-    counts = bench.subject.source.contents.ops
-    return sum(counts[name] for name in ops.names(Role.STRUCTURED, Role.COMPUTE, Role.REARRANGE, Role.CALL))
 
 
 def _may_return_fresh_memory(bench: Bench, trial: Trial) -> bool:

@@ -122,4 +122,4 @@ def _repeat(bench: Bench, witness: Attempt) -> None:
         if wrong and not is_excused(bench, attempt.trial):
             bench.report(wrong, attempt)
         elif attempt.is_stepwise and not wrong:
-            compare_steps(bench, attempt.trial, attempt)
+            compare_steps(bench, attempt.trial, attempt, done)

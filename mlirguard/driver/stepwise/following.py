@@ -26,6 +26,8 @@ class Match(NamedTuple):
     distance: float
     # The two differ in more than the last bits of an f32.
     is_loose: bool = False
+    # They differ in more than the last bits of their own type.
+    is_rough: bool = False
 
 
 class Follower:
@@ -83,9 +85,9 @@ class Follower:
         if self.is_close(got, wanted):
             return Match(holding, apart, is_narrow(array) and apart > 0)
         if apart <= _NOISES * self._noise(slot, wanted) <= _NOISES * _MOST_NOISE:
-            return Match(holding, apart, True)
+            return Match(holding, apart, True, True)
         if slot in self.results:
-            self.misses[slot] = Match(holding, apart, True)
+            self.misses[slot] = Match(holding, apart, True, True)
         return None
 
     def is_close(self, got: Array, wanted: Output) -> bool:

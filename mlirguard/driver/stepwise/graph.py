@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from mlirguard.ir.evaluation import Arithmetic, Output
-from mlirguard.ir.types import Array
+from mlirguard.ir.formats import format_of
+from mlirguard.ir.types import Array, DType
 from mlirguard.ops import Role
 from mlirguard.reference.stepping import Stepper, TopLevelOp
 from mlirguard.reference.values.partial import Datum, Partial, data_of
@@ -40,13 +41,17 @@ class Graph:
             and (type_.width == 1 or not type_.is_narrow_integer)
         }
         # How many ops have been run, in all courses.
-        self.work = 0
+        self.runs = 0
 
     def maker(self, slot: int) -> TopLevelOp:
         return self.ops[self.makers[slot]]
 
     def computes(self, slot: int) -> bool:
         return slot in self.tensors and self.maker(slot).node.role is not Role.VIEW
+
+    def narrow_types(self) -> set[DType]:
+        types = (t for op in self.ops for t in op.result_types if t.kind == "tensor" and t.is_float)
+        return {type_.dtype for type_ in types if format_of(type_.dtype).is_narrow}
 
     def ancestry(self, slots: Iterable[int], stops: Callable[[int], bool] = lambda _: False) -> set[int]:
         """`slots` and the values behind them, back to and with those at which it `stops`."""
@@ -80,7 +85,7 @@ class Course:
     def __init__(self, graph: Graph, pins: Pins, arithmetic: Arithmetic = _FAST) -> None:
         self._graph, self._pins, self._arithmetic = graph, pins, arithmetic
         self._values: dict[int, Datum] = {}
-        self.longest_sum = 0
+        self.longest_sum = self.work = 0
 
     def __getitem__(self, slot: int) -> Datum:
         if not self._is_known(slot):
@@ -96,8 +101,9 @@ class Course:
     def run(self, position: int) -> dict[int, Datum]:
         """What the op makes of its inputs, even where its results are pinned."""
         graph, op = self._graph, self._graph.ops[position]
-        values, longest = graph.stepper.run(position, {s: self[s] for s in op.inputs}, self._arithmetic)
-        graph.work += 1
+        values, longest, work = graph.stepper.run(position, {s: self[s] for s in op.inputs}, self._arithmetic)
+        graph.runs += 1
+        self.work += work
         self.longest_sum = max(self.longest_sum, longest)
         for slot in op.inputs:
             if graph.last_uses[slot] == position:

@@ -25,7 +25,7 @@ _NEXT_BUFFERS = 4
 # A legal rewrite may put off a part of the work for a few ops, but not for this many.
 _CONVINCING = 16
 # The search may run this many ops, and the source this many times over besides.
-_FREE_WORK = 4000
+_FREE_OPS = 4000
 _RUNS_TO_JUDGE, _RUNS_TO_LOCATE = 4, 24
 
 
@@ -58,6 +58,13 @@ class Inquiry:
     def compared(self) -> int:
         """How many ops' values were found in buffers."""
         return len({self.graph.makers[slot] for slot in self._follower.matches if self.graph.computes(slot)})
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether the way to each result is a chain of buffers, each right to its last bits."""
+        returned, matches = self.graph.stepper.returned, self._follower.matches
+        is_complete = len(matches.keys() & returned) == len(returned)
+        return is_complete and not any(match.is_rough for match in matches.values())
 
     def cause_of(self, result: int) -> WrongValue | None:
         """Where a result that is known to be wrong went wrong."""
@@ -102,10 +109,10 @@ class Inquiry:
 
     def _wrong_values(self, among: set[int], runs: int) -> Iterator[WrongValue]:
         graph, follower = self.graph, self._follower
-        limit = graph.work + _FREE_WORK + runs * len(graph.ops)
+        limit = graph.runs + _FREE_OPS + runs * len(graph.ops)
         course, doubtful = Course(graph, follower.pins), self._doubtful()
         for slot in sorted(among & graph.makers.keys(), key=graph.makers.__getitem__):
-            if graph.work > limit:
+            if graph.runs > limit:
                 return
             if slot in doubtful and slot not in self._judged:
                 course.forget_before(graph.makers[slot])
@@ -158,12 +165,12 @@ class Inquiry:
 
         def evaluate(arguments: Sequence[Array], arithmetic: Arithmetic) -> Evaluation:
             course = Course(self.graph, pins, arithmetic)
-            return Evaluation([as_output(course[tried.slot])], course.longest_sum)
+            return Evaluation([as_output(course[tried.slot])], course.longest_sum, work=course.work)
 
         step = Trial([], self._trial.kinds, self._trial.label, evaluate([], Arithmetic()))
         return next(iter(self._comparator(evaluate).compare(step, [Output("result", 0, tried.got)])), None)
 
     def _go_on_with(self, tried: Substitution) -> None:
-        match = Match(tried.holding, distance(tried.got, tried.wanted), True)
+        match = Match(tried.holding, distance(tried.got, tried.wanted), True, True)
         self._follower.adopt(tried.slot, tried.wanted, match)
         self._follower.follow(self.graph.makers[tried.slot] + 1)

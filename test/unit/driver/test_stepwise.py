@@ -146,12 +146,21 @@ def notes_of(finding):
     return {note.message.split(":")[0]: note.location for note in finding.notes}
 
 
-@pytest.mark.parametrize("pipeline", ["tiled", "none"])
+@pytest.mark.parametrize("pipeline", ["default", "tiled"])
 def test_a_wrong_result_points_at_the_first_wrong_op(check, pipeline):
     (finding,) = check(Model(power1="math.cos %a"), pipeline, **GROSS).findings
     assert finding.message.startswith("result 0 differs")
     assert name_at(finding.location) == "%power1"
     assert name_at(notes_of(finding)["the result is made here"]) == "%out2"
+
+
+def test_it_gives_the_python_line_and_the_module(tmp_path):
+    other = tmp_path / "other.mlir"
+    other.write_text(Model(power1="math.cos %a").text)
+    source = re.sub(r"%power1 = .*", r'\g<0> loc("layers.1 (Attention)"("model.py":7:9))', SOURCE)
+    (finding,) = mlirguard.check_text(source, against=other, inputs=INPUTS, **GROSS).findings
+    assert str(finding.location) == "model.py:7:9"
+    assert "in layers.1 (Attention)" in notes_of(finding)
 
 
 def test_in_fused_ops_it_gives_the_first_and_the_last(check):
