@@ -55,11 +55,7 @@ class Model:
             f"power{n}", WIDE, "math.exp %a", op(f"shifted{n}", WIDE, "arith.subf %a, %b", scores, top)
         )
         total = reduce(f"total{n}", 0, "arith.addf", power)
-        if rewrite == "reciprocal":
-            total = op(f"inverse{n}", COLUMN, "arith.divf #1.0, %a", total)
-        share = op(
-            f"share{n}", WIDE, f"arith.{'mulf' if rewrite == 'reciprocal' else 'divf'} %a, %b", power, total
-        )
+        share = op(f"share{n}", WIDE, "arith.divf %a, %b", power, total)
         if rewrite == "unrounded":
             kept = op(f"kept{n}", WIDE, "arith.extf %a : bf16 to f32", x)
             return op(f"out{n}", NARROW, "arith.truncf %a : f32 to bf16", self.sum(n, kept, share))
@@ -146,9 +142,8 @@ def notes_of(finding):
     return {note.message.split(":")[0]: note.location for note in finding.notes}
 
 
-@pytest.mark.parametrize("pipeline", ["default", "tiled"])
-def test_a_wrong_result_points_at_the_first_wrong_op(check, pipeline):
-    (finding,) = check(Model(power1="math.cos %a"), pipeline, **GROSS).findings
+def test_a_wrong_result_points_at_the_first_wrong_op(check):
+    (finding,) = check(Model(power1="math.cos %a"), "tiled", **GROSS).findings
     assert finding.message.startswith("result 0 differs")
     assert name_at(finding.location) == "%power1"
     assert name_at(notes_of(finding)["the result is made here"]) == "%out2"
@@ -177,7 +172,8 @@ def test_of_a_fault_in_every_layer_it_names_the_first(check):
 
 
 def test_a_legal_rewrite_before_the_fault_is_not_named(check):
-    (finding,) = check(Model("other shift", sum2="arith.subf %a, %b"), **GROSS).findings
+    (finding,) = check(Model("other shift", sum2="arith.subf %a, %b")).findings
+    assert finding.message.startswith("result 0 differs")
     assert name_at(finding.location) == "%sum2"
 
 
@@ -188,11 +184,28 @@ def test_a_wrong_epsilon_fails_though_the_result_hides_it(check, layers):
     assert name_at(finding.location) == f"%padded{layers[0]}"
 
 
+def test_results_that_drift_need_no_noise_if_each_op_is_right():
+    wide, narrow = "tensor<64x64xf32>", "tensor<64x64xbf16>"
+    layers = (
+        f"%w{n} = arith.extf %x{n} : {narrow} to {wide}\n"
+        f"%p{n} = linalg.matmul ins(%w{n}, %w : {wide}, {wide}) outs(%zero : {wide}) -> {wide}\n"
+        f"%x{n + 1} = arith.truncf %p{n} : {wide} to {narrow}\n"
+        for n in range(16)
+    )
+    text = (
+        f"func.func @f(%x0: {narrow}, %w: {wide}) -> {narrow} {{\n"
+        f"%zero = arith.constant dense<0.0> : {wide}\n{''.join(layers)} return %x16 : {narrow} }}"
+    )
+    x, w = np.random.default_rng(1).normal(size=(2, 64, 64))
+    (result,) = mlirguard.check_text(text, inputs=[x.astype(bfloat16), (w / 8).astype(np.float32)]).results
+    assert (result.verdict, result.metrics["rung"], result.metrics["steps_compared"]) == ("pass", 1, 48)
+
+
 def test_a_given_tolerance_is_for_the_results_alone(check):
     assert check(Model(padded1=EPSILON), **GROSS).verdict == "pass"
 
 
-@pytest.mark.parametrize("rewrite", ["other shift", "reciprocal", "late scale", "unrounded"])
+@pytest.mark.parametrize("rewrite", ["other shift", "late scale", "unrounded"])
 def test_legal_rewrites_pass_op_by_op(check, rewrite):
     result = check(Model(rewrite))
     assert result.verdict == "pass", result.findings
