@@ -18,7 +18,8 @@ def located(finding: Finding, graph: Graph, wrong: WrongValue) -> Finding:
     place, notes = locate(graph.maker(slot).node.op), _whereabouts(graph, wrong)
     if slot != graph.stepper.returned[finding.details["output"]["index"]]:
         first = Note(f"the first wrong value is this op's: {_difference(graph, wrong)}")
-        notes = (first, *notes, Note("the result is made here", finding.location))
+        end = (Note("the result is made here", finding.location),) if finding.location else ()
+        notes = (first, *notes, *end)
     # To a baseline it stays the same fault, however well it is located.
     return replace(
         finding,
