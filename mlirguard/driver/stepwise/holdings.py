@@ -72,7 +72,9 @@ class Holdings:
             errors *= ~sample_of(wanted.undefined, _SAMPLED)
         distances = np.sqrt(np.mean(errors**2, axis=1))
         best = np.argsort(distances, kind="stable")[:_FINALISTS]
-        finalists: list[Holding] = [holdings[n] for n in best if distances[n] <= min(within, 2 * distances[best[0]])]
+        finalists: list[Holding] = [
+            holdings[n] for n in best if distances[n] <= min(within, 2 * distances[best[0]])
+        ]
         if len(finalists) == 1:
             return finalists[0]
         return min(finalists, key=lambda holding: distance(holding.like(array)(), wanted), default=None)
