@@ -18,9 +18,6 @@ import workloads
 from measuring import BARE_IMPORT, ENVIRONMENT, MLIRGUARD, cells, cost_of, medians, output_of, peak_bytes, row
 from whole_models import MODELS, whole_models
 
-# Not ours, and known to grow faster than the module.
-FOREIGN_STEPS = ("llvm",)
-
 
 def rmsnorm(folder, given):
     graph = rivals.Graph(given.graph)
@@ -32,7 +29,7 @@ def rmsnorm(folder, given):
     }
     costs = medians(contenders, given.repeats)
     row("RMSNorm check, against mlir-opt and mlir-runner", costs["ours"].cpu, costs["stock"].cpu, "s", 0.2)
-    row("RMSNorm check, against IREE", costs["ours"].cpu, costs["iree"].cpu, "s", 1.5)
+    row("RMSNorm check, against IREE", costs["ours"].cpu, costs["iree"].cpu, "s", 0.5)
     for work, kind in (
         ("Its peak memory over idle, against the bytes read and written", "Pss"),
         ("The same, without the pages of library files", "Pss_Anon"),
@@ -121,20 +118,14 @@ def scaling(folder, given):
     idle = peak_bytes(BARE_IMPORT)
 
     def grows(work, small, large, *flags):
-        times, foreign, sizes = [], [], []
+        times, sizes = [], []
         for text in (large, small):
             (path := folder / "chain.mlir").write_text(text)
-            command = [MLIRGUARD, "check", path, "--format", "json", *flags]
-            runs = [json.loads(output_of(command))["results"][0]["timings"] for _ in range(given.repeats)]
-            foreign.append(statistics.median(sum(run.get(step, 0) for step in FOREIGN_STEPS) for run in runs))
-            times.append(
-                statistics.median(
-                    sum(s for step, s in run.items() if step not in FOREIGN_STEPS) for run in runs
-                )
-            )
+            command = [MLIRGUARD, "check", path, "--format", "json", "-j1", *flags]
+            runs = [json.loads(output_of(command))["results"] for _ in range(given.repeats)]
+            times.append(statistics.median(sum(sum(r["timings"].values()) for r in run) for run in runs))
             sizes.append((peak_bytes(command) - idle) / 1e6)
-        aside = f" (LLVM, left out: {foreign[0]:.2g} s and {foreign[1]:.2g} s)" if any(foreign) else ""
-        row(f"{work}: our steps{aside}", *times, "s", 12)
+        row(f"{work}: time", *times, "s", 12)
         row(f"{work}: memory over idle", *sizes, "MB", 12)
 
     chain = workloads.buffer_chain
@@ -152,6 +143,22 @@ def scaling(folder, given):
         "mlirguard-lifo",
     )
     grows("Check of 20M elements, against 2M", chain(14, 2_000_000, True), chain(14, 20_000_000, True))
+    grows("Check of 400 arguments, against 40", *map(workloads.many_arguments, (40, 400)))
+    grows("Check of 100 modules, against 10", *map(workloads.split_file, (10, 100)))
+
+
+def splitting(folder, given):
+    (folder / "all.mlir").write_text(workloads.split_file(100))
+    files = [folder / f"m{seed}.mlir" for seed in range(100)]
+    for seed, path in enumerate(files):
+        path.write_text(workloads.small_module(seed))
+    contenders = {
+        "split": [[MLIRGUARD, "check", folder / "all.mlir"]],
+        "files": [[MLIRGUARD, "check", *files]],
+    }
+    costs = medians(contenders, given.repeats)
+    row("100 modules in one file, against 100 files", costs["split"].cpu, costs["files"].cpu, "s", 1.1)
+    row("The same (wall)", costs["split"].wall, costs["files"].wall, "s", 1.1)
 
 
 def full_size(folder, _):
@@ -168,7 +175,7 @@ def full_size(folder, _):
 
 SECTIONS = {
     section.__name__: section
-    for section in (rmsnorm, startup, real_models, gate, scaling, full_size, whole_models)
+    for section in (rmsnorm, startup, real_models, gate, scaling, splitting, full_size, whole_models)
 }
 
 

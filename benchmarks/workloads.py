@@ -40,6 +40,17 @@ def buffer_chain(ops, elements, in_order):
     return "\n".join([*lines, "return", "}"])
 
 
+def many_arguments(count):
+    m = "memref<4x4xf32>"
+    arguments = ", ".join(f"%a{i}: {m}" for i in range(count))
+    adds = [f"linalg.add ins(%a{i}, %out : {m}, {m}) outs(%out : {m})" for i in range(count)]
+    return "\n".join([f"func.func @f({arguments}, %out: {m}) {{", *adds, "return", "}"])
+
+
+def split_file(count):
+    return "\n// -----\n".join(map(small_module, range(count)))
+
+
 def column_slice(rows):
     """isfinite(x[:, 4:50]) on a table 464 wide."""
     whole, part, flags = f"tensor<{rows}x464xf32>", f"tensor<{rows}x46xf32>", f"tensor<{rows}x46xi1>"

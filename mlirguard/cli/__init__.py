@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import importlib
 import os
 import signal
@@ -15,7 +16,7 @@ from typing import NoReturn
 import click
 
 from mlirguard._version import __version__
-from mlirguard.cli import streams
+from mlirguard.cli import help_sections, streams
 from mlirguard.results import Verdict
 from mlirguard.support import importing
 from mlirguard.support.errors import InputError, Unsupported
@@ -34,6 +35,7 @@ class _LazyGroup(click.Group):
             return None
         with importing.quickly():
             command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        command.format_options = functools.partial(help_sections.format_options, command)  # type: ignore[method-assign]
         return command
 
 

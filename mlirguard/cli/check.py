@@ -67,14 +67,16 @@ def check(
     With no --pipeline, a module that holds tensors and no frees gets `default`, and any other `none`.
     """
     results: list[Result] = []
+    workers = jobs or available_cores()
     reports = reporting.Reports.take(given)
     try:
-        options = replace(options_from_values(given), timeline="html" in reports.paths)
+        options = options_from_values(given)
+        options = replace(options, timeline="html" in reports.paths, workers=max(workers // len(files), 1))
         work = [flags.job_for(file, options) for file in files]
         reports.require_writable(path for job in work for path in flags.files_read(job))
     except InputError as error:
         return reports.refuse(files, error)
-    for job, found in in_order(work, jobs or available_cores()):
+    for job, found in in_order(work, workers):
         if verify_diagnostics:
             from mlirguard.driver.expectations import verified
 

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Generator, Sequence
 
 from mlirguard.driver.job import Job
-from mlirguard.driver.supervision import Supervised, Watch, supervised
+from mlirguard.driver.supervision import Supervised, Watch, side_by_side, supervised
 from mlirguard.results import Result
-from mlirguard.support import float_mode, importing, worker
+from mlirguard.support import float_mode, importing
 
 
 def available_cores() -> int:
@@ -18,26 +18,9 @@ def available_cores() -> int:
 def run_jobs(
     jobs: Sequence[Job], workers: int = 1, show: Callable[[str], None] | None = None
 ) -> Generator[tuple[int, list[Result]], None, None]:
-    """Each job's position and results, as they come. Closing the iterator ends every worker.
-
-    While they run, `show` is told what the oldest is doing.
-    """
     if len(jobs) > 1:
         warm_up()
-    waiting = list(enumerate(jobs))[::-1]
-    running: dict[worker.Child[list[Result]], tuple[int, Supervised]] = {}
-    try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                position, job = waiting.pop()
-                task = _start(job)
-                running[task.child] = (position, task)
-            meanwhile = (lambda: show(next(iter(running.values()))[1].doing)) if show else None
-            position, task = running.pop(worker.wait_any(list(running), meanwhile))
-            yield position, task.results()
-    finally:
-        for child in running:
-            child.close()
+    return side_by_side(jobs, _start, workers, show)
 
 
 def run_job(job: Job) -> list[Result]:

@@ -57,7 +57,13 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
         mention = re.compile(rf'[@"]{re.escape(options.entry)}(?![\w$.])')
         pieces = [piece for piece in pieces if mention.search(str(piece.content))] or pieces[:1]
     work = functools.partial(_check_piece, options=options)
-    results = for_each(watch, pieces, work, lambda blank, piece: replace(blank, chunk_line=piece.first_line))
+    if len(pieces) > 1 and not options.static_only:
+        from mlirguard.driver.warming import warm_up
+
+        warm_up()
+    results = for_each(
+        watch, pieces, work, lambda blank, piece: replace(blank, chunk_line=piece.first_line), options.workers
+    )
     return [result for result in results if not isinstance(result, _LacksTheEntry)] or [
         Result(**vars(results[0]))
     ]

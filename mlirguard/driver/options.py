@@ -74,6 +74,8 @@ class Options:
     past_faults: bool = False
     # The input is a lit test or a dump: report only the faults that the passes brought in.
     only_new: bool = False
+    # How many modules of one split file are checked at once.
+    workers: int = 1
     # Note all that the check reads.
     trace_reads: bool = False
     # Try for a proof of equal values once the runs agree.
@@ -201,6 +203,7 @@ _NOT_FLAGS = (
     "timeline",
     "past_order",
     "past_faults",
+    "workers",
     "only_new",
     "trace_reads",
     "seeks_proof",

@@ -7,7 +7,7 @@ import copy
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
@@ -159,19 +159,50 @@ def for_each(
     items: Sequence[T],
     work: Callable[[Watch, T], list[Result]],
     blank: Callable[[Result, T], Result],
+    workers: int = 1,
 ) -> list[Result]:
     """Check each item. Where there are several, each has its own process and its own time."""
     if len(items) == 1:
         watch.result = blank(watch.result, items[0])
         return work(watch, items[0])
     worker.reset_deadline(None)
-    results = []
-    for item in items:
-        start = blank(copy.deepcopy(watch.result), item)
-        results += Supervised(lambda inner, item=item: work(inner, item), start, watch.timeout).results()  # type: ignore[misc]
+
+    def start(item: T) -> Supervised:
+        task = Supervised(
+            lambda inner: work(inner, item), blank(copy.deepcopy(watch.result), item), watch.timeout
+        )
         # What the items share is counted once.
         watch.result.timings.clear()
-    return results
+        return task
+
+    found = dict(side_by_side(items, start, workers))
+    return [result for position in sorted(found) for result in found[position]]
+
+
+def side_by_side(
+    items: Sequence[T],
+    start: Callable[[T], Supervised],
+    workers: int,
+    show: Callable[[str], None] | None = None,
+) -> Generator[tuple[int, list[Result]], None, None]:
+    """Each item's position and results, as they come. Closing the iterator ends every worker.
+
+    While they run, `show` is told what the oldest is doing.
+    """
+    waiting = list(enumerate(items))[::-1]
+    running: dict[worker.Child[list[Result]], tuple[int, Supervised]] = {}
+    meanwhile = (lambda: show(next(iter(running.values()))[1].doing)) if show else None
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                position, item = waiting.pop()
+                task = start(item)
+                running[task.child] = (position, task)
+            position, task = running.pop(worker.wait_any(list(running), meanwhile))
+            yield position, task.results()
+    finally:
+        for child in running:
+            child.close()
 
 
 def _guarded(work: Work, watch: Watch) -> list[Result]:

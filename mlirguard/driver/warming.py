@@ -15,6 +15,8 @@ _MODULES = (
     "mlirguard.driver.checking",
     "mlirguard.driver.extensions",
     "mlirguard.driver.stages.dynamic",
+    "mlirguard.driver.stages.oracle",
+    "mlirguard.equivalence.reals",
     "numpy.random",
 )
 

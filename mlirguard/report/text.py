@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import click
 
+from mlirguard.report.advice import advice
 from mlirguard.report.outcome import Outcome, Standing
-from mlirguard.results import CHECK_STAGES, Finding, Location, Result, Status, Verdict
-from mlirguard.support.wording import counted, inert
+from mlirguard.results import CHECK_STAGES, Finding, Location, Note, Result, Stage, Status, Verdict
+from mlirguard.support.wording import counted, inert, listed
 
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "red", Verdict.UNKNOWN: "yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LONGEST_PIPELINE_SHOWN = 60
+_MOST_HEAP_SITES = 4
 
 
 def render_result(result: Result, timing: bool = False) -> str:
@@ -103,15 +105,18 @@ def title(result: Result) -> str:
 def facts(result: Result) -> Iterator[tuple[str, str]]:
     if any(status != Status.SKIPPED for status in result.stages.values()):
         for stage in CHECK_STAGES:
-            yield str(stage), result.summaries.get(stage, str(result.stages[stage]))
+            summary, how = result.summaries.get(stage), "proved" if stage == Stage.STATIC else "tested"
+            yield str(stage), f"{how}: {summary}" if summary else str(result.stages[stage])
     if result.proof is not None:
-        yield "values", f"{'proved' if result.values == 'proved' else 'tested, not proved:'} {result.proof}"
+        yield "values", f"{'proved' if result.values == 'proved' else 'not proved'}: {result.proof}"
     if (moved := result.metrics.get("frees_moved")) is not None:
         bound = result.metrics.get("lower_bound_bytes")
         least = f"; no order can bring the peak below {counted(bound, 'byte')}" if bound else ""
         yield "repair", f"mlirguard-lifo moved {counted(moved, 'free')}{least}"
-    for site in result.heap_sites:
+    for site in result.heap_sites[:_MOST_HEAP_SITES]:
         yield "heap", f"{site.name}{f' at {site.location}' if site.location else ''}: {site.reason}"
+    if (more := len(result.heap_sites) - _MOST_HEAP_SITES) > 0:
+        yield "heap", f"and {counted(more, 'other allocation')}"
     for note in result.notes:
         yield "note", note
     for assumption in result.assumptions:
@@ -122,15 +127,28 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
 
 def _finding(finding: Finding, file: str) -> Iterator[str]:
     yield from _diagnostic("error", f"{finding.message} [{finding.rule}]", finding.location, file)
+    if finding.diff or finding.inner_pass:
+        yield from _diagnostic("note", culprit(finding), None, None)
+    if hint := advice(finding):
+        yield from _diagnostic("hint", hint, None, None)
     quoted = {finding.location}
-    for note in finding.notes:
+    for note in _with_alike_as_one(finding.notes):
         lines = _diagnostic("note", note.message, note.location, None)
         yield from lines[:1] if note.location in quoted else lines
         quoted.add(note.location)
-    if finding.diff or finding.inner_pass:
-        yield from _diagnostic("note", culprit(finding), None, None)
+    if finding.diff:
+        yield from _diagnostic("note", f"what {finding.inner_pass or finding.pass_name} changed:", None, None)
     for line in (finding.diff or "").splitlines():
         yield "  " + click.style(_shown(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+def _with_alike_as_one(notes: Sequence[Note]) -> list[Note]:
+    alike = [note for note in notes if note.message.startswith("likewise, ") and note.location]
+    if len(alike) < 2:
+        return list(notes)
+    lines = sorted({note.location.line for note in alike if note.location})
+    together = Note(f"likewise on line{'s' * (len(lines) > 1)} {listed(list(map(str, lines)))}")
+    return [together if note is alike[0] else note for note in notes if note is alike[0] or note not in alike]
 
 
 def _diagnostic(kind: str, message: str, location: Location | None, file: str | None) -> list[str]:

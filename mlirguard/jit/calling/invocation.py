@@ -120,6 +120,8 @@ class Invocation:
         places, size = self._result_places()
         returned = self._hold(bytes(size))
         packed = self._hold(struct.pack(f"={len(slots) + 1}Q", *slots, returned))
+        if compiled.executable.is_indirect:
+            packed = self._hold(struct.pack("=2Q", self._hold(struct.pack("=Q", packed)), returned))
         answer = Answer(Run())
         if library.mlirguard_run(compiled.executable.entry, packed):
             self._collect(answer, [returned + place for place in places])

@@ -14,6 +14,7 @@ from mlirguard.ir.bindings import Module, children, execution_engine, ir, run_pa
 from mlirguard.ir.bindings.names import address_in
 from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.jit.calling.splitting import split_off
+from mlirguard.jit.calling.wide_entries import take_one_argument
 from mlirguard.jit.lowering.to_llvm import Lowered
 from mlirguard.jit.records import JitOptions
 from mlirguard.ops import Role
@@ -52,6 +53,8 @@ class Executable:
     # What must live as long as the code does.
     held: object
     assumptions: list[str]
+    # Its only argument points to the addresses of the real ones.
+    is_indirect: bool
 
 
 def load_libraries(options: JitOptions) -> Libraries:
@@ -84,6 +87,7 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     addresses, foreign = _resolve(externals, libraries)
     defined = symbols(lowered.module).keys() - externals.keys()
     addresses |= {name: _stand_in(name) for name in _STAND_INS if name not in defined}
+    is_indirect = take_one_argument(lowered.module, entry)
     level, optimised = _OPTIMISATION_LEVEL if lowered.optimise else 0, None
     if kernels := split_off(lowered.module, entry, lowered.kernels):
         level, optimised = 0, _engine(kernels, level, addresses)
@@ -103,7 +107,7 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     names = ", ".join(f"@{name.removeprefix('_mlir_ciface_')}" for name in foreign)
     assumptions = [f"the external functions, which have no guards, use memory correctly: {names}"]
     return Executable(
-        address, bool(foreign), (engine, optimised, lowered.held), assumptions if foreign else []
+        address, bool(foreign), (engine, optimised, lowered.held), assumptions if foreign else [], is_indirect
     )
 
 

@@ -75,3 +75,15 @@ def test_ops_that_only_look_alike_are_compiled_apart():
     small, big = np.arange(8, dtype=np.float32), np.full((1024, 1024), 3, np.float32)
     result = check(layers(120, "arith.subf"), inputs=[small, big], expect=[119 * small, big * big])
     assert result.verdict.value == "pass"
+
+
+def test_an_entry_with_very_many_arguments():
+    names = [f"%a{n}" for n in range(40)]
+    text = f"""func.func @f({", ".join(f"{name}: memref<2xi32>" for name in names)}, %i: index) -> i32 {{
+      %x = memref.load %a1[%i] : memref<2xi32>
+      %y = memref.load %a39[%i] : memref<2xi32>
+      %z = arith.subi %x, %y : i32
+      return %z : i32
+    }}"""
+    arguments = [*(np.array([0, n], np.int32) for n in range(40)), np.int64(1)]
+    assert check(text, inputs=arguments, expect=[np.int32(-38)]).verdict.value == "pass"
