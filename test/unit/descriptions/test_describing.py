@@ -194,3 +194,41 @@ def test_aliases_are_inlined_only_inside_foreign_attributes():
 def test_an_unknown_name_lists_those_that_ship():
     (result,) = mlirguard.check_text(ENERGY, load=["ire"]).results
     assert result.verdict == "error" and "graph-compiler and iree" in result.reasons[0]
+
+
+def test_graph_compilers_two_pools():
+    source = """func.func @f() {{
+      %a = "cpuruntime.alloc"() <{{threadLocal, operandSegmentSizes = array<i32: 0, 0>}}> : () -> memref<4xf32>
+      "cpuruntime.dealloc"(%a) {} : (memref<4xf32>) -> ()
+      return
+    }}"""
+    for flag, found in (("<{threadLocal}>", []), ("", ["invalid-free"])):
+        (result,) = mlirguard.check_text(
+            source.format(flag), load=["graph-compiler"], static_only=True
+        ).results
+        assert (rules(result), result.reasons) == (found, [])
+
+
+def test_a_schedule_with_foreign_steps_is_set_aside(check):
+    source = """func.func @f(%x: i32) -> i32 { return %x : i32 }
+    module attributes {transform.with_named_sequence} {
+      "transform.named_sequence"() <{sym_name = "__transform_main", function_type = () -> ()}> ({
+        "transform.my.tile"() : () -> ()
+        "transform.yield"() : () -> ()
+      }) : () -> ()
+    }"""
+    assert [result.verdict for result in check(source)] == ["pass"]
+    assert foreign.unwrapped(foreign.wrapped(source)) == source
+
+
+def test_four_bit_floats_are_moved_but_not_rounded_to(check):
+    source = """func.func @moved(%x: tensor<8xi4>) -> tensor<8xf4E2M1FN> {
+      %y = arith.bitcast %x : tensor<8xi4> to tensor<8xf4E2M1FN>
+      return %y : tensor<8xf4E2M1FN>
+    }
+    func.func @rounded(%x: f32) -> f4E2M1FN {
+      %y = arith.truncf %x : f32 to f4E2M1FN
+      return %y : f4E2M1FN
+    }"""
+    moved, rounded = check(source, pipeline="arith-expand{include-f4e2m1}")
+    assert (moved.verdict, rounded.verdict) == ("pass", "unknown")
