@@ -97,4 +97,4 @@ class Loader:
 def _rounds_to_four_bits(op: Instruction) -> bool:
     """Such floats can be moved, widened, and made from four bits."""
     is_from_bits = all(not type_.is_float and type_.width == 4 for type_ in op.operand_types)
-    return not is_from_bits and any(type_.is_float and type_.width == 4 for type_ in op.result_types)
+    return not is_from_bits and any(type_.is_four_bit_float for type_ in op.result_types)

@@ -66,6 +66,11 @@ def input_transform(op: Any) -> str | None:
     if not _is_covered(op):
         return None
     code, (image, output) = Code(), op.operands
+    for axis, count in zip(op.attribute("image_dimensions"), code.sizes(output)[3:5], strict=True):
+        covered = code.arith("addi", code.arith("muli", count, _TILE), _KERNEL - 1)
+        code.require(
+            code.arith("cmpi sle,", code.size(image, axis), covered), "the tiles do not cover the image"
+        )
     zero = code(f"arith.constant 0.0 : {image.type.element_type}")
     with code.generic(code.empty(code.sizes(output), image.type.element_type)) as tiles:
         row, column, batch, *tile, channel = tiles.indices()

@@ -442,8 +442,8 @@ def _if_it_fits(op: Instruction, result: Datum, fits: Datum) -> Datum:
 def bitcast(op: Instruction, x: Datum) -> Datum:
     source, target = op.operand_types[0], op.type
     x = rounded(x, source.dtype)
-    if target.is_float and target.width < 8:
-        x = (x.view(np.uint8) & np.uint8((1 << target.width) - 1))[()]
+    if target.is_four_bit_float:
+        x = (x.view(np.uint8) & np.uint8(0xF))[()]
     bits = wrapped(x.view(target.dtype), target) if target.is_narrow_integer else x.view(target.dtype)
     if source.dtype.kind == "c":
         return partial(bits, (op.machine.made_nans(x.real) | op.machine.made_nans(x.imag)) * UNSPECIFIED)

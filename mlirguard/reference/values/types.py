@@ -41,6 +41,10 @@ class ValueType:
         return self.dtype != _OBJECT and is_float(self.dtype)
 
     @functools.cached_property
+    def is_four_bit_float(self) -> bool:
+        return self.dtype.name.startswith("float4")
+
+    @functools.cached_property
     def is_narrow_integer(self) -> bool:
         """An integer with fewer bits than the dtype that holds it."""
         return self.dtype.kind in "biu" and self.width < 8 * self.dtype.itemsize
