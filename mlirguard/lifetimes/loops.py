@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.domain.scalars import limits
-from mlirguard.lifetimes.domain.values import Cases, Freedom, Value, as_constant
+from mlirguard.lifetimes.domain.values import Cases, Freedom, Value, as_constant, constant, gather
 from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze, restore
 from mlirguard.model.program import Block, Kind, Node, nested
@@ -28,6 +29,8 @@ _CELL_UNROLLING_WORK = 2_000_000
 _DISTINCT_CONSTANTS = 3
 # What snapshots cost, in the steps that the budget counts.
 _WORK_OF_A_ROUND = 40
+# A period has to fit into the counter's type.
+_NARROWEST_PERIODIC = 7
 _HEAD, _DONE = "head", "done"
 
 
@@ -210,30 +213,50 @@ def run_counted(
     def continues(index: Cases) -> Condition:
         return scalars.less(index, counter.upper, width, counter.signed)
 
+    # The target of an edge to the next iteration is its phase: the trips so far, modulo the period.
+    period = machine.setting.precision.period if width > _NARROWEST_PERIODIC else 1
+
+    def agrees(end: Cases, phases: dict[int, Condition]) -> Condition:
+        """That the trips from the lower bound to `end` are, modulo the period, as many as `phases` says."""
+        if period == 1:
+            return TRUE
+        binary = functools.partial(scalars.binary, width=width, result=counter.value)
+        trips = binary("ceildivui", binary("subi", end, counter.lower), counter.step)
+        expected: Cases = {(None, phase): when for phase, when in phases.items()}
+        return scalars.equal(binary("remui", trips, constant(period)), expected, width)
+
     def iteration(edges: list[Edge]) -> tuple[list[Edge], list[Edge]]:
         index, *values = machine.merged(edges, 1 + len(carried))
         when = logic.any_of(edge.when for edge in edges)
+        phases = gather(logic, ((edge.target, edge.when) for edge in edges)) if period > 1 else {0: TRUE}
         machine.values[counter.value] = index
-        if not isinstance(index, dict):
-            machine.when = when
-            values = body(values)
-            return [Edge(_HEAD, when, [None, *values])], [Edge(_DONE, when, values)]
-        scalars.testing_bounds = True
-        when = logic.both(when, continues(index))
-        if counter.signed and all((symbol.low if symbol else 0) + offset >= 0 for symbol, offset in index):
-            when = logic.both(when, scalars.less(index, counter.upper, width, signed=False))
-        following = scalars.add(index, counter.step, width, counter.value)
-        more = continues(following)
-        last = scalars.equal(following, counter.upper, width) if step == 1 else more ^ 1
-        scalars.testing_bounds = False
+        following, more, last = None, TRUE, TRUE
+        if isinstance(index, dict):
+            scalars.testing_bounds = True
+            when = logic.both(when, continues(index))
+            if counter.signed and all(
+                (symbol.low if symbol else 0) + offset >= 0 for symbol, offset in index
+            ):
+                when = logic.both(when, scalars.less(index, counter.upper, width, signed=False))
+            following = scalars.add(index, counter.step, width, counter.value)
+            more = continues(following)
+            last = scalars.equal(following, counter.upper, width) if step == 1 else more ^ 1
+            scalars.testing_bounds = False
+            when = logic.both(when, agrees(index, phases))
+        phases = {(phase + 1) % period: inner for phase, inner in phases.items()}
+        last = logic.both(last, agrees(counter.upper, phases))
         machine.when = when
         values = body(values) if when else values
-        again = Edge(_HEAD, logic.both(when, more), [following, *values])
-        return [again], [Edge(_DONE, logic.both(when, last), values)]
+        more = logic.both(when, more)
+        again = [
+            Edge(phase, logic.both(more, inner), [following, *values]) for phase, inner in phases.items()
+        ]
+        return again, [Edge(_DONE, logic.both(when, last), values)]
 
-    loop = Loop(
-        node, node.regions[0], iteration, {_HEAD: [counter.value, *carried], _DONE: carried}.__getitem__
-    )
+    def slots(target: Hashable) -> Sequence[int]:
+        return carried if target == _DONE else [counter.value, *carried]
+
+    loop = Loop(node, node.regions[0], iteration, slots)
     if lower is not None and upper is not None and step is not None and step > 0 and counter.signed:
         loop.trips = len(range(lower, upper, step)) if upper - lower < 1 << 62 else None
     if not machine.matters(counter.value):
@@ -242,7 +265,7 @@ def run_counted(
         loop.generalized[0] = Range(lower, limits(width)[1])
     enters = continues(counter.lower)
     skipping = Edge(_DONE, logic.unless(machine.when, enters), initial)
-    entering = Edge(_HEAD, logic.both(machine.when, enters), [counter.lower, *initial])
+    entering = Edge(0, logic.both(machine.when, enters), [counter.lower, *initial])
     exits = run_loop(machine, loop, [entering] if entering.when else [])
     return machine.merged([*exits, skipping] if skipping.when else exits, len(carried))
 

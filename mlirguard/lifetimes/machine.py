@@ -34,6 +34,8 @@ class Precision(NamedTuple):
 
     # How many iterations of a loop are followed exactly before generalizing.
     exact_trips: int
+    # After those, iterations are still told apart by their number modulo this.
+    period: int = 1
 
     @property
     def thorough(self) -> bool:

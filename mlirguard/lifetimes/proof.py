@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -33,6 +34,8 @@ _MOST_TRIPS = 300
 _BUDGET = 3_000_000
 _BUDGET_PER_OP = 100
 _REPORT_BUDGET = 60_000
+_SOLVING_BUDGET = 500_000
+_LONGEST_PERIOD = 12
 # At higher precision an integer argument is split into these values and the rest, so that what is
 # computed from it stays exact for them.
 _SMALL_NUMBERS = range(5)
@@ -65,6 +68,23 @@ class Attempt:
     def convicts(self) -> bool:
         return any(fault.certainty is Certainty.CERTAIN for fault in self.faults)
 
+    def solve(self) -> Attempt:
+        """Put to z3 each fault of an op that is not yet certainly at fault."""
+        sure = {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
+        logic, kept = self.judge.logic, []
+        logic.budget = logic.work + _SOLVING_BUDGET
+        for fault in self.faults:
+            try:
+                if (fault.rule, fault.node) not in sure and not self.judge.solve(fault, self.log):
+                    continue
+            except (OutOfBudget, RecursionError):
+                fault.certainty = Certainty.DOUBTFUL
+            kept.append(fault)
+            if fault.certainty is Certainty.CERTAIN:
+                sure.add((fault.rule, fault.node))
+        self.faults = kept
+        return self
+
 
 def prove(flow: ValueFlow, rules: Rules) -> Attempt:
     budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
@@ -76,13 +96,18 @@ def prove(flow: ValueFlow, rules: Rules) -> Attempt:
     # Unless this run can change the verdict, it is there for a better report, or for a fault met early.
     decisive = rough.finished and not rough.convicts
     exact = attempt(Precision(_FEW_TRIPS), budget if decisive else min(budget, _for_the_report(flow)))
+    exact.solve()
     if exact.finished and not exact.settled and not exact.convicts:
-        longer = attempt(Precision(_trips_worth_following(flow.program)), budget // 4)
+        if (period := _period(flow.program)) > 1:
+            periodic = attempt(Precision(_FEW_TRIPS, period), budget // 4).solve()
+            if periodic.finished and periodic.settled:
+                return periodic
+        longer = attempt(Precision(_trips_worth_following(flow.program)), budget // 4).solve()
         return longer if longer.finished or longer.convicts else exact
     if exact.finished or exact.convicts:
         return exact
     # The rough run passes over conditions that may well rule these out.
-    for fault in rough.faults:
+    for fault in rough.solve().faults:
         if fault.certainty is Certainty.POSSIBLE:
             fault.certainty = Certainty.DOUBTFUL
     return rough
@@ -102,6 +127,19 @@ def _trips_worth_following(program: Program) -> int:
                 number = folding.integer_of(maker.attribute("value"), 64) or 0
                 trips = max(trips, number + _FEW_TRIPS) if number < _MOST_TRIPS else trips
     return trips
+
+
+def _period(program: Program) -> int:
+    """After how many trips all the program's small remainders and masks repeat."""
+    period = 1
+    for node in program.nodes if Role.LOOP in program.roles else ():
+        name = folding.BINARY_OPS.get(node.name)
+        maker = program.owners[node.operands[1]] if name in ("remui", "remsi", "andi") else None
+        if maker is not None and maker.role is Role.CONSTANT:
+            number = folding.integer_of(maker.attribute("value"), 64) or 1
+            longer = math.lcm(period, 1 << number.bit_length() if name == "andi" else number)
+            period = longer if longer <= _LONGEST_PERIOD else period
+    return period
 
 
 def _attempt(

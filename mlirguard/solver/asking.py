@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from enum import Enum, auto
 
 import z3
 
 from mlirguard.solver.integers import Term, Truth
+from mlirguard.solver.whole_numbers import WholeNumbers
 
 # Setting a question up takes about as long as this many steps.
 _WORK_OF_ASKING = 10_000
 _INT_BLASTING = 2
+_EASY = 100_000
 
 
 class NoModel(Enum):
@@ -30,18 +33,56 @@ class Solver:
 
     def solve(self, conditions: Sequence[Truth], wanted: Sequence[Term] = ()) -> list[int] | NoModel:
         """Values of `wanted`, read as signed, under which all the conditions hold."""
+        return self._ask("QF_UFBV", conditions, wanted, self._work_per_question)
+
+    def solve_either_way(self, conditions: Sequence[Truth], wanted: Sequence[Term]) -> list[int] | NoModel:
+        """As `solve`, but what is not easy for bits is also asked of whole numbers."""
+        found = self._ask("QF_UFBV", conditions, wanted, _EASY)
+        if found is not NoModel.UNDECIDED or self.work_left <= 0:
+            return found
+        whole = WholeNumbers()
+        stated, numbers = whole.restated(z3.And(*conditions)), list(map(whole.restated, wanted))
+        found = self._ask("QF_UFLIA", [stated, *whole.facts], numbers, self._work_per_question // 4)
+        if found is NoModel.IMPOSSIBLE:
+            return found
+        if not isinstance(found, NoModel):
+            confirmed = self.solve([*conditions, *map(operator.eq, wanted, found)], wanted)
+            if not isinstance(confirmed, NoModel):
+                return confirmed
+        return self.solve(conditions, wanted)
+
+    def _ask(
+        self, logic: str, conditions: Sequence[Truth], wanted: Sequence[Term], work: int
+    ) -> list[int] | NoModel:
         if self.work_left <= 0:
             return NoModel.UNDECIDED
         # In a context of its own, the search does not depend on what was asked before.
         context = z3.Context()
-        solver = z3.SimpleSolver(context) if self._as_integers else z3.SolverFor("QF_UFBV", ctx=context)
+        solver = z3.SimpleSolver(context) if self._as_integers else z3.SolverFor(logic, ctx=context)
         if self._as_integers:
             solver.set("bv.solver", _INT_BLASTING)
-        solver.set("rlimit", min(self.work_left, self._work_per_question))
+        solver.set("rlimit", min(self.work_left, work))
         solver.add(z3.And(*conditions).translate(context))
         answer = solver.check()
         self.work_left -= _WORK_OF_ASKING + solver.statistics().get_key_value("rlimit count")
         if answer != z3.sat:
             return NoModel.IMPOSSIBLE if answer == z3.unsat else NoModel.UNDECIDED
         model = solver.model()
-        return [model.eval(term.translate(context), True).as_signed_long() for term in wanted]
+        values = (model.eval(term.translate(context), True) for term in wanted)
+        return [value.as_signed_long() if z3.is_bv(value) else value.as_long() for value in values]
+
+    def smallest(self, conditions: Sequence[Truth], wanted: Sequence[Term]) -> list[int] | NoModel:
+        """As `solve`, with each value in turn as small as the budget lets it become, read without a sign."""
+        best = self.solve(conditions, wanted)
+        if isinstance(best, NoModel):
+            return best
+        conditions = list(conditions)
+        for position, term in enumerate(wanted):
+            low = 0
+            while low < (high := best[position] % (1 << term.size())) and self.work_left > 0:
+                # Most answers are small, so the bound grows before it bisects.
+                bound = min((low + high) // 2, 16 * low + 3)
+                found = self.solve([*conditions, z3.ULE(term, bound)], wanted)
+                best, low = (best, bound + 1) if isinstance(found, NoModel) else (found, low)
+            conditions.append(term == best[position])
+        return best

@@ -78,6 +78,24 @@ _PREDICATES: dict[str, Callable[[Term, Term], Truth]] = {
 }
 
 
+def _count(a: Term, counted: Callable[[int], Truth]) -> Term:
+    zero, one = constant(0, a.size()), constant(1, a.size())
+    return sum((z3.If(counted(bit), one, zero) for bit in range(a.size())), zero)
+
+
+_UNARY: dict[str, Callable[[Term], Term]] = {
+    "absi": lambda a: z3.If(a < 0, -a, a),
+    "ctpop": lambda a: _count(a, lambda bit: z3.Extract(bit, bit, a) == 1),
+    "ctlz": lambda a: _count(a, lambda bit: z3.Extract(a.size() - 1, bit, a) == 0),
+    "cttz": lambda a: _count(a, lambda bit: z3.Extract(bit, 0, a) == 0),
+}
+
+
+def unary(name: str, a: Term, width: int) -> Term:
+    """An op of math, or extsi, extui or trunci."""
+    return _UNARY[name](a) if name in _UNARY else resized(a, width, signed=name == "extsi")
+
+
 def binary(name: str, a: Term, b: Term) -> Term:
     """Means nothing where `is_undefined` holds."""
     return _BINARY[name](a, b)
@@ -94,3 +112,18 @@ def is_undefined(name: str, a: Term, b: Term) -> Truth:
     if name in ("divsi", "floordivsi", "ceildivsi"):
         return z3.Or(b == 0, z3.And(a == 1 << a.size() - 1, b == -1))
     return b == 0 if name in ("divui", "ceildivui", "remsi", "remui", "mod") else z3.BoolVal(False)
+
+
+def breaks_flag(name: str, flag: str, result: Term, a: Term, b: Term = None) -> Truth:
+    """When `result` is poison because the op has the flag nsw, nuw, isExact or nonNeg."""
+    signed, width = flag == "nsw", a.size()
+    if flag == "nonNeg":
+        return a < 0
+    if flag == "isExact":
+        return (result << b if name.startswith("sh") else result * b) != a
+    if name == "trunci":
+        return resized(result, width, signed) != a
+    if name == "shli":
+        return binary("shrsi" if signed else "shrui", result, b) != a
+    room = 2 * width if name == "muli" else width + 1
+    return binary(name, resized(a, room, signed), resized(b, room, signed)) != resized(result, room, signed)

@@ -39,16 +39,6 @@ _FLOAT_OUTCOMES = (
     "u",
     "legu",
 )
-_IDENTITIES = {
-    "subi": 0,
-    "ori": 0,
-    "xori": 0,
-    "muli": 1,
-    "divsi": 1,
-    "divui": 1,
-    "floordivsi": 1,
-    "ceildivsi": 1,
-}
 
 
 def _on_integers(machine: Machine, node: Node) -> bool:
@@ -100,27 +90,7 @@ def binary_op(machine: Machine, node: Node) -> None:
 
 def combine(machine: Machine, result: int, name: str, first: Cases, second: Cases) -> Cases:
     """A binary op, by arith's name for it, in the width of `result`."""
-    scalars, width = machine.scalars, machine.program.widths[result]
-    if name == "addi":
-        return scalars.add(first, second, width, result)
-    if name.startswith(("min", "max")):
-        takes_first = scalars.less(first, second, width, name.endswith("si")) ^ name.startswith("max")
-        return merge_cases(machine.logic, [(takes_first, first), (takes_first ^ 1, second)])
-
-    def fold(a: Term, b: Term) -> Term | None:
-        if name == "subi" and b[0] in (None, a[0]):
-            return None if b[0] else a[0], wrap(a[1] - b[1], width)
-        if a[0] is None and b[0] is None:
-            number = folding.fold(name, a[1], b[1], width)
-            return None if number is None else (None, number)
-        return a if b == (None, _IDENTITIES.get(name)) else None
-
-    def bounds(_: Term, b: Term) -> tuple[int, int] | None:
-        if b[0] is None and b[1] > 0:
-            return {"remui": (0, b[1] - 1), "mod": (0, b[1] - 1), "andi": (0, b[1])}.get(name)
-        return None
-
-    return scalars.apply(name, [first, second], width, result, fold, bounds)
+    return machine.scalars.binary(name, first, second, machine.program.widths[result], result)
 
 
 @transfer("arith.cmpi", "index.cmp", "llvm.icmp")
@@ -201,7 +171,7 @@ def change_width(machine: Machine, node: Node) -> None:
         return term if old == new or least <= symbol.low + offset <= symbol.high + offset <= most else None
 
     cases = scalars.apply(
-        ("resize", old), [machine.cases(node.operands[0])], new, result, fold, lambda _: (least, most), old
+        "resize", [machine.cases(node.operands[0])], new, result, fold, lambda _: (least, most), old
     )
     if node.name in _ZERO_EXTENDING and new > old:
         negative = scalars.less(cases, constant(0), new)

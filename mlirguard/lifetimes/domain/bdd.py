@@ -9,8 +9,10 @@ from typing import Generic, TypeAlias, TypeVar
 Condition: TypeAlias = int
 FALSE: Condition = 0
 TRUE: Condition = 1
+_WORK_OF_TRANSLATING = 50
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 class OutOfBudget(Exception):
@@ -95,6 +97,21 @@ class Diagrams(Generic[T]):
             return known[condition]
 
         return for_some
+
+    def translator(
+        self, constant: Callable[[bool], R], choice: Callable[[int, R, R], R]
+    ) -> Callable[[Condition], R]:
+        """A function that rebuilds a condition from `choice(variable, then, otherwise)`."""
+        known = {FALSE: constant(False), TRUE: constant(True)}
+
+        def translated(condition: Condition) -> R:
+            if condition not in known:
+                self.spend(_WORK_OF_TRANSLATING)
+                top, low, high = self._nodes[condition >> 1]
+                known[condition] = choice(top, *(translated(side ^ condition & 1) for side in (high, low)))
+            return known[condition]
+
+        return translated
 
     def support(self, condition: Condition) -> list[T]:
         """The meanings of the variables that a condition depends on, oldest first."""

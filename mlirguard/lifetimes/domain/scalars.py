@@ -23,7 +23,9 @@ from mlirguard.lifetimes.domain.values import (
     Symbol,
     Term,
     gather,
+    merge_cases,
 )
+from mlirguard.ops import folding
 from mlirguard.ops.folding import wrap
 
 # No size or trip count is larger.
@@ -31,6 +33,10 @@ LARGEST_COUNT = 1 << 48
 _MOST_COMBINATIONS = 256
 _MOST_UNKNOWNS = 10
 _LOWEST_ADDRESS = 1 << 16
+_IDENTITIES = {
+    **dict.fromkeys(("subi", "ori", "xori"), 0),
+    **dict.fromkeys(("muli", "divsi", "divui", "floordivsi", "ceildivsi", "ceildivui"), 1),
+}
 _GIVEN_STORAGE = {Storage.ARGUMENT, Storage.BORROWED, Storage.GLOBAL, Storage.CONSTANT}
 
 
@@ -161,23 +167,44 @@ class Scalars:
             self._relations[key] = self.at_most(fact, -1)
         return self._relations[key]
 
-    def _relate(
-        self, key: Hashable, a: Term, b: Term, width: int, test: Callable[[Term, Term], Condition]
-    ) -> Condition:
+    def _relate(self, key: Hashable, predicate: str, a: Term, b: Term, width: int) -> Condition:
         """A comparison of two symbols, the older first."""
         older, newer = a[0], b[0]
         assert older is not None and newer is not None
         # How a counter stood to the other number in earlier iterations is forgotten.
         forgetful = (newer.counts or older.counts) and not self.testing_bounds
         fact = Symbol(newer.born, -1, 0, Freedom.OUTCOME if forgetful else Freedom.DATA, newer.value)
-        fact.formula = Formula((a, b), width, lambda x, y: (None, -test(x, y)))
+        fact.formula = Formula(predicate, (a, b), width)
         return self._relation((key, width), fact)
 
     def add(self, first: Cases, second: Cases, width: int, result: int | None = None) -> Cases:
         def fold(a: Term, b: Term) -> Term | None:
             return (a[0] or b[0], wrap(a[1] + b[1], width)) if a[0] is None or b[0] is None else None
 
-        return self.apply("add", [first, second], width, result, fold)
+        return self.apply("addi", [first, second], width, result, fold)
+
+    def binary(self, name: str, first: Cases, second: Cases, width: int, result: int | None) -> Cases:
+        """An op by arith's name for it."""
+        if name == "addi":
+            return self.add(first, second, width, result)
+        if name.startswith(("min", "max")):
+            takes_first = self.less(first, second, width, name.endswith("si")) ^ name.startswith("max")
+            return merge_cases(self.logic, [(takes_first, first), (takes_first ^ 1, second)])
+
+        def fold(a: Term, b: Term) -> Term | None:
+            if name == "subi" and b[0] in (None, a[0]):
+                return None if b[0] else a[0], wrap(a[1] - b[1], width)
+            if a[0] is None and b[0] is None:
+                number = folding.fold(name, a[1], b[1], width)
+                return None if number is None else (None, number)
+            return a if b == (None, _IDENTITIES.get(name)) else None
+
+        def bounds(_: Term, b: Term) -> tuple[int, int] | None:
+            if b[0] is None and b[1] > 0:
+                return {"remui": (0, b[1] - 1), "mod": (0, b[1] - 1), "andi": (0, b[1])}.get(name)
+            return None
+
+        return self.apply(name, [first, second], width, result, fold, bounds)
 
     def apply(
         self,
@@ -189,7 +216,10 @@ class Scalars:
         bounds: Callable[..., tuple[int, int] | None] | None = None,
         operand_width: int | None = None,
     ) -> Cases:
-        """A pure function. Where `fold` gives no term, equal operands still give the same symbol."""
+        """A pure function. Where `fold` gives no term, equal operands still give the same symbol.
+
+        A function with a `fold` is one that a Formula can name.
+        """
         count = math.prod(map(len, operands))
         if count > _MOST_COMBINATIONS:
             return {(self.symbol(width, result), 0): TRUE}
@@ -204,8 +234,8 @@ class Scalars:
                 term = fold(*terms) if fold else None
                 if term is None:
                     low, high = (bounds and bounds(*terms)) or limits(width)
-                    symbol = self._derive((function, width), terms, low, high, result)
-                    symbol.formula = fold and Formula(terms, operand_width or width, fold)
+                    symbol = self._derive((function, width, operand_width), terms, low, high, result)
+                    symbol.formula = fold and Formula(str(function), terms, operand_width or width)
                     term = (symbol, 0)
                 cases.append((term, when))
         return gather(self.logic, cases)
@@ -250,9 +280,7 @@ class Scalars:
             return int(a[1] == b[1])
         if _order(a[0]) > _order(b[0]):
             return self._equal(b, a, width)
-        return self._relate(
-            (a[0], b[0], wrap(b[1] - a[1], width)), a, b, width, lambda x, y: self._equal(x, y, width)
-        )
+        return self._relate((a[0], b[0], wrap(b[1] - a[1], width)), "eq", a, b, width)
 
     def _less(self, a: Term, b: Term, width: int, signed: bool) -> Condition:
         least, most = limits(width) if signed else (0, (1 << width) - 1)
@@ -265,7 +293,7 @@ class Scalars:
             return self.within(a, least, most - gap, width) if gap else FALSE
         swapped = _order(a[0]) > _order(b[0])
         pair = (b, a) if swapped else (a, b)
-        ordered = self._relate((pair, signed), *pair, width, lambda x, y: self._less(x, y, width, signed))
+        ordered = self._relate((pair, signed), "slt" if signed else "ult", *pair, width)
         return self.logic.unless(ordered ^ swapped, self._equal(a, b, width))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -51,11 +51,12 @@ class Symbol:
 
 
 class Formula(NamedTuple):
-    """How a symbol follows from other terms, of this width, once they are constants."""
+    """How a symbol follows from terms of this width."""
 
+    # A binary op or a predicate, by arith's name for it; or "resize", which keeps the sign.
+    name: str
     operands: tuple[Term, ...]
     width: int
-    fold: Callable[..., Term | None]
 
 
 class Storage(Enum):

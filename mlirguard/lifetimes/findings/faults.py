@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mlirguard.lifetimes.domain.bdd import TRUE, Condition
 from mlirguard.lifetimes.domain.paths import Certainty, Step
@@ -12,6 +13,17 @@ from mlirguard.results import GapKind, Rule
 
 # The same fault comes up once an iteration or a call. A few suffice to find one that is certain.
 _MOST_REPEATS = 32
+
+
+class Doubt(NamedTuple):
+    """What a solver needs to know of a fault that the diagrams could not settle."""
+
+    # When it happens: for any arguments, and for those in which counts are counts.
+    unbounded: Condition
+    possible: Condition
+    avoided: Condition
+    # How sure its path is.
+    at_best: Certainty
 
 
 @dataclass(slots=True)
@@ -31,7 +43,8 @@ class Fault:
     # The condition that no assertion has stopped the run.
     running: Condition = TRUE
     certainty: Certainty = Certainty.CERTAIN
-    # Integer arguments that were tried, and found to lead to it.
+    doubt: Doubt | None = None
+    # Arguments that the solver found to lead to it.
     example: dict[Symbol, int] = field(default_factory=dict)
 
 

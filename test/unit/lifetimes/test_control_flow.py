@@ -62,7 +62,7 @@ LOADS = "%u = memref.load %in[%c0] : T\n%v = memref.load %in[%c0] : T\n%w = memr
         ("index.cmp eq(%n, %c3)", "index.cmp ne(%c3, %n)", "", "proven"),
         ("arith.cmpi eq, %h, %c2 : index", "arith.cmpi ne, %k, %c2 : index", HALF, "proven"),
         ("arith.cmpi eq, %h, %c2 : index", "arith.constant true", HALF, "leak"),
-        ("arith.cmpi ugt, %h, %n : index", "arith.constant true", HALF, "unknown"),
+        ("arith.cmpi ugt, %h, %n : index", "arith.constant true", HALF, "proven"),
         ("arith.cmpi sgt, %i, %z : i32", "arith.cmpi sle, %w, %c0 : index", NARROW, "proven"),
         ("arith.cmpf olt, %x, %zero : f32", "arith.cmpf ule, %zero, %x : f32", "", "proven"),
         ("arith.cmpf olt, %x, %zero : f32", "arith.cmpf oge, %x, %zero : f32", "", "invalid-free?"),
@@ -193,7 +193,7 @@ free %a"""
 
 @pytest.mark.parametrize(
     ("bound", "after", "expected"),
-    [("%c100", FREE_RESULTS, "proven"), ("%c7", FREE_RESULTS, "lifo-order"), ("%n", BY_PARITY, "unknown")],
+    [("%c100", FREE_RESULTS, "proven"), ("%c7", FREE_RESULTS, "lifo-order"), ("%n", BY_PARITY, "proven")],
 )
 def test_swapped_buffers_and_the_trip_count(bound, after, expected):
     assert outcome(check(SWAPS.format(bound=bound, after=after))) == expected
