@@ -7,47 +7,41 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mlirguard.equivalence.budget import Budget
 from mlirguard.equivalence.field import Field
+from mlirguard.equivalence.word_algebra import WordAlgebra
 from mlirguard.equivalence.words import WORD, has_unknown, held, is_unknown, numbers
-from mlirguard.ir.evaluation import Arithmetic
 from mlirguard.ir.types import Array
 from mlirguard.reference.fast import folding, matmul
-from mlirguard.reference.machine import Machine
-from mlirguard.reference.program import Instruction, Routine, Semantics
-from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.partial import OPEN, Datum, Partial, chosen, data_of, mask_of, partial, spread
 from mlirguard.reference.values.types import ValueType
 
 
-class FieldAlgebra:
+class FieldAlgebra(WordAlgebra):
     """Set `field` before each run."""
 
-    dtype = WORD
     field: Field
 
     def __init__(
         self, semantics: Mapping[str, Semantics], rules: Mapping[str, Function], is_source: bool
     ) -> None:
-        self.semantics, self._rules, self.is_source = semantics, rules, is_source
+        super().__init__(semantics)
+        self._rules, self.is_source = rules, is_source
         # By kind, the unknown values that the run needs to be true, in bounds or fit to divide by.
         self.demands: dict[str, list[Array]] = defaultdict(list)
         # The unknown condition under which the ops now run, if there is one.
         self.condition: Datum = None
-        # What the statement of a proof must mention: an op on floats, or one that can yield poison, ran.
-        self.has_floats = self.may_yield_poison = False
-        self._plain: Routine | None = None
+        # Whether an op ran that can yield poison. The statement of a proof must mention it.
+        self.may_yield_poison = False
 
-    def on_numbers(
-        self, op: Instruction, name: str, types: list[ValueType], results: list[ValueType]
-    ) -> Instruction:
-        """The op `name` as the reference itself runs it, rounding each step."""
-        if self._plain is None:
-            self._plain = Routine(Machine(op.machine.program, op.machine.max_bytes, fast=True))
-            self._plain.machine.reset(Arithmetic(order="written"))
-        plain = Instruction(self._plain, op.node, SEMANTICS[name], types, results)
-        plain.name = name
-        return plain
+    @property
+    def budget(self) -> Budget:
+        return self.field.budget
+
+    def compute(self, op: Instruction, *operands: Datum) -> Datum:
+        return self._rules[op.name](op, self.field, *operands)
 
     def demand(self, op: Instruction, kind: str, value: Datum, where: Datum) -> None:
         if self.condition is not None:
@@ -94,8 +88,8 @@ class FieldAlgebra:
             terms = rule(plain, self.field, terms[: count // 2], terms[count // 2 : count // 2 * 2])
         return start[()] if is_open is None else partial(start, is_open * OPEN)
 
-    def accumulator(self, type_: ValueType, start: Array) -> matmul.Accumulator:
-        return _Products(self.field, type_, start)
+    def accumulator(self, adder: Instruction, start: Array) -> matmul.Accumulator:
+        return _Products(self.field, adder.type, start)
 
 
 class _Products:

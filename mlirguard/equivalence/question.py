@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
@@ -50,11 +50,10 @@ class Question:
     seed: int
     # The limit on one array.
     max_bytes: int
-
-
-class Proved(NamedTuple):
-    # Goes on from "proved": "equal bit for bit, for all values". It says no more than was shown.
-    statement: str
+    # By argument, the values that a candidate must keep within.
+    ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    # Another prover has a partial proof, so there is no use in one for the runs' `index` arguments alone.
+    is_proved_in_part: bool = False
 
 
 class Candidate(NamedTuple):
@@ -62,6 +61,14 @@ class Candidate(NamedTuple):
 
     arguments: list[Array]
     label: str
+
+
+class Proved(NamedTuple):
+    # Goes on from "proved": "equal bit for bit, for all values". It says no more than was shown.
+    statement: str
+    # It leaves out some values, for which the next prover may have a proof or a fault.
+    is_partial: bool = False
+    candidates: Iterable[Candidate] = ()
 
 
 class NotProved(NamedTuple):

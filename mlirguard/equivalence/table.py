@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 
 import numpy as np
 
 from mlirguard.equivalence import budget
-from mlirguard.equivalence.algebra import FieldAlgebra, algebra_of
+from mlirguard.equivalence.algebra import FieldAlgebra
+from mlirguard.equivalence.word_algebra import word_algebra_of
 from mlirguard.equivalence.words import WORD, has_unknown, held, is_unknown, numbers
 from mlirguard.ops import Role
 from mlirguard.reference.elementwise import on_tensors
@@ -29,7 +30,6 @@ from mlirguard.reference.values.partial import (
     spread,
 )
 from mlirguard.reference.values.types import ValueType
-from mlirguard.support.errors import Unsupported
 
 ALL = range(1 << 31)
 _FILLS_MEMORY = (Role.ALLOCATION, Role.COPY, Role.STRUCTURED)
@@ -39,18 +39,19 @@ _SEMANTICS: dict[str, Semantics] = {}
 _RULES: dict[str, Function] = {}
 
 
-class DependsOnData(Unsupported):
-    """An op needs a number where an argument has a part."""
-
-
 def new_algebra(is_source: bool) -> FieldAlgebra:
     return FieldAlgebra(_SEMANTICS, _RULES, is_source)
+
+
+def entered() -> tuple[Mapping[str, Semantics], Collection[str]]:
+    """For another algebra to start from: all the ops, and the names of those that compute."""
+    return _SEMANTICS, _RULES.keys()
 
 
 def known(op: Instruction, value: Datum, type_: ValueType) -> Datum:
     """An integer on which control flow, a size, a mask or an address depends."""
     if value.dtype == WORD and has_unknown(data_of(value)):
-        raise DependsOnData(f"what {op} does depends on the data", op=op.name, location=op.location)
+        return word_algebra_of(op).settled(op, value, type_)
     return numbers(value, type_)
 
 
@@ -60,7 +61,7 @@ def moves(*names: str, data: Container[int] = (), check: Callable[[Instruction],
     Their other integer operands must be known.
     """
     for name in names:
-        _enter(name, None, data, check)
+        _SEMANTICS[name] = moving(name, None, data, check)
 
 
 def replaces(*names: str, data: Container[int] = ()) -> Callable[[F], F]:
@@ -68,7 +69,7 @@ def replaces(*names: str, data: Container[int] = ()) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         for name in names:
-            _enter(name, function, data, None)
+            _SEMANTICS[name] = moving(name, function, data)
         return function
 
     return register
@@ -80,7 +81,7 @@ def branches(*names: str) -> None:
     def jump(op: Instruction, operands: list[Datum]) -> tuple[int, Sequence[Datum]]:
         own = SEMANTICS[op.name].jump
         assert own is not None
-        algebra_of(op).field.budget.spend(budget.OP)
+        word_algebra_of(op).budget.spend(budget.OP)
         return own(op, [known(op, operands[0], op.operand_types[0]), *operands[1:]])
 
     _SEMANTICS.update((name, SEMANTICS[name]._replace(jump=jump)) for name in names)
@@ -92,23 +93,32 @@ def computes(*names: str) -> Callable[[F], F]:
     def register(rule: F) -> F:
         for name in names:
             _RULES[name] = rule
-            _SEMANTICS[name] = SEMANTICS[name]._replace(prepare=_prepare_computing, check=_check_types)
+            _SEMANTICS[name] = computing(name)
         return rule
 
     return register
 
 
+def computing(name: str) -> Semantics:
+    """Of an elementwise op that the algebra computes, and the reference where all operands are known."""
+    return SEMANTICS[name]._replace(prepare=_prepare_computing, check=_check_types)
+
+
 def _check_types(op: Instruction) -> None:
-    algebra_of(op).has_floats |= any(type_.is_float for type_ in (*op.operand_types, *op.result_types))
+    word_algebra_of(op).has_floats |= any(type_.is_float for type_ in (*op.operand_types, *op.result_types))
     if any(type_.dtype.kind == "c" for type_ in (*op.operand_types, *op.result_types)):
         raise op.unsupported(f"{op} works on complex numbers")
     if any(type_.kind == "vector" and type_.mlir.scalable for type_ in op.result_types):
         raise op.unsupported(f"{op} makes a vector whose length is left to the target")
 
 
-def _enter(
-    name: str, function: Function | None, data: Container[int], check: Callable[[Instruction], None] | None
-) -> None:
+def moving(
+    name: str,
+    function: Function | None,
+    data: Container[int],
+    check: Callable[[Instruction], None] | None = None,
+) -> Semantics:
+    """Of an op for `moves` or, with a function, for `replaces`."""
     own = SEMANTICS[name]
 
     def checks(op: Instruction) -> None:
@@ -121,7 +131,7 @@ def _enter(
         run = own.prepare(op)
         return _guarded(op, functools.partial(function, op, run) if function else run, data)
 
-    _SEMANTICS[name] = own._replace(prepare=own.prepare and prepare, check=checks)
+    return own._replace(prepare=own.prepare and prepare, check=checks)
 
 
 def _cost(op: Instruction) -> int:
@@ -133,7 +143,7 @@ def _cost(op: Instruction) -> int:
 
 
 def _guarded(op: Instruction, function: Function, data: Container[int]) -> Function:
-    algebra, fills = algebra_of(op), op.facts.role in _FILLS_MEMORY
+    algebra, fills = word_algebra_of(op), op.facts.role in _FILLS_MEMORY
     controls = [
         (position, type_)
         for position, type_ in enumerate(op.operand_types)
@@ -142,7 +152,7 @@ def _guarded(op: Instruction, function: Function, data: Container[int]) -> Funct
     cost = _cost(op)
 
     def run(*operands: Datum) -> Datum:
-        algebra.field.budget.spend(cost)
+        algebra.budget.spend(cost)
         for position, type_ in controls:
             if operands[position].dtype == WORD:
                 number = known(op, operands[position], type_)
@@ -150,14 +160,14 @@ def _guarded(op: Instruction, function: Function, data: Container[int]) -> Funct
         result = function(*operands)
         if fills:
             filled = result if op.facts.role is Role.ALLOCATION else operands[-1]
-            algebra.field.budget.spend(budget.ELEMENT * math.prod(filled.shape))
+            algebra.budget.spend(budget.ELEMENT * math.prod(filled.shape))
         return result
 
     return run
 
 
 def _prepare_computing(op: Instruction) -> Function:
-    algebra, rule = algebra_of(op), _RULES[op.name]
+    algebra = word_algebra_of(op)
     types = [type_.element for type_ in op.operand_types]
     plain = algebra.on_numbers(op, op.name, types, [op.type.element])
     on_numbers = plain.prepared()
@@ -176,20 +186,20 @@ def _prepare_computing(op: Instruction) -> Function:
     def on_words(operands: Sequence[Datum]) -> Datum:
         unknown = functools.reduce(np.logical_or, map(is_unknown, operands))
         if unknown.all():
-            return rule(op, algebra.field, *operands)
+            return algebra.compute(op, *operands)
         if not unknown.any():
             return by_reference([x[()] for x in operands], op.machine.active)
         wanted = ~unknown if op.machine.active is None else ~unknown & op.machine.active
         shape = np.broadcast_shapes(wanted.shape, *(x.shape for x in operands))
         result, wanted = (
-            Canvas.copy_of(spread(rule(op, algebra.field, *operands), shape), WORD),
+            Canvas.copy_of(spread(algebra.compute(op, *operands), shape), WORD),
             spread(wanted, shape),
         )
         result[wanted] = by_reference([spread(x, shape)[wanted] for x in operands], None)
         return result.value()
 
     def run(*operands: Datum) -> Datum:
-        algebra.field.budget.spend(budget.OP + math.prod(operands[0].shape))
+        algebra.budget.spend(budget.OP + math.prod(operands[0].shape))
         if all(x.dtype != WORD for x in operands):
             return by_reference(operands, op.machine.active)
         if Partial not in map(type, operands):

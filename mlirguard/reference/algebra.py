@@ -21,5 +21,5 @@ class Algebra(Protocol):
     def fold(self, op: Any, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
         """Takes the place of `fast.folding.fold`."""
 
-    def accumulator(self, type_: ValueType, start: Array) -> Any:
+    def accumulator(self, adder: Any, start: Array) -> Any:
         """Takes the place of `fast.matmul.accumulator`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from mlirguard.driver.stages.bench import Bench
@@ -37,12 +38,14 @@ def prove(bench: Bench) -> list[Gap]:
     return [gap] if options.prove and not bench.is_over else []
 
 
-def _provers() -> tuple[Prover, ...]:
-    """They are asked in turn, until one has a proof. The first gap is the one that is reported."""
+def _provers() -> Iterator[Prover]:
+    """They are asked in turn, until one has a proof for all values."""
     with importing.quickly():
         from mlirguard.equivalence.reals import prove_over_the_reals
-
-    return (prove_over_the_reals,)
+    yield prove_over_the_reals
+    with importing.quickly():
+        from mlirguard.equivalence.integers.prover import prove_for_integers
+    yield prove_for_integers
 
 
 def _answer(bench: Bench) -> Proved | Gap:
@@ -62,22 +65,28 @@ def _answer(bench: Bench) -> Proved | Gap:
         effort,
         options.seed,
         options.max_tensor_bytes,
+        options.range,
     )
-    gaps = []
-    for prover in _provers():
+    best: Proved | Gap = Gap(GapKind.UNSUPPORTED, "no prover takes a function of this kind")
+    for position, prover in enumerate(_provers()):
         with subject.watch.step(_STEP):
-            answer = prover(question)
-        if isinstance(answer, Proved):
-            return answer
-        if answer is not None:
-            gaps.append(answer.gap)
-            _try_candidates(bench, answer)
+            answer = prover(replace(question, is_proved_in_part=isinstance(best, Proved)))
+        if answer is None:
+            continue
+        _try_candidates(bench, answer)
         if bench.is_over:
-            break
-    return gaps[0] if gaps else Gap(GapKind.UNSUPPORTED, "no prover takes a function of this kind")
+            return Gap(GapKind.UNDECIDED, "the inputs that it proposed showed a fault")
+        if isinstance(answer, Proved):
+            best = answer
+            if not answer.is_partial:
+                break
+        elif isinstance(best, Gap) and (not position or answer.gap.kind is GapKind.UNDECIDED):
+            # A later prover that got to the end knows more of why there is no proof.
+            best = answer.gap
+    return best
 
 
-def _try_candidates(bench: Bench, answer: NotProved) -> None:
+def _try_candidates(bench: Bench, answer: Proved | NotProved) -> None:
     candidates = iter(answer.candidates)
     while bench.oracle.chooses_inputs and not bench.is_over:
         with bench.subject.watch.step(_STEP):

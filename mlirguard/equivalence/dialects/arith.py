@@ -11,6 +11,7 @@ import numpy as np
 from mlirguard.equivalence.algebra import algebra_of
 from mlirguard.equivalence.field import Field
 from mlirguard.equivalence.table import ALL, computes, known, replaces
+from mlirguard.equivalence.word_algebra import word_algebra_of
 from mlirguard.equivalence.words import WORD, has_unknown, held, is_unknown, numbers
 from mlirguard.reference.elementwise import on_tensors
 from mlirguard.reference.fast.folding import identity
@@ -20,7 +21,7 @@ from mlirguard.reference.values.integers import signed, unsigned
 from mlirguard.reference.values.partial import Datum
 
 # Flags that can make an integer poison. Those of floats mean nothing over the reals.
-_PROMISES = frozenset({"nsw", "nuw", "isExact", "nonNeg"})
+PROMISES = frozenset({"nsw", "nuw", "isExact", "nonNeg"})
 _INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _ORDERED_PREDICATES = ("false", "eq", "gt", "ge", "lt", "le", "ne", "ord")
 _SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal
@@ -29,12 +30,12 @@ _SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal
 def _name(op: Instruction) -> str:
     """All that the op's result depends on, but for its operands and the precision of floats."""
     widths = ["real" if type_.is_float else type_.width for type_ in (*op.operand_types, op.type)]
-    return f"{op.name} {widths} {sorted(op.flags & _PROMISES)}"
+    return f"{op.name} {widths} {sorted(op.flags & PROMISES)}"
 
 
 @computes("arith.remf")
 def opaque(op: Instruction, field: Field, *operands: Datum) -> Datum:
-    if op.flags & _PROMISES:
+    if op.flags & PROMISES:
         algebra_of(op).may_yield_poison = True
     return field.hash(op.cached(_name), *operands)
 
@@ -66,7 +67,7 @@ def constant(op: Instruction, run: Function) -> Datum:
 
 
 def _held_constant(op: Instruction) -> Datum:
-    return held(algebra_of(op).on_numbers(op, op.name, [], [op.type]).prepared()())
+    return held(word_algebra_of(op).on_numbers(op, op.name, [], [op.type]).prepared()())
 
 
 @replaces("arith.select", data=ALL)
@@ -82,7 +83,7 @@ def select(op: Instruction, run: Function, condition: Datum, if_true: Datum, if_
 
 
 def _is_polynomial(op: Instruction) -> bool:
-    return op.type.width > 1 and not op.flags & _PROMISES
+    return op.type.width > 1 and not op.flags & PROMISES
 
 
 @computes("arith.addf", "arith.addi", "index.add")
@@ -99,7 +100,7 @@ def subtract(op: Instruction, field: Field, a: Datum, b: Datum) -> Datum:
 
 @computes("arith.mulf", "arith.muli", "index.mul")
 def multiply(op: Instruction, field: Field, a: Datum, b: Datum) -> Datum:
-    return opaque(op, field, a, b) if op.flags & _PROMISES else field.multiply(a, b)
+    return opaque(op, field, a, b) if op.flags & PROMISES else field.multiply(a, b)
 
 
 @computes("arith.negf")
@@ -200,11 +201,18 @@ def compare_integers(op: Instruction, field: Field, a: Datum, b: Datum) -> Datum
 @computes("arith.cmpf")
 def compare_floats(op: Instruction, field: Field, a: Datum, b: Datum) -> Datum:
     """A NaN is kept in mind, or `x != x` would pass for false."""
-    predicate = op.attribute("predicate")
-    # Each unordered predicate, from ueq to true, is the negation of an ordered one.
-    relation = _ORDERED_PREDICATES[predicate if predicate < 8 else (6, 5, 4, 3, 2, 1, 7, 0)[predicate - 8]]
+    relation, is_negated = ordered_relation(op)
     truth = _holds(field, "real", relation, a, b)
-    return truth if predicate < 8 else field.subtract(1, truth)
+    return field.subtract(1, truth) if is_negated else truth
+
+
+def ordered_relation(op: Instruction) -> tuple[str, bool]:
+    """Each unordered predicate, from ueq to true, is the negation of an ordered one."""
+    predicate = op.attribute("predicate")
+    is_negated = predicate >= 8
+    return _ORDERED_PREDICATES[
+        (6, 5, 4, 3, 2, 1, 7, 0)[predicate - 8] if is_negated else predicate
+    ], is_negated
 
 
 # Conversions
@@ -222,7 +230,7 @@ _UNSIGNED = ("arith.extui", "arith.uitofp", "arith.index_castui", "index.castu")
 @computes(*_UNSIGNED, "arith.extsi", "arith.sitofp", "arith.index_cast", "index.casts", "arith.trunci")
 def resize(op: Instruction, field: Field, x: Datum) -> Datum:
     width = op.operand_types[0].width
-    if op.flags & _PROMISES:
+    if op.flags & PROMISES:
         return opaque(op, field, x)
     if width == 1:
         return x if op.name in _UNSIGNED else field.subtract(0, x)

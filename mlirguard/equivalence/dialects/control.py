@@ -60,13 +60,13 @@ def while_loop(op: Instruction, run: Function, *initial: Datum) -> Datum:
         carried = after.run(carried)
 
 
-def _only_chooses(op: Instruction) -> bool:
+def only_chooses(op: Instruction) -> bool:
     return fits_lanes(op) and all(type_.kind == "scalar" for type_ in op.result_types)
 
 
 @replaces("scf.if", data=ALL)
 def conditional(op: Instruction, run: Function, condition: Datum) -> Datum:
-    if not (has_unknown(data_of(condition)) and op.cached(_only_chooses)):
+    if not (has_unknown(data_of(condition)) and op.cached(only_chooses)):
         return run(known(op, condition, op.operand_types[0]))
     algebra, truth = algebra_of(op), defined(op, condition, "a condition")
     outer, outcomes = algebra.condition, []

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from mlirguard import ops
-from mlirguard.equivalence.algebra import algebra_of
 from mlirguard.equivalence.table import ALL, known, moves, replaces
+from mlirguard.equivalence.word_algebra import word_algebra_of
 from mlirguard.equivalence.words import held
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.steps import Function
@@ -54,7 +54,9 @@ def index_arithmetic(op: Instruction, run: Function, *operands: Datum) -> Datum:
 
 
 def _on_numbers(op: Instruction) -> Function:
-    return algebra_of(op).on_numbers(op, op.name, list(op.operand_types), list(op.result_types)).prepared()
+    return (
+        word_algebra_of(op).on_numbers(op, op.name, list(op.operand_types), list(op.result_types)).prepared()
+    )
 
 
 @replaces("vector.transfer_read", data=ALL)

@@ -202,7 +202,7 @@ def delinearize_index(op: Instruction, linear: Datum, *dynamic: Datum) -> Datum:
     return as_result([partial(result, mask) for result in (rest, *reversed(results))])
 
 
-def _is_disjoint(op: Instruction) -> bool:
+def is_disjoint(op: Instruction) -> bool:
     # It is a property and not an attribute, and the bindings show properties only in the op's text.
     return "<{disjoint," in op.mlir.get_asm(print_generic_op_form=True, use_local_scope=True)
 
@@ -215,9 +215,9 @@ def linearize_index(op: Instruction, *operands: Datum) -> Datum:
     total, outer = indices[0], len(basis) - len(indices) + 1
     for index, size in zip(indices[1:], basis[outer:], strict=True):
         total = _exactly(op, "addi", _exactly(op, "muli", total, size), index)
-        if op.cached(_is_disjoint):
+        if op.cached(is_disjoint):
             total = poison_if(op, total, (data_of(index) < 0) | (data_of(index) >= data_of(size)), deed)
     # The first index may be negative even so.
-    if outer and op.cached(_is_disjoint):
+    if outer and op.cached(is_disjoint):
         total = poison_if(op, total, data_of(indices[0]) >= data_of(basis[0]), deed)
     return total

@@ -125,7 +125,7 @@ def _sum_tile(space: Space, product: Product, layout: _Layout, start: Datum, key
     if machine.algebra is None:
         total = matmul.accumulator(first, adder.dtype, machine.in_order)
     else:
-        total = machine.algebra.accumulator(adder.type, first)
+        total = machine.algebra.accumulator(adder, first)
     mask, terms = mask_of(start) if type(start) is Partial else DEFINED, None
     for key in keys:
         lhs = _factor(space, product.lhs, key, layout.lhs)

@@ -136,7 +136,7 @@ def test_integers_are_equal_bit_for_bit_but_for_poison(amount, caveat):
       %r = arith.shli %x, {amount} : i32
       return %r : i32
     }}"""
-    assert over_the_reals(text, text) == Proved(f"equal bit for bit, for all values{caveat}")
+    assert over_the_reals(text, text) == Proved(f"equal bit for bit, for all values{caveat}", bool(caveat))
 
 
 MATMUL = """func.func @f(%a: tensor<3x40xf32>, %b: tensor<40x5xf32>, %c: tensor<3x5xf32>) -> tensor<3x5xf32> {
@@ -201,7 +201,7 @@ def repeated(op, count="%n", head="%n: index", first=""):
 def test_the_statement_names_the_trip_counts():
     samples = [Sample(((), ()), (None, n)) for n in (2, 5)]
     answer = over_the_reals(repeated("addf"), repeated("addf"), *samples)
-    assert answer == Proved("equal over the reals, for all values, where argument 1 is 2 or 5")
+    assert answer == Proved("equal over the reals, for all values, where argument 1 is 2 or 5", True)
 
 
 def test_an_integer_that_is_data_is_never_taken_from_the_runs():

@@ -1,0 +1,3 @@
+"""Importing this enters the ops."""
+
+from mlirguard.equivalence.integers.dialects import affine, arith, control, indexing  # noqa: F401
