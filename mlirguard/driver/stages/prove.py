@@ -13,6 +13,8 @@ from mlirguard.support import importing
 
 # A comparison that would show an error of this share of a value.
 _SHARP = 1e-4
+# A proof runs both sides, more slowly than the reference does. Past this, no default budget would last.
+_MOST_REFERENCE_WORK = 10**9
 _STEP = "proof"
 
 
@@ -56,6 +58,8 @@ def _answer(bench: Bench) -> Proved | Gap:
         return Gap(GapKind.UNSUPPORTED, "the results are to equal those of --reference, which is no formula")
     if not bench.samples:
         return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")
+    if not options.prove and min(bench.samples.values()) > _MOST_REFERENCE_WORK:
+        return Gap(GapKind.LIMIT, "with a function this large, only --prove tries")
     effort = Effort.DEMANDED if options.prove else Effort.BLUNT if _is_blunt(bench) else Effort.ROUTINE
     question = Question(
         subject.source.module,

@@ -38,7 +38,10 @@ def loop(op: Instruction, run: Function, *operands: Datum) -> Datum:
     ]
     for bound in op.cached(_ends):
         ends = bound.map.apply(*(defined(op, bounds[position], "a bound") for position in bound.positions))
-        if max(np.max(np.abs(end * 1.0)) for end in ends) >= LARGEST_PLAIN:
+        reach = int(max(np.max(np.abs(end * 1.0)) for end in ends))
+        # It may well be a sum of that many terms, which the search for inputs wants to know.
+        op.machine.note_sum(reach)
+        if reach >= LARGEST_PLAIN:
             raise op.unsupported(f"the counter of {op} may have more than 53 bits")
     return run(*bounds, *operands[count:])
 
