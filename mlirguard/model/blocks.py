@@ -25,7 +25,7 @@ def optional_blocks(scope: Scope) -> list[OptionalBlock]:
     found = []
     for op in (op for op in scope.ops if op.name in holders):
         for number, region in enumerate(op.regions):
-            first, *others = list(region.blocks) or [None]
+            first, others = next(iter(region.blocks), None), list(region.blocks)[1:]
             if ops.role(op) is Role.CHOICE or (first is not None and _may_be_skipped(op, number)):
                 found.append(OptionalBlock(op, number, first))
             found += [OptionalBlock(op, number, block, is_successor=True) for block in others]

@@ -86,7 +86,9 @@ class OverlapAudit:
     def _on_op(self, executed: Executed) -> None:
         node = executed.op
         shared = [v.array for v in executed.operands if type(v) is MemRef and type(v.buffer) is _Shared]
-        is_copied_over = node.role is Role.COPY and len(shared) == 2 and np.shares_memory(*shared)
+        is_copied_over = (
+            node.role is Role.COPY and len(shared) == 2 and np.shares_memory(shared[0], shared[1])
+        )
         if is_copied_over or (shared and "restrict" in node.op.attributes):
             raise _ruled_out(node)
 

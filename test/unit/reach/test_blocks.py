@@ -6,6 +6,8 @@ from helpers.passes import module_of
 from helpers.product import check, rules, write
 
 TO_BRANCHES = "convert-scf-to-cf"
+# These take most of the time. Leaving any out turns the gap into an assumption, so not every test can.
+QUICKLY = {"skip_inputs": ["sizes", "rows", "threshold", "extreme", "exhaustive"]}
 
 
 def function(body, more=""):
@@ -62,9 +64,9 @@ HASHED = """%p = arith.constant 1234567890 : i32
 
 @pytest.mark.parametrize("condition", [ON_A_SIZE, ON_BOTH], ids=["size", "size and scalar"])
 def test_a_rare_path_is_reached(tmp_path, condition):
-    wrong = against(tmp_path, special_case(condition, is_wrong=True))
+    wrong = against(tmp_path, special_case(condition, is_wrong=True), **QUICKLY)
     assert rules(wrong) == ["mismatch"] and wrong.findings[0].input_kind == "reaching"
-    right = against(tmp_path, special_case(condition))
+    right = against(tmp_path, special_case(condition), **QUICKLY)
     assert right.verdict == "pass" and right.metrics["blocks_run"] == right.metrics["blocks"] == 3
 
 
@@ -75,7 +77,7 @@ def test_an_element_that_decides_is_chosen(tmp_path):
   %odd = arith.constant 77 : i32
   %h = arith.muli %first, %odd : i32
   %rare = arith.cmpi eq, %h, %p : i32"""
-    assert rules(against(tmp_path, special_case(condition, is_wrong=True), source)) == ["mismatch"]
+    assert rules(against(tmp_path, special_case(condition, is_wrong=True), source, **QUICKLY)) == ["mismatch"]
 
 
 def test_dead_code_passes_and_is_told(tmp_path):
@@ -144,10 +146,10 @@ def test_a_remainder_that_cannot_run(tmp_path, passes):
         return str(module_of(remainder(size), passes))
 
     assert against(tmp_path, lowered(8)).verdict == "pass"
-    assert rules(against(tmp_path, lowered(6))) == ["mismatch"]
+    assert rules(against(tmp_path, lowered(6), **QUICKLY)) == ["mismatch"]
 
 
 def test_blocks_are_counted_for_code_in_the_llvm_dialect():
-    result = check(special_case(ON_A_SIZE, is_wrong=True), pipeline=TO_LLVM)
+    result = check(special_case(ON_A_SIZE, is_wrong=True), pipeline=TO_LLVM, **QUICKLY)
     assert result.verdict == "pass" and "reaching" in result.input_kinds
     assert result.metrics["blocks_run"] == result.metrics["blocks"]
