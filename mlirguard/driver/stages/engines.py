@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from mlirguard import ops
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.programs import build_program
@@ -119,6 +120,8 @@ class Interpreter:
         self._reference = Reference(module, entry, max_bytes=subject.options.max_tensor_bytes)
         self.findings: list[Finding] = []
         self.variations: list[Variation] = []
+        is_parallel = any(ops.facts(name).is_unordered for name in subject.form.buffers.contents.ops)
+        self._assumptions = ["the interpreted code has no race, which was not looked for"] * is_parallel
 
     def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
         listener = tracing_listener(trace) if trace else None
@@ -142,7 +145,7 @@ class Interpreter:
             )
             if _is_less_defined(got, wanted)
         ]
-        return Run(outputs=outputs, findings=findings[:1])
+        return Run(outputs=outputs, findings=findings[:1], assumptions=self._assumptions)
 
 
 def _is_less_defined(got: Output, wanted: Output) -> bool:

@@ -17,6 +17,7 @@ from helpers.jit import (
 
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.jit import GuardedProgram
+from mlirguard.results import Rule
 from mlirguard.support.errors import InputError, Unsupported
 
 ANY_LAYOUT = "memref<3x4xf32, strided<[?, ?], offset: ?>>"
@@ -147,12 +148,15 @@ def test_strides_that_fit_no_argument(strides):
 
 
 def test_parallel_loops_also_run_backward():
-    racing = program("""func.func @f(%last: memref<index>, %seen: memref<9xindex>) {
+    racing = program(
+        """func.func @f(%last: memref<index>, %seen: memref<9xindex>) {
       scf.forall (%i) = (2) to (9) step (3) {
         memref.store %i, %last[] : memref<index>
         memref.store %i, %seen[%i] : memref<9xindex>
       }
-      return }""")
+      return }""",
+        ignored=frozenset({Rule.RACE}),
+    )
     (backward,) = racing.variations
     arguments = [np.asarray(0), np.zeros(9, np.int64)]
     forward, reverse = values(racing.run(arguments)), values(racing.run(arguments, variation=backward))

@@ -6,11 +6,10 @@ from collections.abc import Callable
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Type, Value, ir, walk
-from mlirguard.ir.structure import SEGMENTS, operand_groups
+from mlirguard.ir.structure import SEGMENTS, defined_values, operand_groups
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.jit.lowering.threads.dialects.gpu_kernels import Kernels
 from mlirguard.jit.lowering.threads.teams import Teams
-from mlirguard.jit.summary import defined_values
 
 _OWN_TOKEN, _TOKEN = "!gpu.async.token", "!async.token"
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, walk
-from mlirguard.ir.structure import producer, uses_of
+from mlirguard.ir.structure import defined_values, producer, uses_of
 from mlirguard.ir.symbols import symbols
 from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.lowering.barriers import add_barriers, remove_barriers
 from mlirguard.jit.lowering.passes import run_unverified
-from mlirguard.jit.summary import defined_values, op_names
+from mlirguard.jit.summary import op_names
 
 
 def calls_the_runtime(module: Module) -> bool:
