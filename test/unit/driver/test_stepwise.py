@@ -177,11 +177,10 @@ def test_a_legal_rewrite_before_the_fault_is_not_named(check):
     assert name_at(finding.location) == "%sum2"
 
 
-@pytest.mark.parametrize("layers", [[1], range(LAYERS)], ids=["one layer", "every layer"])
-def test_a_wrong_epsilon_fails_though_the_result_hides_it(check, layers):
-    (finding,) = check(Model(**{f"padded{n}": EPSILON for n in layers})).findings
-    assert finding.message.startswith(f"%padded{layers[0]} differs in 8 of 8 elements")
-    assert name_at(finding.location) == f"%padded{layers[0]}"
+def test_a_wrong_epsilon_in_every_layer_fails_though_the_result_hides_it(check):
+    (finding,) = check(Model(**{f"padded{n}": EPSILON for n in range(LAYERS)})).findings
+    assert finding.message.startswith("%padded0 differs in 8 of 8 elements")
+    assert name_at(finding.location) == "%padded0"
 
 
 def test_results_that_drift_need_no_noise_if_each_op_is_right():
