@@ -112,5 +112,6 @@ class _Products:
 
 def algebra_of(op: Instruction) -> FieldAlgebra:
     algebra = op.machine.algebra
-    assert isinstance(algebra, FieldAlgebra)
+    if not isinstance(algebra, FieldAlgebra):
+        raise op.unsupported(f"only the field can follow {op} on these operands")
     return algebra

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from mlirguard.equivalence.budget import Budget
-from mlirguard.equivalence.integers.terms import Kind, Terms, TermTable, as_words
+from mlirguard.equivalence.integers.terms import Kind, Term, Terms, TermTable, as_words
 from mlirguard.equivalence.word_algebra import WordAlgebra
 from mlirguard.equivalence.words import WORD, is_unknown, numbers
 from mlirguard.ir.types import Array
@@ -15,7 +15,7 @@ from mlirguard.reference.fast.folding import FOLDINGS, combiner
 from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.integers import wrapped
-from mlirguard.reference.values.partial import Datum, Partial, data_of, spread
+from mlirguard.reference.values.partial import OPEN, Datum, data_of, mask_of, partial, spread
 from mlirguard.reference.values.types import ValueType
 
 
@@ -55,18 +55,28 @@ class TermAlgebra(WordAlgebra):
         self.require(op, self.table.apply(Kind.IS_DEFINED, 1, terms))
 
     def settled(self, op: Instruction, value: Datum, type_: ValueType) -> Datum:
-        words = np.asarray(data_of(value))
-        unknown = np.asarray(is_unknown(words))
-        terms = self.table.of(value, type_)
-        self.require_defined(op, np.where(unknown, terms, self.table.constant(0, 1)))
+        """Whether a term is poison is settled too, so that the reference says what `op` makes of that."""
+        words, terms = np.asarray(data_of(value)), np.asarray(self.table.of(value, type_))
+        unknown = is_unknown(words) & (mask_of(value) == 0)
         decided = []
-        for number in np.asarray(terms)[unknown].tolist():
-            if (bits := self._decide(number)) is None:
+        for term in terms[unknown].tolist():
+            bits = self._decide(term)
+            is_defined = bits is not None and self._is_defined(term)
+            if bits is None or is_defined is None:
                 return super().settled(op, value, type_)
-            decided.append(bits)
-        result = np.array(numbers(np.where(unknown, 0, words), type_))
-        result[unknown] = wrapped(np.array(decided, np.uint64), type_)
-        return Partial(result, value.mask) if type(value) is Partial else result[()]
+            decided.append((bits, not is_defined))
+        taken, is_poison = np.array(decided, np.uint64).reshape(-1, 2).T
+        result, mask = (
+            np.array(numbers(np.where(is_unknown(words), 0, words), type_)),
+            np.array(mask_of(value)),
+        )
+        result[unknown], mask[unknown] = wrapped(taken, type_), is_poison * OPEN
+        return partial(result, mask)[()]
+
+    def _is_defined(self, term: int) -> int | None:
+        if not self.table.may_be_poison(term):
+            return 1
+        return self._decide(self.table.enter(Term(Kind.IS_DEFINED, 1, (term,))))
 
     def fold(self, op: Instruction, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
         combine = combiner(op, name, type_)

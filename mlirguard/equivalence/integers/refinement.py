@@ -34,7 +34,14 @@ _MOST_PATHS = {Effort.ROUTINE: 16, Effort.BLUNT: 16, Effort.DEMANDED: 1024}
 # Under --prove, a size or a loop bound that depends on the data takes each of its values, if they are so few.
 _MOST_VALUES = 65
 # Faults of a run that are surely undefined behaviour. Others, such as a target's choice, rule no path out.
-_UNDEFINED = ("assertion", "division-by-zero", "out-of-bounds", "signed-overflow", "unreachable")
+_UNDEFINED = (
+    "assertion",
+    "division-by-zero",
+    "out-of-bounds",
+    "signed-overflow",
+    "undefined-value",
+    "unreachable",
+)
 _WITHOUT_MEANING = (Kind.VARIABLE, Kind.CONSTANT, Kind.FUNCTION, Kind.IS_REFINED_BY)
 
 

@@ -24,6 +24,7 @@ _WORK_OF_A_CALL, _WORK_OF_A_TERM, _WORK_OF_AN_ELEMENT = 40_000, 3_000, 10
 _FIRST_UNKNOWN_WORD = 2
 # Of a longer table, only that it is the same table is kept.
 _LONGEST_TABLE = 64
+_CASTS = ("extsi", "extui")
 _COMMUTATIVE = frozenset(
     ["addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui", "eq", "ne"]
 )
@@ -50,6 +51,9 @@ class Kind(Enum):
     MAY_DIVIDE = auto()
     # The first operand is poison, or the second is the same value.
     IS_REFINED_BY = auto()
+
+
+_POISONING = (Kind.POISON, Kind.PARTIAL_FUNCTION, "shli", "shrsi", "shrui")
 
 
 class Term(NamedTuple):
@@ -85,6 +89,13 @@ class TermTable:
     def apply(self, kind: Kind | str, width: int, *operands: Terms, detail: Hashable = ()) -> Terms:
         """For each element of `operands`, which broadcast."""
         shape = np.broadcast_shapes(*map(np.shape, operands))
+        if (
+            kind in _CASTS
+            and not detail
+            and np.size(operands[0])
+            and self[np.ravel(operands[0])[0]].width == width
+        ):
+            return operands[0]
         if kind in _COMMUTATIVE:
             operands = (np.minimum(*operands), np.maximum(*operands))
         columns = np.broadcast_arrays(*map(self._without_repeats, operands))
@@ -137,6 +148,12 @@ class TermTable:
             pending += fresh
         self.budget.spend(_WORK_OF_A_TERM * len(seen))
         return sorted(seen)
+
+    def may_be_poison(self, root: int) -> bool:
+        return any(
+            kind in _POISONING or (isinstance(kind, str) and detail)
+            for kind, _, _, detail in map(self.__getitem__, self.cone([root]))
+        )
 
     def formula(self, roots: list[int]) -> tuple[Formula, dict[int, Term]]:
         """With it comes the variable that each of its own stands for, by position."""

@@ -76,6 +76,34 @@ def adds_in_a_loop(start):
       }}""")
 
 
+def branches_on_a_sum(flag):
+    return scalar(f"""%s = arith.addi %x, %c1 {flag} : i32
+      %c = arith.cmpi sgt, %s, %x : i32
+      cf.cond_br %c, ^end(%y : i32), ^end(%y : i32)
+      ^end(%r: i32):""")
+
+
+def takes(lanes):
+    """Two elements of the table, with a gather of which this many lanes are on, or else one by one."""
+    if lanes:
+        body = f"""%on = vector.constant_mask [{lanes}] : vector<3xi1>
+        %g = vector.gather %t[%zero] [%at], %on, %at : tensor<9xi32>, vector<3xi32>, vector<3xi1>, vector<3xi32> into vector<3xi32>
+        %r0 = vector.extract %g[0] : i32 from vector<3xi32>
+        %r1 = vector.extract %g[1] : i32 from vector<3xi32>"""
+    else:
+        body = "\n".join(
+            f"""%a{n} = vector.extract %at[{n}] : i32 from vector<3xi32>
+            %i{n} = arith.index_cast %a{n} : i32 to index
+            %r{n} = tensor.extract %t[%i{n}] : tensor<9xi32>"""
+            for n in range(2)
+        )
+    return f"""func.func @f(%t: tensor<9xi32>, %at: vector<3xi32>) -> (i32, i32) {{
+      %zero = arith.constant 0 : index
+      {body}
+      return %r0, %r1 : i32, i32
+    }}"""
+
+
 GUARDED = """%z = arith.cmpi ne, %y, %c0 : i32
 %r = scf.if %z -> i32 { %q = arith.divui %x, %y : i32  scf.yield %q : i32 } else { scf.yield %c0 : i32 }"""
 IS_RARE = ("s = muli %x, %c7", "c = cmpi eq, %s, %c1000", "r = select %c, %c0, %x")
@@ -110,6 +138,8 @@ TRIPLES = {
         elementwise("r = remsi %x, %c2"),
     ),
     "a branch with an effect": (stores_if("sgt", 999), stores_if("sge", 1000), stores_if("sge", 999)),
+    "a branch on poison": (branches_on_a_sum(""), i32("r = ori %y, %y"), branches_on_a_sum("overflow<nsw>")),
+    "a masked gather": (takes(0), takes(2), takes(3)),
     "a switch": (switch(1000), i32("c = cmpi eq, %x, %c1000", "r = select %c, %c7, %y"), switch(1001)),
     "a loop of few trips": (
         i32("n = andi %x, %c3", "r = muli %n, %y"),

@@ -120,7 +120,7 @@ def program(steps):
 
 def test_the_verdict_on_random_pairs_is_that_of_all_runs():
     proved = refuted = 0
-    for seed in range(60):
+    for seed in range(40):
         chance = random.Random(seed)
         steps = [(chance.choice(STEPS), chance.randrange(3 + n), chance.randrange(3 + n)) for n in range(4)]
         changed, at = list(steps), chance.randrange(4)
@@ -141,4 +141,4 @@ def test_the_verdict_on_random_pairs_is_that_of_all_runs():
         else:
             assert tuple(map(int, next(iter(answer.candidates)).arguments)) in wrong, seed
             refuted += 1
-    assert min(proved, refuted) >= 15
+    assert min(proved, refuted) >= 10

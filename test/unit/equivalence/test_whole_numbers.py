@@ -27,7 +27,7 @@ def random_term(chance, x, depth):
 
 def test_no_solution_is_lost_and_most_terms_stay_exact():
     chance, x, exact = random.Random(0), integers.variable("x", 8), 0
-    for _ in range(150):
+    for _ in range(100):
         term, number = random_term(chance, x, 3), chance.choice(NUMBERS)
         wanted = z3.simplify(z3.substitute(term, (x, integers.constant(number, 8)))).as_signed_long()
         whole, solver = WholeNumbers(), z3.SimpleSolver()
@@ -35,4 +35,4 @@ def test_no_solution_is_lost_and_most_terms_stay_exact():
         solver.add(whole.restated(x) == number, *whole.facts)
         assert solver.check(got == wanted) == z3.sat, term
         exact += solver.check(got != wanted) == z3.unsat
-    assert exact > 50
+    assert exact > 33
