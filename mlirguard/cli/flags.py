@@ -127,7 +127,7 @@ runtime = group(
         type=click.Choice([pool.value for pool in Pool]),
         default=_DEFAULT.pool.value,
         show_default=True,
-        help="strict also forbids heap sites; none turns off the order rule alone.",
+        help="lifo demands frees in stack order; strict also forbids the heap; none allows any order.",
     ),
     option(
         "--ignore",
