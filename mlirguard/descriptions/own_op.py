@@ -8,7 +8,6 @@ from typing import Any
 from mlirguard.descriptions.boundary import Boundary
 from mlirguard.ir.bindings import Op, Type, Value, context, ir
 from mlirguard.ir.structure import SEGMENTS, body, numbers, split, terminator
-from mlirguard.model.scope import constant_number
 from mlirguard.support.errors import Unsupported
 
 REGION = "region"
@@ -27,6 +26,9 @@ class Operand:
 
     @property
     def constant(self) -> int | float | None:
+        # It loads ml_dtypes, which a static check does without.
+        from mlirguard.model.scope import constant_number
+
         return constant_number(self.mlir)
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ from mlirguard.ir.bindings import Module, to_bytes
 from mlirguard.ir.locations import locate_line, with_op_named, with_user_names
 from mlirguard.ir.reading.foreign import unwrapped, with_aliases_inlined
 from mlirguard.ir.reading.parsing import ParseError, parse
-from mlirguard.ir.reading.upgrades import downgrade, upgrade
+from mlirguard.ir.reading.upgrades import downgrade, from_later_mlir, upgrade
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.builtin import last_words
 from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
@@ -195,7 +195,7 @@ def _parse_any_version(text: str, name: str) -> Module:
     try:
         return parse(text, name)
     except ParseError:
-        return parse(upgrade(text)[0], name)
+        return parse(from_later_mlir(upgrade(text)[0]), name)
 
 
 def _complaint(reply: _Reply) -> str:

@@ -352,3 +352,8 @@ def downgrade(text: str) -> str:
     )
     text = re.sub(r"bufferization\.to_buffer( [^:\n]*: )tensor<.*?> to ", r"bufferization.to_memref\1", text)
     return re.sub(r"\blinalg\.(pack|unpack)\b", r"tensor.\1", text)
+
+
+def from_later_mlir(text: str) -> str:
+    """The generic form of an MLIR that is newer than ours, where it spells an attribute another way."""
+    return re.sub(r"#gpu\.dim<(\w+)>", r"#gpu<dim \1>", text)

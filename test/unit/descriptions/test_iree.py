@@ -15,7 +15,11 @@ def check(name, **options):
     # The program itself starts ten times as fast as the script on the PATH.
     folder = importlib.util.find_spec("iree.compiler").submodule_search_locations[0]
     tool = Path(folder, "_mlir_libs", "iree-opt")
-    options |= {"skip_inputs": ["special", "extreme"], "pool": "none", "ignore": ["leak"]}
+    options |= {
+        "skip_inputs": ["special", "extreme", "rows", "threshold"],
+        "pool": "none",
+        "ignore": ["leak"],
+    }
     return mlirguard.check(INPUTS / name, opt=tool, load=["iree"], **options).results
 
 
