@@ -52,6 +52,8 @@ class Question:
     max_bytes: int
     # By argument, the values that a candidate must keep within.
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    # The user wants no candidate with integers near the ends of their types.
+    skips_extremes: bool = False
     # Another prover has a partial proof, so there is no use in one for the runs' `index` arguments alone.
     is_proved_in_part: bool = False
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 import z3
@@ -23,6 +23,21 @@ class NoModel(Enum):
     UNDECIDED = auto()
 
 
+def _on_bits(context: z3.Context) -> z3.Solver:
+    return z3.SolverFor("QF_UFBV", ctx=context)
+
+
+def _on_whole_numbers(context: z3.Context) -> z3.Solver:
+    """With each quotient and remainder a variable, most can be eliminated before any search."""
+    return z3.Then("simplify", "purify-arith", "simplify", "solve-eqs", "smt", ctx=context).solver()
+
+
+def _by_int_blasting(context: z3.Context) -> z3.Solver:
+    solver = z3.SimpleSolver(context)
+    solver.set("bv.solver", _INT_BLASTING)
+    return solver
+
+
 class Solver:
     """All its questions share `work`. A million steps take a few tenths of a second."""
 
@@ -33,16 +48,18 @@ class Solver:
 
     def solve(self, conditions: Sequence[Truth], wanted: Sequence[Term] = ()) -> list[int] | NoModel:
         """Values of `wanted`, read as signed, under which all the conditions hold."""
-        return self._ask("QF_UFBV", conditions, wanted, self._work_per_question)
+        return self._ask(
+            _by_int_blasting if self._as_integers else _on_bits, conditions, wanted, self._work_per_question
+        )
 
     def solve_either_way(self, conditions: Sequence[Truth], wanted: Sequence[Term]) -> list[int] | NoModel:
         """As `solve`, but what is not easy for bits is also asked of whole numbers."""
-        found = self._ask("QF_UFBV", conditions, wanted, _EASY)
+        found = self._ask(_on_bits, conditions, wanted, _EASY)
         if found is not NoModel.UNDECIDED or self.work_left <= 0:
             return found
         whole = WholeNumbers()
         stated, numbers = whole.restated(z3.And(*conditions)), list(map(whole.restated, wanted))
-        found = self._ask("QF_UFLIA", [stated, *whole.facts], numbers, self._work_per_question // 4)
+        found = self._ask(_on_whole_numbers, [stated, *whole.facts], numbers, self._work_per_question // 4)
         if found is NoModel.IMPOSSIBLE:
             return found
         if not isinstance(found, NoModel):
@@ -52,15 +69,17 @@ class Solver:
         return self.solve(conditions, wanted)
 
     def _ask(
-        self, logic: str, conditions: Sequence[Truth], wanted: Sequence[Term], work: int
+        self,
+        new_solver: Callable[[z3.Context], z3.Solver],
+        conditions: Sequence[Truth],
+        wanted: Sequence[Term],
+        work: int,
     ) -> list[int] | NoModel:
         if self.work_left <= 0:
             return NoModel.UNDECIDED
         # In a context of its own, the search does not depend on what was asked before.
         context = z3.Context()
-        solver = z3.SimpleSolver(context) if self._as_integers else z3.SolverFor(logic, ctx=context)
-        if self._as_integers:
-            solver.set("bv.solver", _INT_BLASTING)
+        solver = new_solver(context)
         solver.set("rlimit", min(self.work_left, work))
         solver.add(z3.And(*conditions).translate(context))
         answer = solver.check()

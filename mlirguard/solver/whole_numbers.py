@@ -55,20 +55,22 @@ class _Number(NamedTuple):
         return _Number(self.term / divisor, self.low // divisor, self.high // divisor)
 
     def ceil_divided(self, divisor: int) -> _Number:
-        return _Number(
-            (self.term + (divisor - 1)) / divisor, -(-self.low // divisor), -(-self.high // divisor)
-        )
+        """All ways to round share one quotient and one remainder, so the solver need not relate several."""
+        return self.floor_divided(divisor).plus(_one_if(self.term % divisor != 0))
 
     def modulo(self, divisor: int) -> _Number:
         return _Number(self.term % divisor, 0, divisor - 1)
 
     def divided(self, divisor: int) -> _Number:
         """Toward zero."""
-        up, down = self.ceil_divided(abs(divisor)), self.floor_divided(abs(divisor))
-        quotient = (
-            down if self.low >= 0 else _Number(z3.If(self.term < 0, up.term, down.term), down.low, up.high)
-        )
+        quotient = self.floor_divided(abs(divisor)).plus(self._rounds_up(abs(divisor)))
         return quotient.times(-1) if divisor < 0 else quotient
+
+    def remainder(self, divisor: int) -> _Number:
+        return self.modulo(divisor).plus(self._rounds_up(divisor).times(-divisor))
+
+    def _rounds_up(self, divisor: int) -> _Number:
+        return _one_if(z3.And(self.term < 0, self.term % divisor != 0)) if self.low < 0 else _constant(0)
 
     def unsigned(self, width: int) -> _Number:
         if self.low >= 0:
@@ -86,6 +88,14 @@ class _Number(NamedTuple):
             outside = (x + half) % whole - half
         # Most values do not wrap, and the solver gets furthest with the plain term.
         return _Number(z3.If(z3.And(-half <= x, x < half), x, outside), -half, half - 1)
+
+
+def _constant(number: int) -> _Number:
+    return _Number(z3.IntVal(number), number, number)
+
+
+def _one_if(truth: Truth) -> _Number:
+    return _Number(z3.If(truth, 1, 0), 0, 1)
 
 
 class WholeNumbers:
@@ -130,14 +140,13 @@ class WholeNumbers:
     def _foresee_divisions(self, parts: list[Term], x: _Number, divisor: int) -> None:
         """The ops that are made of this quotient are far simpler here than their parts."""
         width = parts[0].size()
-        remainder = x.plus(x.divided(divisor).times(-divisor))._replace(low=1 - divisor, high=divisor - 1)
         for name, number in {
             "floordivsi": x.floor_divided(divisor),
             "ceildivsi": x.ceil_divided(divisor),
             "ceildivui": x.unsigned(width).ceil_divided(divisor),
             "mod": x.modulo(divisor),
             "remui": x.unsigned(width).modulo(divisor),
-            "remsi": remainder,
+            "remsi": x.remainder(divisor),
         }.items():
             term = binary(name, *parts)
             self._known.setdefault(term.get_id(), (term, number.wrapped(width)))
@@ -151,7 +160,7 @@ def _linear(term: Term, parts: list[Term], operands: list[Any]) -> _Number | Non
     """The value before it wraps."""
     kind, width = term.decl().kind(), term.size()
     if kind == z3.Z3_OP_BNUM:
-        return _Number(z3.IntVal(number := term.as_signed_long()), number, number)
+        return _constant(term.as_signed_long())
     if kind == z3.Z3_OP_ITE:
         condition, a, b = operands
         return _Number(z3.If(condition, a.term, b.term), min(a.low, b.low), max(a.high, b.high))

@@ -70,6 +70,7 @@ def _answer(bench: Bench) -> Proved | Gap:
         options.seed,
         options.max_tensor_bytes,
         options.range,
+        InputKind.EXTREME.value in options.skip_inputs,
     )
     best: Proved | Gap = Gap(GapKind.UNSUPPORTED, "no prover takes a function of this kind")
     for position, prover in enumerate(_provers()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -75,13 +75,18 @@ def _splat_candidates(question: Question) -> Iterator[Candidate]:
         return
 
 
+def _integer_ranges(question: Question, types: Sequence[ValueType]) -> dict[int, tuple[int, int]]:
+    spans: dict[int, tuple[float, float]] = {}
+    if question.skips_extremes:
+        limits = {n: 1 << type_.width // 2 for n, type_ in enumerate(types) if type_.width > 8}
+        spans = {n: (-limit, limit) for n, limit in limits.items()}
+    spans.update(question.ranges)
+    return {n: allowed_integers(types[n].mlir, span) for n, span in spans.items() if not types[n].is_float}
+
+
 def _candidates(question: Question, refinement: Refinement, suspicion: Suspicion) -> Iterator[Candidate]:
     types, chance = refinement.types, np.random.default_rng(question.seed)
-    ranges = {
-        n: allowed_integers(types[n].mlir, span)
-        for n, span in question.ranges.items()
-        if not types[n].is_float
-    }
+    ranges = _integer_ranges(question, types)
     for model in refinement.asker.suspects(suspicion.failure, ranges):
         # Of a float, the solver knows only which others it equals.
         chosen: list[dict[int, int]] = [{} for _ in types]

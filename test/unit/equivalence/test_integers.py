@@ -132,6 +132,11 @@ TRIPLES = {
         of_map("i floordiv 15 + j"),
         of_map("(i ceildiv 3) floordiv 5 + j"),
     ),
+    "a remainder of a quotient": (
+        of_map("(i floordiv 6) mod 7"),
+        of_map("(i mod 42) floordiv 6"),
+        of_map("(i mod 42) floordiv 7"),
+    ),
     "an elementwise body": (
         elementwise("r = remui %x, %c2"),
         elementwise("r = andi %x, %c1"),
@@ -196,3 +201,9 @@ def test_a_fault_outside_the_range_is_neither_a_finding_nor_a_proof(tmp_path):
 def test_the_solver_follows_the_poison_that_the_field_leaves_out():
     result = check(i32("s = shli %x, %y", "r = addi %s, %y overflow<nsw>"))
     assert result.proof == "equal bit for bit, for all values"
+
+
+def test_skipping_extreme_inputs_holds_for_the_solver_too(tmp_path):
+    faulty = write(tmp_path, "after.mlir", i32(*IS_RARE))
+    result = check(i32("r = ori %x, %x"), against=faulty, skip_inputs=["extreme"])
+    assert (result.verdict, result.values) == ("pass", "tested")
