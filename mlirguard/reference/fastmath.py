@@ -65,8 +65,8 @@ def _approximated(op: Instruction, result: Datum, operands: list[Datum], jitter:
         is_open = is_open | ~((x == 0) | ((abs(x) >= _MODERATE[0]) & (abs(x) <= _MODERATE[1])))
     moved = jittered(value, ~is_open, op.type.dtype, jitter, _APPROXIMATION * np.maximum(size, _NEAR_ZERO))
     # No approximation is taken to leave the side of zero that the result is on.
-    moved = np.where(size == 0, value, np.copysign(moved, value)).astype(value.dtype)
-    return poisoned(_with_data(result, np.asarray(moved)), is_open)
+    moved = np.asarray(np.where(size == 0, value, np.copysign(moved, value)), value.dtype)
+    return poisoned(_with_data(result, moved), is_open)
 
 
 def _reassociated(op: Instruction, result: Datum, operands: list[Datum], jitter: Jitter, adds: bool) -> Datum:

@@ -488,7 +488,12 @@ class DenseElementsAttr(Attribute):
     def get_splat(shaped_type: Type, element_attr: Attribute) -> DenseElementsAttr: ...
 
 class DenseIntElementsAttr(DenseElementsAttr): ...
-class DenseResourceElementsAttr(Attribute): ...
+
+class DenseResourceElementsAttr(Attribute):
+    @staticmethod
+    def get_from_buffer(
+        array: object, name: str, type: Type, alignment: int | None, is_mutable: bool, context: Context
+    ) -> DenseResourceElementsAttr: ...
 
 @type_check_only
 class _DenseArrayAttr(Attribute, Generic[_T]):
