@@ -32,7 +32,7 @@ def keep_artifacts(
     if form.lowered is not None:
         kept["lowered.mlir"] = str(form.lowered.module)
     for attempt, run in filter(None, (report.evidence.last_run for report in reports)):
-        from mlirguard.inputs import encode_arrays
+        from mlirguard.inputs.data_files import encode_arrays
 
         kept["inputs.npz"] = encode_arrays(attempt.arguments)
         kept["jit.npz"] = encode_arrays([output.array for output in run.outputs])

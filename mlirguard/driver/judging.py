@@ -9,7 +9,6 @@ from mlirguard.driver import compiling, sources
 from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.identity import identify
-from mlirguard.driver.novelty import judge_news
 from mlirguard.driver.options import Options
 from mlirguard.driver.reach import notes_on_reach
 from mlirguard.driver.sources import Source
@@ -125,7 +124,11 @@ def check_entry(
         form = compiling.Form(form.buffers, form.buffers)
     subject = Subject.of(source.linalg, entry, form, options, watch)
     is_source = not (compilation.steps or compilation.finishing or options.against)
-    judging = judge_news if options.only_new else judge
+    judging = judge
+    if options.only_new:
+        from mlirguard.driver.novelty import judge_news
+
+        judging = judge_news
     subject, reports = judging(replace(subject, is_source=is_source), compilation)
     result = fold(watch.result, reports, planned_stages(options))
     subject.identify(result.findings)

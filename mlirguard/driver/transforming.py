@@ -34,9 +34,9 @@ def transform(watch: Watch, job: Job) -> list[Result]:
 
 
 def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
-    from mlirguard import inputs
     from mlirguard.driver.stages.oracle import Oracle
     from mlirguard.driver.stages.source_faults import as_gap
+    from mlirguard.inputs.data_files import encode_arrays
     from mlirguard.ir.evaluation import Arithmetic, UndefinedBehaviour
 
     options = replace(job.options, inputs=job.options.inputs or job.data_beside()[0])
@@ -82,7 +82,7 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
             raise Unsupported("; ".join(gap.message for gap in run.gaps), run.gaps[0].kind)
         outputs, product.text = run.outputs, run.text
     kept = [output for output in outputs if output.kind != "printed"]
-    product.npz = inputs.encode_arrays([output.array for output in kept])
+    product.npz = encode_arrays([output.array for output in kept])
     product.outputs = [f"{o.kind} {o.index}: {o.array.dtype}{list(o.array.shape)}\n{o.array}" for o in kept]
     product.verdict = Verdict.PASS
     return [product]

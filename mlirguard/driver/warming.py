@@ -10,13 +10,16 @@ from mlirguard.ir.bindings import context
 from mlirguard.plugins import find_pass
 from mlirguard.support import importing
 
-# What a check imports on its way.
+# What a typical small check imports on its way.
 _MODULES = (
     "mlirguard.driver.checking",
     "mlirguard.driver.extensions",
     "mlirguard.driver.stages.dynamic",
     "mlirguard.driver.stages.oracle",
+    "mlirguard.driver.stages.reaching",
+    "mlirguard.equivalence.integers.prover",
     "mlirguard.equivalence.reals",
+    "mlirguard.inputs.aimed.search",
     "numpy.random",
 )
 

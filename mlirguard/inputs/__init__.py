@@ -1,6 +1,5 @@
 """Makes up inputs for a function."""
 
-from mlirguard.inputs.data_files import conform_arrays, encode_arrays, load_arrays
 from mlirguard.inputs.options import InputOptions, Target, is_skipped
 from mlirguard.inputs.size_limits import DEFAULT_MAX_BYTES, refuse_huge_tensors
 from mlirguard.inputs.trials import generate_arguments, generate_trials, given_trial
@@ -9,12 +8,9 @@ __all__ = [
     "DEFAULT_MAX_BYTES",
     "InputOptions",
     "Target",
-    "conform_arrays",
-    "encode_arrays",
     "generate_arguments",
     "generate_trials",
     "given_trial",
     "is_skipped",
-    "load_arrays",
     "refuse_huge_tensors",
 ]

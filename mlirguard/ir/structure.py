@@ -31,6 +31,13 @@ def producer(value: Value) -> Op | None:
     return None if isinstance(owner, ir.Block) else owner.operation
 
 
+def around(op: Op | None) -> Iterator[Op]:
+    """`op` and the ops that hold it, from the inside."""
+    while op is not None:
+        yield op
+        op = op.parent
+
+
 def defined_values(op: Op) -> Iterator[Value]:
     yield from op.results
     for region in op.regions:

@@ -18,7 +18,8 @@ from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.symbols import Signature, argument_marks, functions, signature, symbols
 from mlirguard.ir.types import Array, is_memref
 from mlirguard.jit.calling import layouts, linking
-from mlirguard.jit.calling.invocation import Answer, Compiled, Parameter
+from mlirguard.jit.calling.compiled import Compiled, Parameter
+from mlirguard.jit.calling.invocation import Answer
 from mlirguard.jit.calling.layouts import Variation
 from mlirguard.jit.calling.runners import Request, Runner
 from mlirguard.jit.calling.signature import find_convention

@@ -8,7 +8,7 @@ from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source
 from mlirguard.driver.supervision import Product, Watch, supervised
-from mlirguard.inputs import encode_arrays
+from mlirguard.inputs.data_files import encode_arrays
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Result
 from mlirguard.support import files

@@ -5,7 +5,6 @@ The two take turns, since inputs can be large and one trial's are dropped before
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from mlirguard.driver.evidence import Attempt, StageReport
@@ -16,7 +15,6 @@ from mlirguard.driver.stages.engines import engine_for
 from mlirguard.driver.stages.overflowing import overflow_the_stack
 from mlirguard.driver.stages.own_lowering import is_excused
 from mlirguard.driver.stages.prove import prove
-from mlirguard.driver.stages.reaching import reach_every_block
 from mlirguard.driver.stages.run import run
 from mlirguard.driver.stages.source_faults import undefined_source
 from mlirguard.driver.stages.subject import Subject
@@ -25,8 +23,7 @@ from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.results import Gap, Stage
 from mlirguard.support.errors import Unsupported
 
-# After the planned trials, each may hand `try_arguments` inputs of its own.
-_SEEKERS: tuple[Callable[[Bench], None], ...] = (reach_every_block, overflow_the_stack)
+_UNCOUNTED = "the inputs reach all of the code: its blocks were not counted"
 
 
 def run_and_compare(subject: Subject) -> list[StageReport]:
@@ -41,7 +38,8 @@ def run_and_compare(subject: Subject) -> list[StageReport]:
             _repeat(bench, subject.witness)
         else:
             _try_trials(bench)
-            for seek in _SEEKERS:
+            # Each may hand `try_arguments` inputs of its own.
+            for seek in (_reach_every_block, overflow_the_stack):
                 if bench.goes_on():
                     seek(bench)
             bench.is_over |= bench.has_resumed
@@ -110,6 +108,21 @@ def _try_without_reference(bench: Bench, gap: Gap) -> None:
     done = run(bench, attempt)
     if not bench.is_over:
         bench.report(against_expected(bench, None, done))
+
+
+def _reach_every_block(bench: Bench) -> None:
+    counter = bench.engine.counter
+    if counter is None:
+        bench.assume(_UNCOUNTED)
+    elif counter.blocks:
+        if not all(counter.entered):
+            from mlirguard.driver.stages.reaching import Reaching
+
+            Reaching(bench, counter).run()
+        bench.execution.evidence.metrics |= {
+            "blocks": len(counter.blocks),
+            "blocks_run": sum(counter.entered),
+        }
 
 
 def _repeat(bench: Bench, witness: Attempt) -> None:

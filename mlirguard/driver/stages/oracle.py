@@ -101,8 +101,10 @@ class Oracle:
         what: str,
         values: Sequence[Value] = (),
     ) -> list[Array] | None:
+        if given is None:
+            return None
+        from mlirguard.inputs.data_files import conform_arrays, load_arrays
+
         if isinstance(given, str):
-            return inputs.load_arrays(
-                given, types, what, values=values, max_bytes=self._options.max_tensor_bytes
-            )
-        return None if given is None else inputs.conform_arrays(given, types, what)
+            return load_arrays(given, types, what, values=values, max_bytes=self._options.max_tensor_bytes)
+        return conform_arrays(given, types, what)

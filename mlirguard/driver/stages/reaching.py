@@ -35,23 +35,9 @@ _MOST_SOUGHT, _MOST_NAMED = 64, 3
 _TRIALS_A_SUGGESTION = 2
 _MOST_ELEMENTS = 1 << 24
 _REFERENCE_SECONDS = 5
-_UNCOUNTED = "the inputs reach all of the code: its blocks were not counted"
 
 
-def reach_every_block(bench: Bench) -> None:
-    counter = bench.engine.counter
-    if counter is None:
-        bench.assume(_UNCOUNTED)
-    elif counter.blocks:
-        if not all(counter.entered):
-            _Reaching(bench, counter).run()
-        bench.execution.evidence.metrics |= {
-            "blocks": len(counter.blocks),
-            "blocks_run": sum(counter.entered),
-        }
-
-
-class _Reaching:
+class Reaching:
     def __init__(self, bench: Bench, counter: BlockCounter) -> None:
         self._bench, self._counter, self._options = bench, counter, bench.subject.options
         self._source = Scope(bench.oracle.source, bench.subject.entry)

@@ -8,7 +8,7 @@ import os
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,50 +17,14 @@ from mlirguard.ir.bindings import Type, ir
 from mlirguard.ir.evaluation import A_GLOBAL, Output, Overlap
 from mlirguard.ir.types import Array, dtype_of, is_memref
 from mlirguard.jit.calling import faults, values
-from mlirguard.jit.calling.layouts import Layout, Variation, choose_layout
-from mlirguard.jit.calling.linking import Executable, Libraries
+from mlirguard.jit.calling.arguments import Arguments, Placed
+from mlirguard.jit.calling.compiled import Compiled
+from mlirguard.jit.calling.layouts import Layout, Variation
 from mlirguard.jit.calling.printing import read_log
-from mlirguard.jit.calling.signature import Convention
-from mlirguard.jit.guards.sites import Sites
-from mlirguard.jit.memrefs import (
-    Shape,
-    alignment_of,
-    dense_strides,
-    fresh_bytes,
-    shape_of_memref,
-    stored_bytes,
-)
-from mlirguard.jit.records import JitOptions, Run
-from mlirguard.results import GapKind
+from mlirguard.jit.memrefs import alignment_of, shape_of_memref, stored_bytes
+from mlirguard.jit.records import Run
 from mlirguard.runtime import FaultKind
 from mlirguard.support.errors import Unsupported
-
-# From this size on, an argument is used where it lies: the child's writes do not reach its parent.
-_IN_PLACE_BYTES = 1 << 18
-
-
-class Parameter(NamedTuple):
-    site: int
-    is_used: bool = True
-    read_only: bool = False
-
-
-@dataclass
-class Compiled:
-    convention: Convention
-    parameters: list[Parameter]
-    return_site: int
-    sites: Sites
-    executable: Executable
-    libraries: Libraries
-    options: JitOptions
-    # It has no guards of its own; it may write where no guard sees it.
-    fenced: bool
-    opaque: bool
-    # Milliseconds after which it is better compiled again with more care; 0 if it already was.
-    patience: int
-    # A run that ends well leaves nothing behind that the runtime cannot reset.
-    is_repeatable: bool
 
 
 @dataclass
@@ -77,17 +41,6 @@ class Answer:
     recall: int = 0
 
 
-@dataclass
-class _Passed:
-    record: Any
-    base: int
-    layout: Layout
-    type: Type
-
-    def contents(self) -> Array:
-        return values.from_stored(values.view_at(self.base, self.layout, dtype_of(self.type)), self.type)
-
-
 class Invocation:
     def __init__(
         self, compiled: Compiled, variation: Variation | None, refill: bool, recalled: int = 0
@@ -97,10 +50,7 @@ class Invocation:
         self._variation = variation
         self._refill = refill
         self._state = runtime.state()
-        self._passed: dict[int, _Passed] = {}
-        self._in_place: list[Array] = []
-        self._kept: list[object] = []
-        self._shared: dict[int, _Passed] = {}
+        self._arguments = Arguments(compiled, variation, refill)
 
     def __call__(
         self,
@@ -108,20 +58,20 @@ class Invocation:
         result_shapes: Sequence[Sequence[int]] | None,
         overlap: Overlap | None = None,
     ) -> Answer:
-        compiled, library = self._compiled, runtime.library()
+        compiled, library, hold = self._compiled, runtime.library(), self._arguments.hold
         self._configure()
         if overlap is not None:
-            self._share(overlap, arguments)
+            self._arguments.share(overlap, arguments)
         slots = [
             slot
             for position in range(len(compiled.parameters))
-            for slot in self._pass(position, arguments, result_shapes)
+            for slot in self._arguments.slots(position, arguments, result_shapes)
         ]
         places, size = self._result_places()
-        returned = self._hold(bytes(size))
-        packed = self._hold(struct.pack(f"={len(slots) + 1}Q", *slots, returned))
+        returned = hold(bytes(size))
+        packed = hold(struct.pack(f"={len(slots) + 1}Q", *slots, returned))
         if compiled.executable.is_indirect:
-            packed = self._hold(struct.pack("=2Q", self._hold(struct.pack("=Q", packed)), returned))
+            packed = hold(struct.pack("=2Q", hold(struct.pack("=Q", packed)), returned))
         answer = Answer(Run())
         if library.mlirguard_run(compiled.executable.entry, packed):
             self._collect(answer, [returned + place for place in places])
@@ -132,8 +82,8 @@ class Invocation:
 
     def _configure(self) -> None:
         compiled, state, options = self._compiled, self._state, self._compiled.options
-        state.sites = self._hold(np.array(compiled.sites.words, np.int64).tobytes())
-        state.watched, state.recalled = self._hold(bytes(compiled.sites.watched)), self._recalled
+        state.sites = self._arguments.hold(np.array(compiled.sites.words, np.int64).tobytes())
+        state.watched, state.recalled = self._arguments.hold(bytes(compiled.sites.watched)), self._recalled
         state.ignored = faults.ignored_kinds(options)
         state.refill = self._refill
         state.reversed = self._variation is not None and self._variation.backward
@@ -143,139 +93,6 @@ class Invocation:
         state.stack_limit = min(options.max_stack_bytes, state.memory_limit)
         state.patience = compiled.patience
         state.user_alloc, state.user_free = compiled.libraries.user_alloc, compiled.libraries.user_free
-
-    def _hold(self, data: bytes) -> int:
-        """The address of a copy of `data`, aligned for any value of its size."""
-        alignment = min(1 << len(data).bit_length(), 1 << 16)
-        storage = ctypes.create_string_buffer(len(data) + alignment)
-        self._kept.append(storage)
-        address = -(-ctypes.addressof(storage) // alignment) * alignment
-        ctypes.memmove(address, data, len(data))
-        return address
-
-    # ---- Arguments ----
-
-    def _pass(
-        self, position: int, arguments: Sequence[Array], result_shapes: Sequence[Sequence[int]] | None
-    ) -> list[int]:
-        """The addresses of the LLVM parameters that make up one argument."""
-        convention = self._compiled.convention
-        type_ = convention.compiled.arguments[position]
-        if not is_memref(type_):
-            return [self._hold(values.encode(arguments[position], type_))]
-        array = values.to_stored(arguments[position], type_) if position < len(arguments) else None
-        sizes = self._out_parameter_sizes(position, result_shapes) if array is None else array.shape
-        passed = self._passed[position] = self._shared.get(position) or self._place(
-            position, type_, sizes, array
-        )
-        allocated = passed.base if self._compiled.fenced else ctypes.addressof(passed.record)
-        words = [allocated, passed.base, passed.layout.offset, *sizes, *passed.layout.strides]
-        if isinstance(type_, ir.UnrankedMemRefType):
-            words = [len(sizes), self._hold(struct.pack(f"={len(words)}q", *words))]
-        elif convention.bare_pointers:
-            words = [passed.base]
-        first = self._hold(struct.pack(f"={len(words)}q", *words))
-        return [first + 8 * i for i in range(len(words))]
-
-    def _out_parameter_sizes(
-        self, position: int, result_shapes: Sequence[Sequence[int]] | None
-    ) -> tuple[int, ...]:
-        convention = self._compiled.convention
-        type_ = convention.compiled.arguments[position]
-        if isinstance(type_, ir.MemRefType) and type_.has_static_shape:
-            return tuple(type_.shape)
-        if result_shapes is None:
-            raise Unsupported(f"the size of the out-parameter {type_} is not known")
-        return tuple(result_shapes[convention.results.index(("argument", position))])
-
-    def _place(self, position: int, type_: Type, sizes: tuple[int, ...], array: Array | None) -> _Passed:
-        parameter, dtype = self._compiled.parameters[position], dtype_of(type_)
-        layout = self._layout(position, type_, sizes)
-        low, high = layout.ends
-        low = min(low, 0)
-        in_place = array is not None and self._can_use_in_place(array, layout)
-        address = array.ctypes.data if array is not None and in_place else None
-        count = (high - low) * dtype.itemsize
-        record = self._borrow(position, address, count, parameter.read_only)
-        passed = _Passed(record, record.data - low * dtype.itemsize, layout, type_)
-        if in_place or (array is not None and not self._is_needed(position, array)):
-            return passed
-        if array is None or count > array.nbytes:
-            ctypes.memset(record.data, fresh_bytes(type_.element_type)[self._refill], count)
-        if array is not None:
-            target = values.view_at(passed.base, layout, dtype)
-            target[...] = array
-            if layout.overlaps and target.tobytes() != array.tobytes():
-                raise Unsupported(
-                    f"argument {position} has unequal values where its strides {list(layout.strides)} overlap"
-                )
-        return passed
-
-    def _share(self, overlap: Overlap, arguments: Sequence[Array]) -> None:
-        """Place two arguments in one buffer."""
-        first, second, shift = overlap
-        types, parameters = self._compiled.convention.compiled.arguments, self._compiled.parameters
-        layouts = {n: self._layout(n, types[n], arguments[n].shape) for n in (first, second)}
-        are_dense = all(each == Layout(each.sizes, dense_strides(each.sizes)) for each in layouts.values())
-        if not are_dense and (shift or layouts[first] != layouts[second]):
-            raise Unsupported(f"as they are compiled, the arguments {first} and {second} cannot overlap so")
-        dtype, low = dtype_of(types[first]), min(layouts[first].ends[0], 0)
-        count = (max(layouts[first].ends[1], shift + layouts[second].ends[1]) - low) * dtype.itemsize
-        read_only = parameters[first].read_only and parameters[second].read_only
-        record = self._borrow(first, None, count, read_only)
-        for position, start in ((first, 0), (second, shift)):
-            base = record.data + (start - low) * dtype.itemsize
-            self._shared[position] = _Passed(record, base, layouts[position], types[position])
-            stored = values.to_stored(arguments[position], types[position])
-            values.view_at(base, layouts[position], dtype)[...] = stored
-
-    def _borrow(self, position: int, address: int | None, count: int, read_only: bool) -> Any:
-        site = self._compiled.parameters[position].site
-        if not (record := runtime.library().mlirguard_borrow(site, address, count, read_only)):
-            raise Unsupported(
-                f"there is no room for the {count} bytes of argument {position}", GapKind.RESOURCES
-            )
-        return record.contents
-
-    def _layout(self, position: int, type_: Type, sizes: tuple[int, ...]) -> Layout:
-        given = self._compiled.options.arg_strides.get(position)
-        wish = self._variation.wish if self._variation else "plain"
-        if isinstance(type_, ir.UnrankedMemRefType):
-            unknown = (None,) * len(sizes)
-            is_given = given is not None and len(given) == len(sizes)
-            return choose_layout(Shape(unknown, unknown, 0, not is_given), sizes, "plain", given)
-        shape = shape_of_memref(type_)
-        if shape.rank != len(sizes) or any(
-            n not in (None, m) for n, m in zip(shape.sizes, sizes, strict=True)
-        ):
-            raise Unsupported(f"argument {position} has the shape {list(sizes)}, but is compiled as {type_}")
-        return choose_layout(shape, sizes, wish, given)
-
-    def _is_needed(self, position: int, array: Array) -> bool:
-        """Untouched pages cost nothing, and read as zeros."""
-        convention = self._compiled.convention
-        if (
-            not self._compiled.parameters[position].is_used
-            and ("argument", position) not in convention.results
-        ):
-            return False
-        return any(array.strides) or array.size == 0 or any(array.flat[:1].tobytes())
-
-    def _can_use_in_place(self, array: Array, layout: Layout) -> bool:
-        usable = (
-            array.nbytes >= _IN_PLACE_BYTES
-            and not self._compiled.fenced
-            and array.flags.c_contiguous
-            and array.flags.aligned
-            and layout == Layout(array.shape, dense_strides(array.shape))
-            and not any(np.may_share_memory(array, other) for other in self._in_place)
-            and _is_private(array.ctypes.data, array.nbytes)
-        )
-        if usable:
-            self._in_place.append(array)
-        return usable
-
-    # ---- Results ----
 
     def _result_places(self) -> tuple[list[int], int]:
         convention = self._compiled.convention
@@ -287,11 +104,11 @@ class Invocation:
 
     def _collect(self, answer: Answer, addresses: list[int]) -> None:
         compiled, convention = self._compiled, self._compiled.convention
-        buffers: dict[int, _Passed] = {}
+        buffers: dict[int, Placed] = {}
         for (kind, position), wanted in zip(convention.results, convention.source.results, strict=True):
             type_ = convention.compiled.results[position] if kind == "result" else None
             if type_ is None:
-                array = buffers.setdefault(len(answer.results), self._passed[position]).contents()
+                array = buffers.setdefault(len(answer.results), self._arguments.passed[position]).contents()
             elif not is_memref(type_):
                 array = values.decode(addresses[position], type_)
             elif (returned := self._returned_memref(addresses[position], type_)) is not None:
@@ -300,9 +117,9 @@ class Invocation:
                 return
             answer.results.append(array.view(dtype_of(wanted)))
         for position, wanted in enumerate(convention.source.arguments):
-            is_reached = compiled.parameters[position].is_used or position in self._shared
-            if is_memref(wanted) and position in self._passed and is_reached:
-                passed = self._passed[position]
+            is_reached = compiled.parameters[position].is_used or position in self._arguments.shared
+            if is_memref(wanted) and position in self._arguments.passed and is_reached:
+                passed = self._arguments.passed[position]
                 if passed.record.written and passed.layout.overlaps:
                     raise Unsupported(f"argument {position} is written, and its strides overlap")
                 if passed.record.written or compiled.opaque:
@@ -311,27 +128,27 @@ class Invocation:
         answer.aliases = {number: self._aliases(number, buffers) for number in buffers}
         answer.finished = True
 
-    def _aliases(self, number: int, results: dict[int, _Passed]) -> frozenset[str]:
+    def _aliases(self, number: int, results: dict[int, Placed]) -> frozenset[str]:
         compiled, record = self._compiled, results[number].record
         if record is None:
             # Code without guards leaves its globals without a record. So does a library what it allocates.
             return frozenset([A_GLOBAL] * (compiled.fenced and not compiled.executable.calls_libraries))
         others = {f"result {n}": each for n, each in results.items() if n != number}
         count = len(compiled.convention.source.arguments)
-        others |= {f"argument {n}": each for n, each in self._passed.items() if n < count}
+        others |= {f"argument {n}": each for n, each in self._arguments.passed.items() if n < count}
         names = [name for name, each in others.items() if each.record and each.record.data == record.data]
         maker = ops.facts(compiled.sites.records[record.site].op_name)
         return frozenset(names + [A_GLOBAL] * (maker.role is ops.Role.VARIABLE))
 
     def _check_read_only(self, arguments: Sequence[Array]) -> None:
         """Where no guard sees a write, its effect may still show."""
-        for position, passed in self._passed.items() if self._compiled.opaque else ():
+        for position, passed in self._arguments.passed.items() if self._compiled.opaque else ():
             if passed.record.read_only and self._compiled.parameters[position].is_used:
                 given = values.from_stored(values.to_stored(arguments[position], passed.type), passed.type)
                 if passed.contents().tobytes() != given.tobytes():
                     self._note(FaultKind.READ_ONLY_WRITE, passed.record)
 
-    def _returned_memref(self, address: int, type_: Type) -> _Passed | None:
+    def _returned_memref(self, address: int, type_: Type) -> Placed | None:
         """None, with a fault noted, if the caller could not read it."""
         allocated, base, layout = self._read_descriptor(address, type_)
         found = runtime.library().mlirguard_find(allocated)
@@ -347,7 +164,7 @@ class Invocation:
             outside = low < high and (low < record.data or high > record.data + record.bytes)
             if outside and self._note(FaultKind.OUT_OF_BOUNDS, record, low - record.data, high - low):
                 return None
-        return _Passed(record, base, layout, type_)
+        return Placed(record, base, layout, type_)
 
     def _read_descriptor(self, address: int, type_: Type) -> tuple[int, int, Layout]:
         if isinstance(type_, ir.UnrankedMemRefType):
@@ -399,18 +216,3 @@ def _words(address: int, count: int) -> list[int]:
 
 def _descriptor(words: list[int], rank: int) -> tuple[int, int, Layout]:
     return words[0], words[1], Layout(tuple(words[3 : 3 + rank]), tuple(words[3 + rank :]), words[2])
-
-
-def _is_private(start: int, count: int) -> bool:
-    """Whether this process can write to the range without another one, or a file, seeing it."""
-    end = start + count
-    try:
-        with open("/proc/self/maps") as maps:
-            for line in maps:
-                span, permissions = line.split(maxsplit=2)[:2]
-                low, high = (int(part, 16) for part in span.split("-"))
-                if low <= start < high and permissions == "rw-p":
-                    start = high
-    except OSError:
-        return False
-    return start >= end

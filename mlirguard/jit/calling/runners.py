@@ -13,7 +13,8 @@ from typing import BinaryIO, NamedTuple
 from mlirguard import runtime
 from mlirguard.ir.evaluation import USUAL, Circumstances
 from mlirguard.ir.types import Array
-from mlirguard.jit.calling.invocation import Answer, Compiled, Invocation
+from mlirguard.jit.calling.compiled import Compiled
+from mlirguard.jit.calling.invocation import Answer, Invocation
 from mlirguard.jit.calling.layouts import Variation
 from mlirguard.jit.calling.tracing import tracing
 from mlirguard.jit.guards.dialects import evaluated

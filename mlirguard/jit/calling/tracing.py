@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mlirguard import runtime
-from mlirguard.jit.calling.invocation import Compiled
+from mlirguard.jit.calling.compiled import Compiled
 from mlirguard.jit.calling.values import memory_at
 from mlirguard.model.trace import Trace
 

@@ -22,7 +22,7 @@ from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, sca
 from mlirguard.jit.lowering.roundings import pin_roundings, small_format
 from mlirguard.jit.lowering.threads.bodies import expose_bodies
 from mlirguard.jit.lowering.threads.simulation import Simulation
-from mlirguard.jit.races.watching import plan_watching
+from mlirguard.jit.races.watching import Watching
 from mlirguard.jit.records import JitOptions
 from mlirguard.jit.summary import Summary
 from mlirguard.model.calls import CallGraph
@@ -74,9 +74,7 @@ def lower(
         summary = Summary(module) if simulation.notes or has_exposed else summary
         if summary.has_type(lambda type_: plain_type(type_) != type_):
             make_types_plain(module)
-        watching = plan_watching(
-            module, summary, entry, simulation.teams.functions, simulation.has_tasks, options.may_alias
-        )
+        watching = _watching(module, summary, entry, simulation, options)
         expand(module, summary, sites)
         guarding = Guarding(calls, entry, eager, prints, watching)
         guarding.packs_flags = options.packs_flags
@@ -113,6 +111,17 @@ def lower(
         [*simulation.notes, *watching.notes()],
         guarding.hot if guarding.hot <= set(guarding.kernels.values()) else (),
     )
+
+
+def _watching(
+    module: Module, summary: Summary, entry: str, simulation: Simulation, options: JitOptions
+) -> Watching:
+    teams = simulation.teams.functions
+    if not teams and not summary.has(*ops.names(where=lambda facts: facts.is_parallel)):
+        return Watching(simulation.has_tasks)
+    from mlirguard.jit.races.planning import plan_watching
+
+    return plan_watching(module, entry, teams, simulation.has_tasks, options.may_alias)
 
 
 def _keep_inside(function: Op, is_entry: bool) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from mlirguard import ops
 from mlirguard.ir.affine import AffineMap
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.ir.structure import body, producer
+from mlirguard.ir.structure import around, body, producer
 
 Term: TypeAlias = int | str
 # The term for a result of an op, or None.
@@ -30,13 +30,6 @@ class _Variable(NamedTuple):
     # The op in whose region it gets its value.
     home: Op
     constraint: str
-
-
-def around(op: Op | None) -> Iterator[Op]:
-    """`op` and the ops that hold it, from the inside."""
-    while op is not None:
-        yield op
-        op = op.parent
 
 
 def home_of(value: Value) -> Op:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlirguard.inputs import conform_arrays, encode_arrays, load_arrays
+from mlirguard.inputs.data_files import conform_arrays, encode_arrays, load_arrays
 from mlirguard.ir.bindings import context, ir
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.ir.types import dtype_of

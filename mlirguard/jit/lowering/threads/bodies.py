@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, walk
+from mlirguard.ir.structure import around
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.guards.structured import read_structured, write_loops
 from mlirguard.jit.lowering.threads.regions import parallel_loop
-from mlirguard.jit.races.dialects.footprints import origin_of
-from mlirguard.jit.races.terms import around
 from mlirguard.ops import Role
 
 
@@ -33,6 +32,8 @@ def expose_bodies(module: Module, sites: Sites) -> bool:
 
 
 def _may_race(access: Op, whole: Op) -> bool:
+    from mlirguard.jit.races.dialects.footprints import origin_of
+
     facts = ops.facts(whole.name)
     written = {origin_of(whole.operands[position]) for position in facts.writes(whole)}
     read = {origin_of(access.operands[position]) for position in ops.facts(access.name).reads(access)}

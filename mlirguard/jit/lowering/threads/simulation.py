@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mlirguard.jit.guards.calls import Calls
-from mlirguard.jit.lowering.threads.dialects import gpu, omp, tasks
+from mlirguard.jit.lowering.threads.dialects import tasks
 from mlirguard.jit.lowering.threads.teams import Teams
 from mlirguard.jit.summary import Summary, op_names
 
@@ -21,10 +21,14 @@ class Simulation:
         self.notes: list[str] = []
         self.assumptions: list[str] = []
         if summary.has("gpu"):
+            from mlirguard.jit.lowering.threads.dialects import gpu
+
             lanes = gpu.simulate(self.teams, entry)
             self.notes.append(_GPU)
             self.assumptions += [_ONE_MEMORY, *[f"a subgroup has {lanes} threads"] * bool(lanes)]
         if summary.has("omp"):
+            from mlirguard.jit.lowering.threads.dialects import omp
+
             omp.simulate(self.teams)
             self.notes.append(_OPENMP)
         self.has_tasks = "async" in op_names(calls.module) or tasks.calls_the_runtime(calls.module)

@@ -1,0 +1,35 @@
+"""All that a child needs to call a compiled entry."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mlirguard.jit.calling.linking import Executable, Libraries
+from mlirguard.jit.calling.signature import Convention
+from mlirguard.jit.guards.sites import Sites
+from mlirguard.jit.records import JitOptions
+
+
+class Parameter(NamedTuple):
+    site: int
+    is_used: bool = True
+    read_only: bool = False
+
+
+@dataclass
+class Compiled:
+    convention: Convention
+    parameters: list[Parameter]
+    return_site: int
+    sites: Sites
+    executable: Executable
+    libraries: Libraries
+    options: JitOptions
+    # It has no guards of its own; it may write where no guard sees it.
+    fenced: bool
+    opaque: bool
+    # Milliseconds after which it is better compiled again with more care; 0 if it already was.
+    patience: int
+    # A run that ends well leaves nothing behind that the runtime cannot reset.
+    is_repeatable: bool
