@@ -97,7 +97,7 @@ class Survey:
             function = function.parent
         if is_helper(function) or _keeps_books(optional.block, deciders):
             return Kind.OWNERSHIP
-        if optional.block is None or _only_stops(optional.block):
+        if optional.block is None or _only_stops(optional.block) or _is_asserted_against(optional):
             return Kind.INHERITED
         inside = [inner for op in children(optional.block) for inner in walk(op)]
         if not _computations(inside) <= self._source_computations:
@@ -175,6 +175,17 @@ def _only_stops(block: Block) -> bool:
         or ops.callee_name(op) in ops.NOT_RETURNING
         or (ops.role(op) is Role.ASSERT and constant_number(op.operands[0]) == 0)
         for op in children(block)
+    )
+
+
+def _is_asserted_against(optional: OptionalBlock) -> bool:
+    """An else region whose condition is asserted beside it, so that it can only say why the run ends."""
+    choice = optional.owner
+    if ops.role(choice) is not Role.CHOICE or optional.region != 1 or len(choice.operands) != 1:
+        return False
+    return any(
+        ops.role(user) is Role.ASSERT and user.block == choice.block
+        for user, _ in uses_of(choice.operands[0])
     )
 
 

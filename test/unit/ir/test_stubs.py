@@ -44,7 +44,7 @@ def test_every_stubbed_class_has_its_bases_and_members(stub):
                 assert issubclass(real, getattr(module, base))
             elif base in classes and base not in LENDERS:
                 members += members_of(classes[base])
-        missing += [f"{name}.{member}" for member in members if not hasattr(real, member)]
+        missing += [f"{name}.{member}" for member in members if member not in dir(real)]
     assert missing == []
 
 
