@@ -138,3 +138,19 @@ def test_the_accesses_in_the_body_of_a_linalg_op_count(code):
       }}""")
     counting.is_right()
     assert "of %total" in counting.twin('"reduction"', '"parallel"').finding("race").message
+
+
+@pytest.mark.parametrize(
+    "writer", ["linalg.fill ins(%old : f32) outs(%last : {0})", "memref.copy %first, %last : {0} to {0}"]
+)
+def test_so_do_whole_buffers_that_the_body_writes(code, writer):
+    writing = code(f"""
+      %first = memref.alloca() : memref<2xf32>
+      %last = memref.alloca() : memref<2xf32>
+      linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["reduction"]}} outs(%y : {M}) {{
+      ^bb0(%old: f32):
+        {writer.format("memref<2xf32>")}
+        linalg.yield %one : f32
+      }}""")
+    writing.is_right()
+    assert "of %last" in writing.twin('"reduction"', '"parallel"').finding("race").message

@@ -16,14 +16,16 @@ from mlirguard.ops import Role
 
 def expose_bodies(module: Module, sites: Sites) -> bool:
     """False if no op needed it."""
+    everything = walk(module.operation)
     found = {
-        whole: None
-        for op in walk(module.operation)
-        if ops.role(op) in (Role.LOAD, Role.STORE)
+        whole
+        for op in everything
+        if ops.role(op) in (Role.LOAD, Role.STORE, Role.COPY, Role.STRUCTURED)
         for whole in around(op.parent)
         if ops.role(whole) is Role.STRUCTURED and _may_race(op, whole)
     }
-    for op in found:
+    # Inner ones first, since rewriting an op erases those in its body.
+    for op in [op for op in reversed(everything) if op in found]:
         with b.at(op):
             _write_parallel_loop(op)
         sites.remember(op)
@@ -37,7 +39,9 @@ def _may_race(access: Op, whole: Op) -> bool:
     facts = ops.facts(whole.name)
     written = {origin_of(whole.operands[position]) for position in facts.writes(whole)}
     read = {origin_of(access.operands[position]) for position in ops.facts(access.name).reads(access)}
-    return bool(facts.parallel_dimensions(whole)) and (ops.role(access) is Role.STORE or bool(written & read))
+    return bool(
+        facts.parallel_dimensions(whole) and (ops.facts(access.name).writes(access) or written & read)
+    )
 
 
 def _write_parallel_loop(op: Op) -> None:
