@@ -21,6 +21,8 @@ Terms: TypeAlias = Datum
 MODERATE_BITS = 32
 
 _WORK_OF_A_CALL, _WORK_OF_A_TERM, _WORK_OF_AN_ELEMENT = 40_000, 3_000, 10
+# Far more than it takes: what is mostly floats is for the field, so it is given up on early.
+_WORK_OF_A_FUNCTION = 100_000
 _FIRST_UNKNOWN_WORD = 2
 # Of a longer table, only that it is the same table is kept.
 _LONGEST_TABLE = 64
@@ -99,7 +101,8 @@ class TermTable:
         if kind in _COMMUTATIVE:
             operands = (np.minimum(*operands), np.maximum(*operands))
         columns = np.broadcast_arrays(*map(self._without_repeats, operands))
-        self.budget.spend(_WORK_OF_A_CALL + _WORK_OF_A_TERM * columns[0].size)
+        price = _WORK_OF_A_FUNCTION if kind is Kind.FUNCTION else _WORK_OF_A_TERM
+        self.budget.spend(_WORK_OF_A_CALL + price * columns[0].size)
         rows = zip(*(column.ravel().tolist() for column in columns), strict=True)
         found = [self.enter(Term(kind, width, row, detail)) for row in rows]
         return spread(np.array(found, np.int64).reshape(columns[0].shape), shape)
