@@ -92,13 +92,18 @@ def test_ci_runs_the_readmes_commands():
     assert all(command in (ROOT / ".ci" / "run").read_text() for command in commands)
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(
-        r"\]\((?!http|#)([^)#\s]+)",
-        re.sub(r"```.*?```|`[^`\n]*`", "", PAGES[page].read_text(), flags=re.DOTALL),
-    )
-    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", PAGES[page].read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", prose):
+        target = PAGES[page].parent / file if file else PAGES[page]
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
@@ -119,3 +124,40 @@ def test_every_flag_rule_and_public_name_is_in_the_manual():
         for name in mlirguard.__all__
         if name not in PAGES["interface.md"].read_text() or not getattr(mlirguard, name)
     ] == []
+
+
+def rows(page):
+    """The cells of each row of each table."""
+    lines = [line for line in PAGES[page].read_text().splitlines() if line.startswith("| ")]
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+
+
+def quoted(text):
+    return set(re.findall(r"`([^`\n]+)`", text))
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_the_interface_lists_just_the_flags_of_each_command(command):
+    table = rows("interface.md")
+    (_, groups, others), *_ = (row for row in table if row[0] == f"`{command}`")
+    listed = quoted(others).union(
+        *(quoted(row[1]) for row in table if row[0] and row[0] in groups.split(", "))
+    )
+    options = program.get_command(None, command).params
+    assert listed == {
+        word for each in options for word in each.opts + each.secondary_opts if word[:2] == "--"
+    }
+
+
+def test_the_architecture_has_the_enforced_layers_and_every_folder():
+    contract = re.search(
+        r"^layers = \[(.*?)\]", (ROOT / "pyproject.toml").read_text(), re.MULTILINE | re.DOTALL
+    )
+    layers = [set(layer.split(" | ")) for layer in re.findall(r'"(.*)"', contract[1])]
+    firsts = [row[0] for row in rows("architecture.md")]
+    start = firsts.index("In `mlirguard/`") + 1
+    assert list(map(quoted, firsts[start : start + len(layers)])) == layers
+
+    named = {part for word in quoted(PAGES["architecture.md"].read_text()) for part in word.split("/")}
+    folders = {path.parent.name for top in ("mlirguard", "passes") for path in (ROOT / top).rglob("*.py")}
+    assert folders - named == set()
