@@ -12,6 +12,7 @@ from mlirguard.driver.judging import check_source
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Piece, Source
 from mlirguard.driver.supervision import READING, Watch, for_each, rejected
+from mlirguard.ir.reading.missing_weights import with_weights
 from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.reading.text import expects_error
 from mlirguard.pipeline import loading
@@ -71,6 +72,12 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
 
 def _check_piece(watch: Watch, piece: Piece, options: Options) -> list[Result]:
     with watch.step(READING):
+        # Another file, or the user's own outputs, would not know weights that we made up.
+        stands_alone = options.expect is None and not (options.against or options.reference)
+        if isinstance(piece.content, str) and stands_alone:
+            text, notes = with_weights(piece.content, options.seed, options.max_tensor_bytes)
+            piece = piece._replace(content=text)
+            watch.result.notes += notes
         try:
             found = sources.read_sources(piece, options)
         except ParseError as error:

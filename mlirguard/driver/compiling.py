@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from mlirguard.descriptions.standard import standardized
 from mlirguard.driver import finishing
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source, own_gap_kind, read_one_source, tool_of
+from mlirguard.frontends.dialects import lowerings
 from mlirguard.ir.bindings import children
 from mlirguard.model import modules
 from mlirguard.ops import Role, Storage
@@ -22,6 +24,10 @@ from mlirguard.support.errors import Unsupported
 # In the LLVM dialect, these show that functions and branches, or buffers, have begun to be lowered.
 _CONTROL = (Role.RETURN, Role.JUMP, Role.TWO_WAY_BRANCH, Role.SWITCH)
 _BUFFERS = (Role.REPACK, Role.LOAD, Role.STORE, Role.ATOMIC, Role.CALL)
+# Each of our named pipelines has one of these.
+_OF_OUR_PIPELINES = ("mlirguard-", "convert-elementwise-to-linalg")
+_FOR_LOWER_DIALECTS = re.compile("^linalg-|bufferiz|transform-interpreter")
+_FOR_ANY_DIALECT = ("canonicalize", "cse", "inline", "sccp", "symbol-dce", "remove-dead-values")
 
 
 class Form(NamedTuple):
@@ -55,6 +61,8 @@ class Compilation:
     changed_nothing: bool = False
     # Set if `start` holds the user's own ops, which each later form must be rid of in the same way.
     source: Source | None = None
+    # The source in its front-end dialect, if what is under test began from that and not from our lowering.
+    written: Snapshot | None = None
 
     def for_engines(self, snapshot: Snapshot) -> Snapshot:
         """`start`, or what some of `steps` made of it, in upstream ops. May raise Unsupported."""
@@ -81,7 +89,7 @@ def chosen_pipeline(source: Source, options: Options) -> str | None:
 def compile_source(source: Source, pipeline: str | None, options: Options, timeout: float) -> Compilation:
     if options.against:
         other = read_one_source(options.against, options)
-        start = without_schedules(other.as_written if other.is_rewritten else other.linalg)
+        start = without_schedules(other.as_written)
         done = Compilation(
             start, notes=[f"the compiled form is {options.against}", *other.notes], source=source
         )
@@ -97,6 +105,12 @@ def compile_source(source: Source, pipeline: str | None, options: Options, timeo
                 "the embedded schedule was not applied; `--pipeline transform-interpreter` applies it"
             )
     output = runner.run(done.start, done.steps, timeout)
+    if not options.against and _was_meant_for_linalg(source, done, output):
+        done.start = _with_schedules_for(done.steps, source.linalg)
+        done.notes.append("the pipeline does not work on the module as written, so it got the lowered one")
+        output = runner.run(done.start, done.steps, timeout)
+    if source.front_ends and (options.against or lowerings(done.start.contents)):
+        done.written = without_schedules(source.standard.snapshot)
     if isinstance(output, PassFault):
         if options.pipeline is None and pipeline == "default" and output.rule == Rule.PASS_FAILED:
             raise DefaultDeclined(
@@ -140,9 +154,33 @@ def finding_of(fault: PassFault, options: Options) -> Finding:
 
 
 def starting_point(source: Source, steps: list[Step]) -> Snapshot:
-    """The source as written if the pipeline lowers its dialects itself, and else in linalg."""
-    lowers = any(dialect in step.element.name for step in steps for dialect in source.front_ends)
-    start = source.as_written if lowers or source.is_rewritten else source.linalg
+    """The source as written, but in linalg for our own pipelines, which lower no front end."""
+    is_ours = not steps or any(step.element.name.startswith(_OF_OUR_PIPELINES) for step in steps)
+    needs_linalg = is_ours and not source.is_rewritten and not _names_a_front_end(source, steps)
+    return _with_schedules_for(steps, source.linalg if needs_linalg else source.as_written)
+
+
+def _names_a_front_end(source: Source, steps: list[Step]) -> bool:
+    names = [step.element.name.replace("chlo", "stablehlo") for step in steps]
+    return any(
+        dialect.replace("chlo", "stablehlo") in name for name in names for dialect in source.front_ends
+    )
+
+
+def _was_meant_for_linalg(source: Source, done: Compilation, output: Snapshot | PassFault) -> bool:
+    """Such as bufferization, which declines TOSA, or a fusion of linalg ops, which finds none."""
+    if not lowerings(done.start.contents) or source.is_rewritten or _names_a_front_end(source, done.steps):
+        return False
+    if all(step.element.name in _FOR_ANY_DIALECT for step in done.steps):
+        return False
+    if isinstance(output, PassFault):
+        return output.rule == Rule.PASS_FAILED and bool(_FOR_LOWER_DIALECTS.search(output.element.name))
+    is_too_early = any(_FOR_LOWER_DIALECTS.search(step.element.name) for step in done.steps)
+    is_unlowered = bool(lowerings(output.contents)) and not output.contents.uses("linalg")
+    return _is_same(output, done.start) or (is_too_early and is_unlowered)
+
+
+def _with_schedules_for(steps: list[Step], start: Snapshot) -> Snapshot:
     interprets = any("transform" in step.element.name and not step.element.libraries for step in steps)
     return start if interprets else without_schedules(start)
 

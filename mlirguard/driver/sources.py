@@ -93,6 +93,15 @@ def front_end_steps(snapshot: Snapshot) -> list[runner.Step]:
     return runner.own_steps([element for lowering in needed for element in syntax.parse(lowering.passes)])
 
 
+def without_torch(snapshot: Snapshot, timeout: float) -> Snapshot:
+    """The reference runs TOSA and StableHLO, but neither the ops nor the types of the torch dialect."""
+    passes = [lowering.passes for lowering in lowerings(snapshot.contents) if lowering.dialect == "torch"]
+    lowered = runner.run(snapshot, runner.own_steps(syntax.parse(passes[0])), timeout) if passes else snapshot
+    if isinstance(lowered, PassFault):
+        raise Unsupported(f"its torch ops cannot be lowered: {lowered}", own_gap_kind(lowered))
+    return lowered
+
+
 def tool_of(options: Options) -> Tool | None:
     if not options.opt:
         return None

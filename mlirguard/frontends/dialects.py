@@ -1,7 +1,8 @@
-"""The wheel's own passes that lower each front-end dialect to linalg on tensors."""
+"""The passes that lower each front-end dialect to linalg on tensors."""
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from mlirguard.model.modules import Contents
@@ -23,6 +24,11 @@ _TORCH = Lowering(
     f" torchdynamo-export-to-torch-backend-pipeline{{backend-legal-ops={','.join(_KEPT_WHOLE)}}},"
     " torch-backend-to-linalg-on-tensors-backend-pipeline",
 )
+# For a module whose torch ops are all converted, but whose types are not yet.
+_TORCH_TYPES = Lowering(
+    "torch",
+    "cse, torch-func-backend-type-conversion, func.func(cse, torch-finalizing-backend-type-conversion)",
+)
 # Not tosa-to-linalg-pipeline, which also rejects whatever lies outside one TOSA profile.
 _TOSA = Lowering(
     "tosa",
@@ -30,16 +36,34 @@ _TOSA = Lowering(
     " tosa-to-scf, tosa-to-linalg-named, canonicalize, tosa-layerwise-constant-fold, tosa-make-broadcastable,"
     " tosa-to-linalg, tosa-to-arith{include-apply-rescale}, tosa-to-tensor), tosa-to-mlprogram, canonicalize",
 )
-_CHLO = Lowering("chlo", "func.func(chlo-legalize-to-stablehlo)")
+# The signs must last until the ops that depend on them are lowered.
 _STABLEHLO = Lowering(
     "stablehlo",
-    "func.func(stablehlo-aggressive-simplification, shape-legalize-to-stablehlo,"
-    " stablehlo-canonicalize-dynamism), stablehlo-convert-to-signless,"
-    " stablehlo-legalize-to-linalg, canonicalize",
+    "func.func(stablehlo-legalize-composite-to-call, chlo-legalize-to-stablehlo,"
+    " stablehlo-aggressive-simplification), mlirguard-prepare-stablehlo, stablehlo-legalize-to-linalg,"
+    " stablehlo-convert-to-signless, canonicalize,"
+    " func.func(remove-shape-constraints, shape-to-shape-lowering), convert-shape-to-std, canonicalize",
 )
+# Passes that the lowerings above run under another name.
+_SHARED = ("tosa-to-linalg-pipeline", "shape-legalize-to-stablehlo", "stablehlo-canonicalize-dynamism")
+_TORCH_WORK = re.compile(r"torch\.(?!constant|prim\.ListConstruct)")
+_COMPUTING = re.compile(r"(torch\.aten|tosa|stablehlo|chlo)\.(?!const)")
 
 
 def lowerings(held: Contents) -> list[Lowering]:
     """What a module with these contents needs, in order."""
-    needed = [lowering for lowering in (_TORCH, _TOSA, _CHLO, _STABLEHLO) if held.uses(lowering.dialect)]
-    return [*needed, _STABLEHLO] if _CHLO in needed and _STABLEHLO not in needed else needed
+    needed = [lowering for lowering in (_TORCH, _TOSA, _STABLEHLO) if held.uses(lowering.dialect)]
+    if held.uses("torch_c") and not any(_TORCH_WORK.match(name) for name in held.ops):
+        needed[: held.uses("torch")] = [_TORCH_TYPES]
+    if held.uses("chlo") and _STABLEHLO not in needed:
+        needed.append(_STABLEHLO._replace(dialect="chlo"))
+    return needed
+
+
+def is_shared_lowering(pass_name: str) -> bool:
+    return pass_name in _SHARED
+
+
+def computing_ops(held: Contents) -> dict[str, int]:
+    """How often it has each op of a front end, constants and bookkeeping aside."""
+    return {name: count for name, count in held.ops.items() if _COMPUTING.match(name)}

@@ -87,6 +87,7 @@ class Reference:
                 raise self._node.unsupported(
                     f"@{entry} takes or returns {type_.mlir}, which no array can stand for"
                 )
+        self.argument_dtypes = [type_.dtype for type_ in self._node.operand_types]
         self._result_locations = self._locate_results()
         self._scaled = functools.cache(
             lambda vscale: Reference(at_vscale(module, vscale), entry, max_bytes, fast, audit, algebra)

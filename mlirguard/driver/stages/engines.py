@@ -21,6 +21,7 @@ from mlirguard.model.blocks import optional_blocks
 from mlirguard.model.scope import Scope
 from mlirguard.model.trace import Trace
 from mlirguard.reference import Reference
+from mlirguard.reference.signs import IgnoringSigns, differ_only_in_signs
 from mlirguard.reference.tracing import tracing_listener
 from mlirguard.results import Finding, Rule, Stage
 from mlirguard.support.errors import Unsupported
@@ -115,9 +116,15 @@ class Interpreter:
     def __init__(self, subject: Subject, arithmetic: Arithmetic) -> None:
         self._arithmetic = arithmetic
         module, entry, self._watch = subject.form.buffers.module, subject.entry, subject.watch
-        if signature(functions(module)[entry]) != subject.oracle().signature:
+        own, wanted = signature(functions(module)[entry]), subject.oracle().signature
+        if not all(
+            map(differ_only_in_signs, (own.arguments, own.results), (wanted.arguments, wanted.results))
+        ):
             raise Unsupported(f"@{entry} cannot be interpreted, since the pipeline changed its signature")
-        self._reference = Reference(module, entry, max_bytes=subject.options.max_tensor_bytes)
+        reference = Reference(module, entry, max_bytes=subject.options.max_tensor_bytes)
+        self._reference = (
+            reference if own == wanted else IgnoringSigns(reference, subject.source.module, entry)
+        )
         self.findings: list[Finding] = []
         self.variations: list[Variation] = []
         is_parallel = any(ops.facts(name).is_unordered for name in subject.form.buffers.contents.ops)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from mlirguard.driver import finishing
 from mlirguard.driver.compiling import Form
 from mlirguard.driver.evidence import Attempt, StageReport
-from mlirguard.driver.sources import own_gap_kind
+from mlirguard.driver.sources import own_gap_kind, without_torch
 from mlirguard.driver.stages.static import static
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import Watch, gap_of_stop
@@ -63,6 +63,10 @@ class Prober:
     def shows(self, fault: Fault, form: Form, is_source: bool = False) -> Answer:
         if self._subject.entry not in functions(form.buffers.module):
             return Gap(GapKind.UNSUPPORTED, f"it has no function @{self._subject.entry}")
+        try:
+            form = form._replace(buffers=without_torch(form.buffers, self._subject.options.timeout))
+        except Unsupported as error:
+            return False if is_source else error.gap
         has_tensors = form.lowered is None and form.buffers.contents.has_tensors
         if fault.finding.stage == Stage.STATIC:
             answer = self._statically(fault, form)
@@ -91,6 +95,10 @@ class Prober:
         return answer
 
     def interpreted(self, fault: Fault, form: Form, order: Literal["fast", "written"] = "written") -> Answer:
+        try:
+            form = form._replace(buffers=without_torch(form.buffers, self._subject.options.timeout))
+        except Unsupported as error:
+            return error.gap
         return self._in_a_run(fault, form, order)
 
     def finished(self, fault: Fault, form: Form) -> Answer:

@@ -21,6 +21,7 @@ from mlirguard.support import importing
 
 if TYPE_CHECKING:
     from mlirguard.driver.stages.oracle import Oracle
+    from mlirguard.driver.stages.specification import Specification
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Subject:
     watch: Watch
     # Made on first use: the static stage needs neither it nor NumPy.
     oracle: Callable[[], Oracle]
+    # The source in TOSA, StableHLO or torch, if its lowering is under test, and what that means.
+    written: Snapshot | None
+    specification: Callable[[], Specification]
     # The form is the source itself, and not what a pass or another compiler made of it.
     is_source: bool = False
     # What earlier stages found.
@@ -46,7 +50,15 @@ class Subject:
     is_provisional: bool = False
 
     @classmethod
-    def of(cls, source: Snapshot, entry: str, form: Form, options: Options, watch: Watch) -> Subject:
+    def of(
+        cls,
+        source: Snapshot,
+        entry: str,
+        form: Form,
+        options: Options,
+        watch: Watch,
+        written: Snapshot | None = None,
+    ) -> Subject:
         @functools.cache
         def oracle() -> Oracle:
             with importing.quickly():
@@ -54,7 +66,17 @@ class Subject:
 
             return Oracle(source.module, entry, options)
 
-        return cls(source, entry, form, options, watch, oracle)
+        @functools.cache
+        def specification() -> Specification:
+            from mlirguard.driver.stages.specification import Specification
+
+            assert written is not None
+            return Specification(written.module, source.module, entry, options.max_tensor_bytes)
+
+        # The user's own function overrules any specification.
+        return cls(
+            source, entry, form, options, watch, oracle, None if options.reference else written, specification
+        )
 
     @functools.cached_property
     def has_state(self) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,6 +30,12 @@ def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     """What it shows goes into the bench's reports, with a witness for blame. Returns the plain run."""
     if trial.is_aimed and _faults_on(bench, trial.kinds[-1]) >= _MOST_FAULTS_OF_A_KIND:
         return Run()
+    if bench.subject.written is not None:
+        with bench.subject.watch.step("reference"):
+            specified = _as_specified(bench, trial)
+        if specified is None:
+            return Run()
+        trial = specified
     attempt = Attempt(trial.arguments, trial, refill=refill)
     bench.samples.setdefault(Sample.of(trial.arguments), trial.expected.work)
     done = run(bench, attempt)
@@ -54,6 +62,26 @@ def try_arguments(bench: Bench, arguments: Sequence[Array], kind: str, label: st
     trial.kinds, trial.label = (kind,), label
     try_trial(bench, trial)
     return trial
+
+
+def _as_specified(bench: Bench, trial: Trial) -> Trial | None:
+    """Inputs that suit our lowering of a front end may be undefined in the module as written."""
+    from mlirguard.driver.stages.specification import tamed
+
+    specification, evaluator = bench.subject.specification(), bench.oracle.evaluator
+    try:
+        return specification.applied(trial, evaluator)
+    except UndefinedBehaviour:
+        if not bench.oracle.chooses_inputs:
+            raise
+    for arguments in () if trial.is_aimed else tamed(trial.arguments):
+        with contextlib.suppress(UndefinedBehaviour):
+            if _are_allowed(arguments, bench.subject.options):
+                expected = inputs.given_trial(arguments, evaluator).expected
+                return specification.applied(
+                    replace(trial, arguments=arguments, expected=expected), evaluator
+                )
+    return None
 
 
 def _faults_on(bench: Bench, kind: str) -> int:

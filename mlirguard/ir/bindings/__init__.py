@@ -55,8 +55,10 @@ def load_torch_dialects() -> None:
     _torchMlir.register_dialect(context())
     _stablehlo.register_dialect(context())
     _stablehlo.register_stablehlo_passes()
-    # tm_tensor loads only as the dependency of a pass.
-    run_passes(ir.Module.parse("", context()), "func.func(convert-torch-to-tmtensor)")
+    # tm_tensor and chlo load only as the dependencies of a pass.
+    run_passes(
+        ir.Module.parse("", context()), "func.func(convert-torch-to-tmtensor,convert-torch-to-stablehlo)"
+    )
 
 
 def run_passes(module: Module, passes: str) -> None:

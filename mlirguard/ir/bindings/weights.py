@@ -19,7 +19,7 @@ from mlirguard.ir.bindings.c_api import call, pointer_of
 
 _HOLLOW = re.compile(r"dense_resource<mlirguard\.held\.(\d+)\.")
 # Where constants and globals have their data.
-_ATTRIBUTES = ("value", "initial_value")
+_ATTRIBUTES = ("value", "values", "initial_value")
 
 
 class _Weight(NamedTuple):
@@ -40,6 +40,10 @@ def hold(name: str, data: memoryview, alignment: int) -> int:
 def hollow_name(number: int) -> str:
     """In text, `fill_in` takes a `dense_resource` of this name for that weight."""
     return f"mlirguard.held.{number}.x"
+
+
+def is_hollow(text: str) -> bool:
+    return bool(_HOLLOW.match(text))
 
 
 @functools.cache

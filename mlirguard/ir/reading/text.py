@@ -88,6 +88,20 @@ def closing(code: str, opening: int) -> int:
     return -1
 
 
+def split_list(code: str) -> list[str]:
+    """At the commas outside any bracket."""
+    items, start, position = [], 0, 0
+    while position < len(code):
+        if code[position] in "<([{":
+            position = max(closing(code, position), position + 1)
+            continue
+        if code[position] == ",":
+            items.append(code[start:position].strip())
+            start = position + 1
+        position += 1
+    return [*items, code[start:].strip()]
+
+
 def without_locations(text: str) -> str:
     """`text` with each `loc(...)` blanked, so that the parser gives ops their own lines."""
     if "loc(" not in text:

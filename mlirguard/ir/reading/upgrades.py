@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import MLIR_VERSION
-from mlirguard.ir.reading.text import closing, masked
+from mlirguard.ir.reading.dialects import tosa
+from mlirguard.ir.reading.text import closing, masked, split_list
 
 # Replace text[start:end].
 Edit = tuple[int, int, str]
@@ -86,6 +87,7 @@ _renames(21, "tensor.pack", "linalg.pack")
 _renames(21, "tensor.unpack", "linalg.unpack")
 _renames(21, "bufferization.to_memref", "bufferization.to_buffer")
 _renames(21, "tosa.int_div", "tosa.intdiv")
+_renames(21, "tosa.reduce_prod", "tosa.reduce_product")
 
 
 def _tensor_of(memref: str) -> str:
@@ -124,6 +126,10 @@ def _tosa_constant(text: _Text) -> Iterator[Edit]:
             yield key.end(), key.end(), "s"
 
 
+_upgrades(21, "TOSA before 1.0")(lambda text: tosa.before_one(*text))
+_upgrades(22, "TOSA's modes as strings")(lambda text: tosa.strings_for_enums(*text))
+
+
 def _attributes_end(text: _Text, position: int) -> int:
     """The position after an attribute dictionary at `position`, if one stands there."""
     found = re.compile(r"\s*\{").match(text.code, position)
@@ -153,7 +159,7 @@ def _elemwise(text: _Text) -> Iterator[Edit]:
         outputs = re.compile(r"\s*outs\s*\([^:]*:").match(text.code, max(inputs_end, 0))
         if inputs is None or inputs_end < 0 or outputs is None or not (output := text.type_at(outputs.end())):
             continue
-        types = _split_list(text.code[inputs.end() + 1 : inputs_end - 1].partition(":")[2])
+        types = split_list(text.code[inputs.end() + 1 : inputs_end - 1].partition(":")[2])
         body = _elemwise_body(kind, [_resolved(text, t) for t in types], output[0], cast == "cast_unsigned")
         close = re.compile(r"\s*\)").match(text.code, output[1])
         if body and close:
@@ -175,19 +181,6 @@ def _enum_case(text: _Text, attributes: str, key: str, default: str) -> str | No
 def _resolved(text: _Text, written: str) -> str:
     found = written.startswith("!") and text.type_at(text.code.find(written))
     return found[0] if found else written
-
-
-def _split_list(code: str) -> list[str]:
-    items, start, position = [], 0, 0
-    while position < len(code):
-        if code[position] in "<([{":
-            position = max(closing(code, position), position + 1)
-            continue
-        if code[position] == ",":
-            items.append(code[start:position].strip())
-            start = position + 1
-        position += 1
-    return [*items, code[start:].strip()]
 
 
 def _rank_and_element(written: str) -> tuple[int, str]:

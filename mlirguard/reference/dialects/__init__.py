@@ -6,6 +6,7 @@ from mlirguard.reference.dialects import (  # noqa: F401
     bufferization,
     cf,
     complex,
+    fronts,
     func,
     gpu,
     linalg,

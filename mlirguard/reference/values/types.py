@@ -15,7 +15,7 @@ from mlirguard.support.errors import Unsupported
 
 Kind = Literal["scalar", "vector", "tensor", "memref", "handle"]
 _OBJECT = np.dtype(object)
-_HANDLES = re.compile(r"!llvm\.ptr|!gpu\.async\.token|!async\..*")
+_HANDLES = re.compile(r"!llvm\.ptr|!gpu\.async\.token|!async\..*|!tosa\.shape<\d+>")
 
 
 @dataclass(frozen=True, eq=False)

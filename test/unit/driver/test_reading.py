@@ -112,10 +112,6 @@ BAD = {
     "new bytecode": (lambda: bytecode_of_version(99), "newer MLIR"),
     "foreign dialect": (b"func.func @f() {\nfoo.bar\nreturn\n}", "--opt"),
     "deep": (b"func.func @f() {" + b"scf.execute_region {" * 10_000 + b"}" * 10_001, "--max-nesting"),
-    "elided": (
-        b"func.func @f() -> tensor<9xf32> {\n%c = arith.constant dense_resource<__elided__> : tensor<9xf32>\nreturn %c : tensor<9xf32>\n}",
-        "elided",
-    ),
 }
 
 

@@ -58,7 +58,9 @@ def declared(executed):
 
 
 def test_every_covered_op_has_an_entry():
-    assert [name for name in covered_ops() if ops.facts(name).role is Role.UNKNOWN] == []
+    # No other engine sees a front end's ops, which are lowered first.
+    lowered = [name for name in covered_ops() if ops.dialect_of(name) not in ("tosa", "stablehlo", "chlo")]
+    assert [name for name in lowered if ops.facts(name).role is Role.UNKNOWN] == []
 
 
 def test_the_programs_run_every_op_on_buffers(executions):

@@ -1,0 +1,1 @@
+"""The older syntax of dialects that changed a great deal."""

@@ -1,0 +1,57 @@
+"""The ops of chlo that are well-known functions, or StableHLO's with broadcasting."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from mlirguard.reference.dialects.fronts import stablehlo, whole  # noqa: F401
+from mlirguard.reference.program import Instruction
+from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.values.partial import Datum, reshaped
+
+whole.plain_functions(
+    "chlo",
+    acos=np.arccos,
+    acosh=np.arccosh,
+    asin=np.arcsin,
+    asinh=np.arcsinh,
+    atan=np.arctan,
+    atanh=np.arctanh,
+    conj=np.conj,
+    cosh=np.cosh,
+    erf=np.vectorize(math.erf, otypes=[float]),
+    erfc=np.vectorize(math.erfc, otypes=[float]),
+    is_inf=np.isinf,
+    is_neg_inf=np.isneginf,
+    is_pos_inf=np.isposinf,
+    sinh=np.sinh,
+    square=np.square,
+    tan=np.tan,
+)
+_BROADCASTING = (
+    "add and atan2 compare complex divide maximum minimum multiply or power remainder select shift_left"
+    " shift_right_arithmetic shift_right_logical subtract xor"
+)
+
+
+@whole.specifies(*(f"chlo.broadcast_{name}" for name in _BROADCASTING.split()))
+def broadcasting(op: Instruction, *operands: Datum) -> Datum:
+    rank, axes = max(x.ndim for x in operands), op.attribute("broadcast_dimensions")
+
+    def aligned(x: Datum) -> Datum:
+        if axes is None or x.ndim == rank:
+            return x
+        sizes = dict(zip(axes, x.shape, strict=True))
+        return reshaped(x, [sizes.get(axis, 1) for axis in range(rank)])
+
+    name = op.name.replace("chlo.broadcast_", "stablehlo.")
+    return op.part(name, SEMANTICS[name], op.operand_types, op.type)(*map(aligned, operands))
+
+
+@whole.specifies("chlo.constant_like")
+def constant_like(op: Instruction, like: Datum) -> Datum:
+    if isinstance(value := op.attribute("value"), str):
+        raise op.unsupported(f"the reference cannot read the constant of {op}")
+    return np.broadcast_to(np.array(value).astype(op.dtype), like.shape)
