@@ -15,7 +15,7 @@ from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.reference import Reference
 from mlirguard.reference.signs import IgnoringSigns
 
-F, I, B, U = "<2x3xf32>", "<2x3xi32>", "<2x3xi1>", "<2x3xui8>"  # noqa: E741
+F, N, B, U = "<2x3xf32>", "<2x3xi32>", "<2x3xi1>", "<2x3xui8>"
 IMAGE, BYTES = "<1x4x5x2xf32>", "<1x4x5x2xi8>"
 WINDOW = "pad = [1, 0, 1, 1], stride = [1, 2]"
 RESCALE = (
@@ -67,22 +67,22 @@ def resize(mode, source, result):
 
 
 TOSA = [
-    *(tosa(name, [F], F) for name in "abs ceil cos erf exp floor log negate reciprocal rsqrt sigmoid sin tanh".split()),
-    *(tosa(name, [F, "<3xf32>"], F) for name in "add sub mul maximum minimum pow".split()),
-    *(tosa(name, [F, F], B) for name in "equal greater greater_equal".split()),
-    *(tosa(name, [I], I) for name in "abs bitwise_not clz negate identity".split()),
-    *(tosa(name, [I, I], I) for name in "add div bitwise_xor logical_left_shift logical_right_shift".split()),
-    *(tosa(f"reduce_{name}", [F], "<2x1xf32>", "axis = 1") for name in "sum max min".split()),
-    *(tosa("cast", [a], b) for a, b in ((F, I), (F, B), (B, F), (I, "<2x3xi8>"), (I, "<2x3xf16>"))),
+    *(tosa(name, [F], F) for name in ["abs", "ceil", "cos", "erf", "exp", "floor", "log", "negate", "reciprocal", "rsqrt", "sigmoid", "sin", "tanh"]),
+    *(tosa(name, [F, "<3xf32>"], F) for name in ["add", "sub", "mul", "maximum", "minimum", "pow"]),
+    *(tosa(name, [F, F], B) for name in ["equal", "greater", "greater_equal"]),
+    *(tosa(name, [N], N) for name in ["abs", "bitwise_not", "clz", "negate", "identity"]),
+    *(tosa(name, [N, N], N) for name in ["add", "div", "bitwise_xor", "logical_left_shift", "logical_right_shift"]),
+    *(tosa(f"reduce_{name}", [F], "<2x1xf32>", "axis = 1") for name in ["sum", "max", "min"]),
+    *(tosa("cast", [a], b) for a, b in ((F, N), (F, B), (B, F), (N, "<2x3xi8>"), (N, "<2x3xf16>"))),
     tosa("reduce_prod", [F], "<1x3xf32>", "axis = 0"),
     tosa("reduce_any", [B], "<1x3xi1>", "axis = 0"),
-    tosa("arithmetic_right_shift", [I, I], I, "round = true"),
-    tosa("mul", [I, I], I, "shift = 2 : i8"),
+    tosa("arithmetic_right_shift", [N, N], N, "round = true"),
+    tosa("mul", [N, N], N, "shift = 2 : i8"),
     tosa("select", [B, F, F], F),
     tosa("negate", [BYTES], BYTES, "quantization_info = #tosa.unary_quant<input_zp = 100, output_zp = 7>"),
     tosa("clamp", [BYTES], BYTES, "min_int = -3, max_int = 900, min_fp = 0.0 : f32, max_fp = 0.0 : f32"),
     tosa("clamp", ["<5xf16>"], "<5xf16>", "min_int = 0, max_int = 0, min_fp = 0.5 : f32, max_fp = 0x7F800000 : f32"),
-    tosa("rescale", [I], "<2x3xi8>", RESCALE.replace("= 3 ", "= 0 ") + ", scale32 = true, double_round = true, per_channel = false"),
+    tosa("rescale", [N], "<2x3xi8>", RESCALE.replace("= 3 ", "= 0 ") + ", scale32 = true, double_round = true, per_channel = false"),
     tosa("rescale", [BYTES], BYTES, RESCALE + ", scale32 = true, double_round = false, per_channel = false"),
     tosa("table", [BYTES, "<256xi8>"], BYTES),
     tosa("table", ["<6xi16>", "<513xi16>"], "<6xi32>"),
@@ -113,18 +113,18 @@ GATHER = "offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0], 
 SCATTER = "update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1"
 DOT = "lhs_batching_dimensions = [1], rhs_batching_dimensions = [0], lhs_contracting_dimensions = [0], rhs_contracting_dimensions = [2]"
 STABLEHLO = [
-    *(hlo(name, [F], F) for name in "abs cbrt exponential_minus_one log_plus_one logistic round_nearest_afz sign tan".split()),
-    *(hlo(name, [F, F], F) for name in "atan2 divide maximum power remainder".split()),
-    *(hlo(name, [t, t], t) for t in (I, U) for name in "divide remainder maximum power shift_left shift_right_arithmetic shift_right_logical".split()),
-    *(hlo(name, [I], I) for name in "popcnt count_leading_zeros sign not".split()),
-    *(hlo("convert", [a], b) for a, b in ((U, F), (U, I), (F, I), (B, F), (I, B))),
-    *(hlo(f"chlo.{name}", [F], F) for name in "erf erfc asinh cosh atan".split()),
+    *(hlo(name, [F], F) for name in ["abs", "cbrt", "exponential_minus_one", "log_plus_one", "logistic", "round_nearest_afz", "sign", "tan"]),
+    *(hlo(name, [F, F], F) for name in ["atan2", "divide", "maximum", "power", "remainder"]),
+    *(hlo(name, [t, t], t) for t in (N, U) for name in ["divide", "remainder", "maximum", "power", "shift_left", "shift_right_arithmetic", "shift_right_logical"]),
+    *(hlo(name, [N], N) for name in ["popcnt", "count_leading_zeros", "sign", "not"]),
+    *(hlo("convert", [a], b) for a, b in ((U, F), (U, N), (F, N), (B, F), (N, B))),
+    *(hlo(f"chlo.{name}", [F], F) for name in ["erf", "erfc", "asinh", "cosh", "atan"]),
     hlo("chlo.broadcast_subtract", [F, "<3xf32>"], F, "broadcast_dimensions = array<i64: 1>"),
     ([F], F, f"%r = chlo.sinh %a0 : {F} -> {F}"),
-    hlo("bitcast_convert", [F], I),
+    hlo("bitcast_convert", [F], N),
     hlo("compare", [U, U], B, "comparison_direction = #stablehlo<comparison_direction LT>"),
     hlo("clamp", ["<f32>", F, F], F),
-    hlo("iota", [], I, "iota_dimension = 1"),
+    hlo("iota", [], N, "iota_dimension = 1"),
     hlo("broadcast_in_dim", [F], "<3x4x2xf32>", "broadcast_dimensions = array<i64: 2, 0>"),
     hlo("pad", [F, "<f32>"], "<3x5xf32>", "edge_padding_low = array<i64: 1, -1>, edge_padding_high = array<i64: 0, 1>, interior_padding = array<i64: 0, 1>"),
     hlo("dynamic_slice", [F, "<i32>", "<i32>"], "<1x2xf32>", "slice_sizes = array<i64: 1, 2>"),
