@@ -13,7 +13,7 @@ from mlirguard.compare.closeness import Agreement, Allowance, compare_within
 from mlirguard.compare.float_freedom import find_freedom
 from mlirguard.compare.ladder import Ladder, OpByOp
 from mlirguard.compare.mismatch import element_mismatch, plain_mismatch
-from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
+from mlirguard.compare.streams import Comparand, comparands_of, line_up, printed_count
 from mlirguard.compare.tally import Conclusion, Tally
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Evaluator, Output
@@ -70,19 +70,21 @@ class Comparator:
         if trial not in _LADDERS:
             _LADDERS[trial] = Ladder(trial, trial.evaluator or self._evaluator, self._freedom)
         ladder = _LADDERS[trial]
-        subjects, arrays = ladder.subjects, line_up(ladder.subjects, outputs)
-        findings = _shape_findings(subjects, arrays, trial.label, _SOURCE)
+        comparands, arrays = ladder.comparands, line_up(ladder.comparands, outputs)
+        findings = _shape_findings(comparands, arrays, trial.label, _SOURCE)
         if (printed := printed_count(outputs)) != (wanted := printed_count(trial.expected.outputs)):
-            last = next((s for s in reversed(subjects) if s.first.kind == "printed"), None)
+            last = next((s for s in reversed(comparands) if s.first.kind == "printed"), None)
             message = f"the compiled code printed {printed:,} numbers, but the source prints {wanted:,}"
             findings.append(plain_mismatch(message, trial.label, last.location() if last else None))
-        named = [a for s, a in zip(subjects, arrays, strict=True) if s.first.kind != "printed"]
+        named = [a for s, a in zip(comparands, arrays, strict=True) if s.first.kind != "printed"]
         shapes = [array.shape for array in named if array is not None]
         if findings and len(shapes) == len(named) and ladder.admits_shapes(shapes, printed):
             return []
-        results = {n: a for n, a in enumerate(arrays) if a is not None and a.shape == subjects[n].array.shape}
+        results = {
+            n: a for n, a in enumerate(arrays) if a is not None and a.shape == comparands[n].array.shape
+        }
         if printed != wanted:
-            results = {n: array for n, array in results.items() if subjects[n].first.kind != "printed"}
+            results = {n: array for n, array in results.items() if comparands[n].first.kind != "printed"}
         untouched = _judge_untouched(ladder, results, trial)
         verdicts, judged, bar = self._judge(
             ladder, {n: a for n, a in results.items() if n not in untouched}, trial, op_by_op
@@ -91,18 +93,18 @@ class Comparator:
         if not trial.is_aimed:
             self._tally.rung = max(self._tally.rung, ladder.rung)
         for number, got in results.items():
-            subject, note = judged[number], bar
+            comparand, note = judged[number], bar
             if number in untouched:
-                subject, note = subjects[number], "the source leaves this argument unchanged"
+                comparand, note = comparands[number], "the source leaves this argument unchanged"
                 verdicts[number] = untouched[number]
             if trial.is_aimed:
                 self._tally.add_aimed(verdicts[number])
             else:
-                self._tally.add(subject.name, verdicts[number], trial.is_generated, number not in untouched)
+                self._tally.add(comparand.name, verdicts[number], trial.is_generated, number not in untouched)
             if not got.size and not trial.is_generated:
                 self._tally.add_shape()
             if (wrong := verdicts[number].wrong) is not None:
-                findings.append(element_mismatch(subject, got, wrong, trial.label, _SOURCE, note))
+                findings.append(element_mismatch(comparand, got, wrong, trial.label, _SOURCE, note))
         return findings
 
     def compare_expected(
@@ -126,60 +128,60 @@ class Comparator:
             source = known.get((output.kind, output.index), output)
             undefined = source.undefined if source.array.shape == array.shape else None
             expected.append(replace(source, array=array, undefined=undefined))
-        subjects, label = subjects_of(expected), trial.label if trial else "the given inputs"
-        arrays = line_up(subjects, named)
-        findings = _shape_findings(subjects, arrays, label, "the expected one has")
+        comparands, label = comparands_of(expected), trial.label if trial else "the given inputs"
+        arrays = line_up(comparands, named)
+        findings = _shape_findings(comparands, arrays, label, "the expected one has")
         allowance = self._assume(self._fixed_allowance())
         if trial is None:
             self._tally.add_run()
-        for number, (subject, got) in enumerate(zip(subjects, arrays, strict=True)):
-            if got is None or got.shape != subject.array.shape:
+        for number, (comparand, got) in enumerate(zip(comparands, arrays, strict=True)):
+            if got is None or got.shape != comparand.array.shape:
                 continue
-            agreement = compare_within(got, subject.array, subject.undefined, allowance)
+            agreement = compare_within(got, comparand.array, comparand.undefined, allowance)
             bar = _bar(allowance)
             if agreement.wrong is not None and not (self._tolerance.is_given or is_discrete(got.dtype)):
                 error = errors()[number] if errors else 0.0
                 widened = allowance._replace(absolute=allowance.absolute + _OWN_ERRORS * error)
-                agreement = compare_within(got, subject.array, subject.undefined, widened)
-                if agreement.wrong is not None and self._is_rounding(trial, number, subject.array):
+                agreement = compare_within(got, comparand.array, comparand.undefined, widened)
+                if agreement.wrong is not None and self._is_rounding(trial, number, comparand.array):
                     agreement.wrong = None
                 bar = "rounding does not explain it" if trial or errors else bar
                 self._tally.assumptions[_MEASURED] = None
-            self._tally.add(subject.name, agreement, is_generated=False)
+            self._tally.add(comparand.name, agreement, is_generated=False)
             if not got.size:
                 self._tally.add_shape()
             if agreement.wrong is not None:
-                findings.append(element_mismatch(subject, got, agreement.wrong, label, _EXPECTED, bar))
+                findings.append(element_mismatch(comparand, got, agreement.wrong, label, _EXPECTED, bar))
         return findings
 
     def _is_rounding(self, trial: Trial | None, number: int, wanted: Array) -> bool:
         """Whether the expected values lie within the source's own measured rounding."""
-        ladder = _LADDERS.get(trial) if trial and not trial.is_foreign else None
+        ladder = _LADDERS.get(trial) if trial and not trial.has_user_reference else None
         return ladder is not None and ladder.explains(number, wanted)
 
     def _judge(
         self, ladder: Ladder, results: dict[int, Array], trial: Trial, op_by_op: OpByOp | None
-    ) -> tuple[dict[int, Agreement], list[Subject], str]:
+    ) -> tuple[dict[int, Agreement], list[Comparand], str]:
         """The verdicts, the values that they were reached against, and the bar in words."""
-        if not self._tolerance.is_given and not trial.is_foreign:
+        if not self._tolerance.is_given and not trial.has_user_reference:
             bar = "rounding does not explain it" if self._freedom.rounds else "the source rounds nothing"
-            return ladder.judge(results, op_by_op), ladder.subjects, bar
+            return ladder.judge(results, op_by_op), ladder.comparands, bar
         allowance = self._assume(self._fixed_allowance())
 
-        def against(subjects: list[Subject]) -> dict[int, Agreement]:
+        def against(comparands: list[Comparand]) -> dict[int, Agreement]:
             return {
-                n: compare_within(a, subjects[n].array, subjects[n].undefined, allowance)
+                n: compare_within(a, comparands[n].array, comparands[n].undefined, allowance)
                 for n, a in results.items()
             }
 
         if not self._tolerance.exact:
-            verdicts = against(ladder.subjects)
+            verdicts = against(ladder.comparands)
             if all(agreement.wrong is None for agreement in verdicts.values()):
-                return verdicts, ladder.subjects, ""
+                return verdicts, ladder.comparands, ""
             if trial.is_aimed:
                 # The tolerance was chosen for ordinary values, so what rounding explains passes too.
                 open_ = {n: results[n] for n, agreement in verdicts.items() if agreement.wrong is not None}
-                return verdicts | ladder.judge(open_), ladder.subjects, _bar(allowance)
+                return verdicts | ladder.judge(open_), ladder.comparands, _bar(allowance)
         return against(ladder.written), ladder.written, _bar(allowance)
 
     def _assume(self, allowance: Allowance) -> Allowance:
@@ -220,18 +222,18 @@ def _judge_untouched(ladder: Ladder, results: dict[int, Array], trial: Trial) ->
     """What the source leaves alone is judged apart: no rounding can excuse a change to it."""
     verdicts = {}
     for number, got in results.items():
-        if _is_untouched(subject := ladder.subjects[number], trial):
-            agreement = compare_within(got, subject.array, subject.undefined, Allowance(is_strict=True))
+        if _is_untouched(comparand := ladder.comparands[number], trial):
+            agreement = compare_within(got, comparand.array, comparand.undefined, Allowance(is_strict=True))
             # `x * 7 / 7` writes back what was there, but need not in another rounding.
             if agreement.wrong is None or not ladder.is_moved_by_rounding(number):
                 verdicts[number] = agreement
     return verdicts
 
 
-def _is_untouched(subject: Subject, trial: Trial) -> bool:
-    if subject.first.kind != "argument":
+def _is_untouched(comparand: Comparand, trial: Trial) -> bool:
+    if comparand.first.kind != "argument":
         return False
-    before, after = trial.arguments[subject.first.index], subject.array
+    before, after = trial.arguments[comparand.first.index], comparand.array
     if before is after:
         return True
     if before.shape != after.shape or before.dtype != after.dtype:
@@ -242,13 +244,13 @@ def _is_untouched(subject: Subject, trial: Trial) -> bool:
 
 
 def _shape_findings(
-    subjects: Sequence[Subject], arrays: Sequence[Array | None], label: str, authority: str
+    comparands: Sequence[Comparand], arrays: Sequence[Array | None], label: str, authority: str
 ) -> list[Finding]:
     findings = []
-    for subject, got in zip(subjects, arrays, strict=True):
-        if subject.first.kind == "printed" or (got is not None and got.shape == subject.array.shape):
+    for comparand, got in zip(comparands, arrays, strict=True):
+        if comparand.first.kind == "printed" or (got is not None and got.shape == comparand.array.shape):
             continue
         found = "is missing" if got is None else f"has the shape {show_shape(got.shape)}"
-        message = f"{subject.name} {found}, but {authority} the shape {show_shape(subject.array.shape)}"
-        findings.append(plain_mismatch(message, label, subject.location()))
+        message = f"{comparand.name} {found}, but {authority} the shape {show_shape(comparand.array.shape)}"
+        findings.append(plain_mismatch(message, label, comparand.location()))
     return findings

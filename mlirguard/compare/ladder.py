@@ -11,7 +11,7 @@ import numpy as np
 from mlirguard.compare.closeness import Agreement, Allowance, compare_within, tight_allowance
 from mlirguard.compare.float_freedom import Freedom
 from mlirguard.compare.noise import Noise
-from mlirguard.compare.streams import Subject, line_up, printed_count, subjects_of
+from mlirguard.compare.streams import Comparand, comparands_of, line_up, printed_count
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.ir.formats import NARROW_BITS
 from mlirguard.ir.types import Array
@@ -39,29 +39,29 @@ class Ladder:
         self._arguments, self._expected = trial.arguments, trial.expected
         self._is_aimed = trial.is_aimed
         self._evaluator, self._freedom = evaluator, freedom
-        self.subjects = subjects_of(trial.expected.outputs)
+        self.comparands = comparands_of(trial.expected.outputs)
         self._noise: dict[int, Noise] = {}
         self._runs = 0
         # The highest rung that the last verdict needed.
         self.rung = 1
 
     @functools.cached_property
-    def written(self) -> list[Subject]:
+    def written(self) -> list[Comparand]:
         """The results in the source's own order."""
         if not self._expected.longest_sum:
-            return self.subjects
+            return self.comparands
         found = self._evaluate(Arithmetic(order="written"))
-        return [other or own for other, own in zip(found, self.subjects, strict=True)]
+        return [other or own for other, own in zip(found, self.comparands, strict=True)]
 
     def judge(self, results: Mapping[int, Array], op_by_op: OpByOp | None = None) -> dict[int, Agreement]:
-        """`results` has an array of the right shape for some of the subjects, by position."""
+        """`results` has an array of the right shape for some of the comparands, by position."""
         self.rung, longest = 1, self._expected.longest_sum
-        verdicts = {n: self._compare(got, self.subjects[n], longest) for n, got in results.items()}
+        verdicts = {n: self._compare(got, self.comparands[n], longest) for n, got in results.items()}
         if not self._freedom.rounds:
             return verdicts
         if longest and op_by_op and self._unsettled(verdicts) and (resolution := op_by_op()):
             for number in self._unsettled(verdicts):
-                if self.subjects[number].first.kind == "result":
+                if self.comparands[number].first.kind == "result":
                     verdicts[number] = replace(verdicts[number], wrong=None, resolution=resolution)
         if longest and self._unsettled(verdicts) and self._needs_written():
             self.rung = 2
@@ -74,7 +74,7 @@ class Ladder:
 
     def explains(self, number: int, other: Array) -> bool:
         """Whether another implementation, which rounds at other points, may well have given this."""
-        if not self._freedom.rounds or other.shape != self.subjects[number].array.shape:
+        if not self._freedom.rounds or other.shape != self.comparands[number].array.shape:
             return False
         return self._against_noise({number: other}, is_lenient=True)[number].wrong is None
 
@@ -87,7 +87,7 @@ class Ladder:
             Arithmetic(wide=True),
             *(Arithmetic(jitter=n, jitter_scale=_AMPLIFIED) for n in range(8)),
         ]
-        own = [subject.array.shape for subject in self.subjects if subject.first.kind != "printed"]
+        own = [comparand.array.shape for comparand in self.comparands if comparand.first.kind != "printed"]
         for mode in modes:
             try:
                 outputs = self._evaluator(self._arguments, mode).outputs
@@ -102,14 +102,14 @@ class Ladder:
         return False
 
     def is_moved_by_rounding(self, number: int) -> bool:
-        """Whether a jittered run gives the subject `number` other values."""
+        """Whether a jittered run gives the comparand `number` other values."""
         if not self._freedom.rounds or (other := self._jittered[number]) is None:
             return False
-        own = self.subjects[number]
+        own = self.comparands[number]
         return compare_within(other.array, own.array, own.undefined, Allowance()).wrong is not None
 
     @functools.cached_property
-    def _jittered(self) -> list[Subject | None]:
+    def _jittered(self) -> list[Comparand | None]:
         return self._evaluate(Arithmetic(jitter=1))
 
     @staticmethod
@@ -117,36 +117,40 @@ class Ladder:
         return [number for number, agreement in verdicts.items() if agreement.wrong is not None]
 
     def _needs_written(self) -> bool:
-        small = max(array.size for array in (*self._arguments, *(s.array for s in self.subjects))) < 1 << 16
+        small = max(array.size for array in (*self._arguments, *(s.array for s in self.comparands))) < 1 << 16
         return (
             small or self._freedom.fewest_bits <= NARROW_BITS or self._expected.longest_sum >= _BIASED_TERMS
         )
 
-    def _allowance(self, subject: Subject, longest_sum: int) -> Allowance:
-        signed_zero = self._freedom.fixes_sign_of_zero and subject.first.kind != "printed"
+    def _allowance(self, comparand: Comparand, longest_sum: int) -> Allowance:
+        signed_zero = self._freedom.fixes_sign_of_zero and comparand.first.kind != "printed"
         if not self._freedom.rounds:
             return Allowance(signed_zero=signed_zero)
-        allowance = tight_allowance(subject.array, subject.undefined, longest_sum, signed_zero)
+        allowance = tight_allowance(comparand.array, comparand.undefined, longest_sum, signed_zero)
         if not self._is_aimed:
             return allowance
         absolute = allowance.absolute + allowance.relative * self._freedom.is_loose
         return Allowance(allowance.relative, absolute, signed_zero)
 
-    def _compare(self, got: Array, subject: Subject, longest_sum: int) -> Agreement:
-        return compare_within(got, subject.array, subject.undefined, self._allowance(subject, longest_sum))
+    def _compare(self, got: Array, comparand: Comparand, longest_sum: int) -> Agreement:
+        return compare_within(
+            got, comparand.array, comparand.undefined, self._allowance(comparand, longest_sum)
+        )
 
-    def _evaluate(self, arithmetic: Arithmetic) -> list[Subject | None]:
-        """Another correct result for each subject; None where rounding led to another shape, or to none."""
+    def _evaluate(self, arithmetic: Arithmetic) -> list[Comparand | None]:
+        """Another correct result for each comparand; None where rounding led to another shape, or to none."""
         try:
             outputs = self._evaluator(self._arguments, arithmetic).outputs
         except UndefinedBehaviour:
-            return [None] * len(self.subjects)
+            return [None] * len(self.comparands)
         masks: dict[tuple[str, int], Array | None] = {
             (o.kind, o.index): o.undefined for o in outputs if o.kind != "printed"
         }
         same_count = printed_count(outputs) == printed_count(self._expected.outputs)
-        found: list[Subject | None] = []
-        for own, array in zip(self.subjects, line_up(self.subjects, outputs, arithmetic.wide), strict=True):
+        found: list[Comparand | None] = []
+        for own, array in zip(
+            self.comparands, line_up(self.comparands, outputs, arithmetic.wide), strict=True
+        ):
             if (
                 array is None
                 or array.shape != own.array.shape
@@ -156,7 +160,7 @@ class Ladder:
                 continue
             mask = masks.get((own.first.kind, own.first.index), own.undefined)
             found.append(
-                Subject(
+                Comparand(
                     own.parts, array, None if mask is None else np.broadcast_to(mask, array.shape), own.start
                 )
             )
@@ -165,7 +169,7 @@ class Ladder:
     def _against_noise(self, results: Mapping[int, Array], is_lenient: bool = False) -> dict[int, Agreement]:
         if not results.keys() <= self._noise.keys():
             self._start_noise([*self._noise, *results])
-        allowances = {n: self._allowance(self.subjects[n], self._expected.longest_sum) for n in results}
+        allowances = {n: self._allowance(self.comparands[n], self._expected.longest_sum) for n in results}
         before, slack = None, _AIMED_SLACK if self._is_aimed or is_lenient else 1.0
         for runs in (runs for runs in _ROUNDS if runs >= self._runs):
             self._sample(runs)
@@ -187,8 +191,8 @@ class Ladder:
         wide = self._evaluate(Arithmetic(wide=True))
         self._noise, self._runs = {}, 0
         for number in numbers:
-            subject, center = self.subjects[number], wide[number]
-            noise = Noise(subject.array, subject.undefined, None if center is None else center.array)
+            comparand, center = self.comparands[number], wide[number]
+            noise = Noise(comparand.array, comparand.undefined, None if center is None else center.array)
             if self._needs_written():
                 noise.add_unjittered(self.written[number].array, self.written[number].undefined)
             self._noise[number] = noise

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlirguard.compare.closeness import errors_of
-from mlirguard.compare.streams import Subject
+from mlirguard.compare.streams import Comparand
 from mlirguard.ir.formats import format_of, is_discrete, show_shape, slabs, widen
 from mlirguard.ir.types import Array
 from mlirguard.results import Finding, Location, Note, Rule, Stage
@@ -22,19 +22,19 @@ def plain_mismatch(message: str, label: str, location: Location | None) -> Findi
 
 
 def element_mismatch(
-    subject: Subject, got: Array, wrong: Array, label: str, authority: str, bar: str
+    comparand: Comparand, got: Array, wrong: Array, label: str, authority: str, bar: str
 ) -> Finding:
-    """`authority` names where the subject's values come from, and `bar` says what was allowed."""
-    wanted, count = subject.array, int(np.count_nonzero(wrong))
+    """`authority` names where the comparand's values come from, and `bar` says what was allowed."""
+    wanted, count = comparand.array, int(np.count_nonzero(wrong))
     flat, error = _worst(got, wanted, wrong)
     index = tuple(int(part) for part in np.unravel_index(flat, wanted.shape)) if wanted.shape else ()
     actual, expected = _show(got[index]), _show(wanted[index])
-    name, where = subject.name, f"[{', '.join(map(str, index))}]"
-    if subject.first.kind == "printed":
+    name, where = comparand.name, f"[{', '.join(map(str, index))}]"
+    if comparand.first.kind == "printed":
         name = "the printed output"
-        where = f"number {subject.start + flat + 1}" if wanted.ndim < 2 else where
+        where = f"number {comparand.start + flat + 1}" if wanted.ndim < 2 else where
     notes = [Note(f"on {label}; {bar}")]
-    if not wanted.shape and subject.first.kind != "printed":
+    if not wanted.shape and comparand.first.kind != "printed":
         message = f"{name} is {actual}, but {authority} {expected}"
     else:
         message = (
@@ -45,7 +45,7 @@ def element_mismatch(
         if count > 1:
             notes.insert(0, Note(f"wrong: {_pattern(wrong, count)}"))
     details: dict[str, Any] = {
-        "output": {"kind": subject.first.kind, "index": subject.first.index},
+        "output": {"kind": comparand.first.kind, "index": comparand.first.index},
         "wrong": count,
         "elements": wanted.size,
         "extent": {"wrong": count, "error": error},
@@ -54,7 +54,7 @@ def element_mismatch(
         "error_map": {"shape": list(wanted.shape), "cells": _error_map(wrong)},
     }
     return Finding(
-        Rule.MISMATCH, Stage.COMPARE, message, subject.location(flat), tuple(notes), details=details
+        Rule.MISMATCH, Stage.COMPARE, message, comparand.location(flat), tuple(notes), details=details
     )
 
 

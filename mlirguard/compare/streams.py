@@ -14,7 +14,7 @@ from mlirguard.ir.types import Array, DType
 from mlirguard.results import Location
 
 
-class Subject(NamedTuple):
+class Comparand(NamedTuple):
     """One array of the reference's that is to be compared: an output, or a run of printed chunks."""
 
     parts: tuple[Output, ...]
@@ -40,22 +40,22 @@ class Subject(NamedTuple):
         ).location
 
 
-def subjects_of(outputs: Sequence[Output]) -> list[Subject]:
-    """Scalars that are printed in a row, with one type, become one subject."""
-    subjects = [Subject((o,), o.array, _mask(o)) for o in outputs if o.kind != "printed"]
+def comparands_of(outputs: Sequence[Output]) -> list[Comparand]:
+    """Scalars that are printed in a row, with one type, become one comparand."""
+    comparands = [Comparand((o,), o.array, _mask(o)) for o in outputs if o.kind != "printed"]
     start = 0
     printed = (output for output in outputs if output.kind == "printed")
     for _, group in itertools.groupby(printed, lambda o: id(o) if o.array.size > 16 else o.array.dtype.name):
         parts = tuple(group)
         if len(parts) == 1:
-            subjects.append(Subject(parts, parts[0].array, _mask(parts[0]), start))
+            comparands.append(Comparand(parts, parts[0].array, _mask(parts[0]), start))
         else:
             masks = [np.zeros(p.array.size, bool) if (m := _mask(p)) is None else m.ravel() for p in parts]
             undefined = np.concatenate(masks)
             array = np.concatenate([part.array.ravel() for part in parts])
-            subjects.append(Subject(parts, array, undefined if undefined.any() else None, start))
-        start += subjects[-1].array.size
-    return subjects
+            comparands.append(Comparand(parts, array, undefined if undefined.any() else None, start))
+        start += comparands[-1].array.size
+    return comparands
 
 
 def printed_count(outputs: Sequence[Output]) -> int:
@@ -63,22 +63,22 @@ def printed_count(outputs: Sequence[Output]) -> int:
 
 
 def line_up(
-    subjects: Sequence[Subject], outputs: Sequence[Output], keep_types: bool = False
+    comparands: Sequence[Comparand], outputs: Sequence[Output], keep_types: bool = False
 ) -> list[Array | None]:
-    """The array in `outputs` for each subject, or None. Printed numbers take the subject's shape and type."""
+    """The array in `outputs` for each comparand, or None. Printed numbers take its shape and type."""
     named = {(output.kind, output.index): output.array for output in outputs if output.kind != "printed"}
     stream = _Stream([output.array for output in outputs if output.kind == "printed"])
     found: list[Array | None] = []
-    for subject in subjects:
-        dtype = subject.array.dtype
-        if subject.first.kind != "printed":
-            array = named.get((subject.first.kind, subject.first.index))
+    for comparand in comparands:
+        dtype = comparand.array.dtype
+        if comparand.first.kind != "printed":
+            array = named.get((comparand.first.kind, comparand.first.index))
             found.append(array if array is None or keep_types else _as(array, dtype))
             continue
-        pieces = stream.take(subject.array.size)
+        pieces = stream.take(comparand.array.size)
         if pieces is not None:
             pieces = [piece if keep_types else _as(piece, dtype) for piece in pieces] or [np.empty(0, dtype)]
-        found.append(None if pieces is None else np.concatenate(pieces).reshape(subject.array.shape))
+        found.append(None if pieces is None else np.concatenate(pieces).reshape(comparand.array.shape))
     return found
 
 

@@ -9,8 +9,8 @@ from mlirguard.driver import compiling, sources
 from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.identity import identify
+from mlirguard.driver.last_judged import notes_on_last_judged
 from mlirguard.driver.options import Options
-from mlirguard.driver.reach import notes_on_reach
 from mlirguard.driver.sources import Source
 from mlirguard.driver.stages.own_steps import judge
 from mlirguard.driver.stages.plan import planned_stages
@@ -45,7 +45,7 @@ def check_source(watch: Watch, source: Source, options: Options) -> list[Result]
         return for_each(watch, entries, alone, lambda blank, entry: replace(blank, entry=entry))
     except Unsupported as error:
         for entry in entries:
-            notes = notes_on_reach(watch, [error.gap], entry, source, options)
+            notes = notes_on_last_judged(watch, [error.gap], entry, source, options)
             result.notes += [f"in @{entry}, {note}" for note in notes] if len(entries) > 1 else notes
         raise
     if compilation.fault:
@@ -60,10 +60,10 @@ def _check_output(
     try:
         (result,) = check_entry(watch, entry, source, compilation, options)
     except Unsupported as error:
-        watch.result.notes += notes_on_reach(watch, [error.gap], entry, source, options)
+        watch.result.notes += notes_on_last_judged(watch, [error.gap], entry, source, options)
         raise
     if result.verdict == Verdict.UNKNOWN:
-        result.notes += notes_on_reach(watch, result.gaps, entry, source, options)
+        result.notes += notes_on_last_judged(watch, result.gaps, entry, source, options)
     return [result]
 
 

@@ -23,7 +23,7 @@ _FIRST_SIZES = 4
 _WORK_FOR_FURTHER_SIZES = {Effort.ROUTINE: 10**8, Effort.BLUNT: 3 * 10**8, Effort.DEMANDED: 2 * 10**9}
 
 
-class Scope(NamedTuple):
+class Extent(NamedTuple):
     # Goes on from "for all values". Empty if the proof holds for every call.
     words: str
     fixes_indices: bool
@@ -31,7 +31,7 @@ class Scope(NamedTuple):
 
 def prove_cases(
     question: Question, types: Sequence[ValueType], work: Budget, prove_case: Callable[[Sample], None]
-) -> Scope:
+) -> Extent:
     """`prove_case` returns only if the two are equal for these shapes and integers. It spends `work`."""
     try:
         return _prove(question, types, work, prove_case, [])
@@ -53,7 +53,7 @@ def _prove(
     work: Budget,
     prove_case: Callable[[Sample], None],
     steering: Sequence[int],
-) -> Scope:
+) -> Extent:
     """The arguments `steering` are numbers: each flag takes both values, and each index those of the runs."""
     flags = [n for n in steering if types[n].width == 1]
     indices = [n for n in steering if n not in flags]
@@ -79,7 +79,7 @@ def _prove(
                 raise
             break
         proved += alike
-    return Scope(_restriction(types, proved, indices), bool(indices))
+    return Extent(_restriction(types, proved, indices), bool(indices))
 
 
 def _size(indices: Sequence[int]) -> Callable[[Sample], tuple[object, ...]]:

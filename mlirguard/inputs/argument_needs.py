@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mlirguard.inputs.dialects import Domain
 from mlirguard.inputs.survey.argument_uses import Usage
-from mlirguard.inputs.survey.sums import Course
+from mlirguard.inputs.survey.sums import Fate
 from mlirguard.ir.bindings import Type
 from mlirguard.ir.types import DType
 
@@ -18,7 +18,7 @@ class Argument(NamedTuple):
     type: Type
     dtype: DType
     usage: Usage
-    course: Course
+    fate: Fate
     # The user's --range.
     range: tuple[float, float] | None
 

@@ -18,7 +18,7 @@ from mlirguard.inputs.size_choice import Choice, Sizes, allowed_integers
 from mlirguard.inputs.size_limits import refuse_beyond, refuse_huge_types
 from mlirguard.inputs.survey.argument_uses import find_usage
 from mlirguard.inputs.survey.cost import ELEMENT_COST, run_cost
-from mlirguard.inputs.survey.sums import find_courses
+from mlirguard.inputs.survey.sums import find_fates
 from mlirguard.inputs.value_styles import FRACTIONS, INFINITY, NAN, ZERO
 from mlirguard.ir.formats import format_of, is_discrete, show_shape
 from mlirguard.ir.locations import name_of
@@ -58,12 +58,12 @@ class Drawer:
         scalars = {position: several(position, 0) for position in range(len(dtypes))}
         choice = self._sizes.choose(0, scalars, self.random())
         shapes = self._sizes.shapes_under(choice)
-        facts = zip(scope.arguments, dtypes, find_usage(scope), find_courses(scope, shapes), strict=True)
+        facts = zip(scope.arguments, dtypes, find_usage(scope), find_fates(scope, shapes), strict=True)
         self.arguments = [
             Argument(
-                n, name_of(value) or f"argument {n}", value.type, dtype, usage, course, options.ranges.get(n)
+                n, name_of(value) or f"argument {n}", value.type, dtype, usage, fate, options.ranges.get(n)
             )
-            for n, (value, dtype, usage, course) in enumerate(facts)
+            for n, (value, dtype, usage, fate) in enumerate(facts)
         ]
         self.cost = run_cost(scope, shapes, shapes.number) + self._cost_of_arguments(choice)
         self.axes = self._sizes.axes
@@ -97,10 +97,10 @@ class Drawer:
             style = replace(recipe.plan.style, specials=recipe.plan.style.specials & {ZERO})
             recipe = replace(recipe, plan=replace(recipe.plan, style=style))
         choice, arguments = choice or self.choose(recipe), self.arguments
-        if recipe.sizes and any(a.course.sum is not None and a.course.sum.is_narrow for a in arguments):
+        if recipe.sizes and any(a.fate.sum is not None and a.fate.sum.is_narrow for a in arguments):
             # Longer sums need sparser values to stay exact.
-            courses = find_courses(self._scope, self._sizes.shapes_under(choice))
-            arguments = [argument._replace(course=courses[argument.position]) for argument in arguments]
+            fates = find_fates(self._scope, self._sizes.shapes_under(choice))
+            arguments = [argument._replace(fate=fates[argument.position]) for argument in arguments]
         for argument, shape in zip(self.arguments, choice.shapes, strict=True):
             refuse_beyond(self.options.max_bytes, math.prod(shape) * argument.dtype.itemsize, argument.name)
         arrays = [self._array(argument, choice, recipe) for argument in arguments]

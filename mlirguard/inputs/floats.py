@@ -39,7 +39,7 @@ _STAGGER = 8
 
 def confined_axis(argument: Argument, shape: tuple[int, ...]) -> int | None:
     """The best axis along which special values would spoil only a few results."""
-    axes = [axis for axis in sorted(argument.course.confined) if shape[axis] >= SHORTEST_CONFINED_AXIS]
+    axes = [axis for axis in sorted(argument.fate.confined) if shape[axis] >= SHORTEST_CONFINED_AXIS]
     return max(axes, key=lambda axis: shape[axis], default=None)
 
 
@@ -56,7 +56,7 @@ class FloatDraw:
         self._argument, self._style, self._caution = argument, style, caution
         self._seed, self._random = seed, random
         self._format = format_of(argument.dtype)
-        self._sum = argument.course.sum
+        self._sum = argument.fate.sum
         self._domain = argument.usage.domain if style.keeps_domain else Domain.ANY
         if caution.domain is not None and argument.position not in caution.exempt:
             self._domain = caution.domain

@@ -71,9 +71,9 @@ def _styles(
     data: Sequence[Argument], shapes: Sequence[tuple[int, ...]], tier: str, exact_sums: bool
 ) -> list[Style]:
     floats = [argument for argument in data if not is_discrete(argument.dtype)]
-    has_narrow_sum = any(a.course.sum is not None and a.course.sum.is_narrow for a in floats)
+    has_narrow_sum = any(a.fate.sum is not None and a.fate.sum.is_narrow for a in floats)
     sparse = [SPARSE] * any(
-        s is not None and s.is_narrow and s.meets_inexact for s in (a.course.sum for a in floats)
+        s is not None and s.is_narrow and s.meets_inexact for s in (a.fate.sum for a in floats)
     )
     if tier == "costly":
         confines = not floats or any(confined_axis(a, shapes[a.position]) is not None for a in floats)

@@ -41,7 +41,7 @@ def given_trial(arguments: Sequence[Array], evaluator: Evaluator) -> Trial:
         (GIVEN,),
         "the given inputs",
         evaluator(arguments, Arithmetic()),
-        _is_foreign(evaluator),
+        _is_user_reference(evaluator),
     )
 
 
@@ -70,25 +70,25 @@ def generate_trials(
         search = _Search(scope, evaluator, options)
         yield from search.trials()
         # Nothing says what the user's own function makes of rare values.
-        if target is not None and not _is_foreign(evaluator):
+        if target is not None and not _is_user_reference(evaluator):
             yield from search.aimed_trials(target, entry)
     else:
         refuse_huge_types(scope, options.max_bytes)
-        yield Trial([], (), "no inputs", evaluator([], Arithmetic()), _is_foreign(evaluator))
+        yield Trial([], (), "no inputs", evaluator([], Arithmetic()), _is_user_reference(evaluator))
 
 
 def _scope_in(module: Module, entry: str) -> Scope | None:
     return Scope(module, entry) if entry in functions(module) else None
 
 
-def _is_foreign(evaluator: Evaluator) -> bool:
+def _is_user_reference(evaluator: Evaluator) -> bool:
     return bool(getattr(evaluator, "ignores_arithmetic", False))
 
 
 class _Search:
     def __init__(self, scope: Scope, evaluator: Evaluator, options: InputOptions) -> None:
         self._scope, self._evaluator = scope, evaluator
-        self._drawer = Drawer(scope, options, exact_sums=_is_foreign(evaluator))
+        self._drawer = Drawer(scope, options, exact_sums=_is_user_reference(evaluator))
         self._is_cheap = self._drawer.cost < CHEAP
         read = [argument for argument in self._drawer.arguments if argument.usage.is_read]
         self._floats = [a.position for a in read if not is_discrete(a.dtype) and a.range is None]
@@ -173,7 +173,7 @@ class _Search:
             return False
         self._longest_run = max(self._longest_run, time.process_time() - started)
         self._held.append(
-            Trial(arguments, recipe.plan.style.kinds, label, expected, _is_foreign(self._evaluator))
+            Trial(arguments, recipe.plan.style.kinds, label, expected, _is_user_reference(self._evaluator))
         )
         self._recipe = recipe
         return True

@@ -15,7 +15,7 @@ from mlirguard.ir.bindings import Module, Op
 from mlirguard.ir.locations import describe, locate
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.findings.diagnostics import Wording, group_faults
-from mlirguard.lifetimes.proof import Attempt, Rules, prove
+from mlirguard.lifetimes.proof import ProofRun, Rules, prove
 from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
@@ -88,7 +88,7 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
     return report
 
 
-def _word(program: Program, outcome: Attempt, report: StaticReport, past_faults: bool) -> None:
+def _word(program: Program, outcome: ProofRun, report: StaticReport, past_faults: bool) -> None:
     # The budget is for the proof. What it has found is always reported.
     outcome.judge.logic.budget = sys.maxsize
     wording = Wording(program, outcome.judge)

@@ -52,7 +52,7 @@ class Rules(NamedTuple):
 
 
 @dataclass
-class Attempt:
+class ProofRun:
     log: Log
     judge: Judge
     faults: list[Fault] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Attempt:
     def convicts(self) -> bool:
         return any(fault.certainty is Certainty.CERTAIN for fault in self.faults)
 
-    def solve(self) -> Attempt:
+    def solve(self) -> ProofRun:
         """Put to z3 each fault of an op that is not yet certainly at fault."""
         sure = {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
         logic, kept = self.judge.logic, []
@@ -86,7 +86,7 @@ class Attempt:
         return self
 
 
-def prove(flow: ValueFlow, rules: Rules) -> Attempt:
+def prove(flow: ValueFlow, rules: Rules) -> ProofRun:
     budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
     attempt = functools.partial(_attempt, flow, AddressFlow(flow, dangling_globals(flow.program)), rules)
     rough = attempt(Precision(exact_trips=0), budget)
@@ -144,7 +144,7 @@ def _period(program: Program) -> int:
 
 def _attempt(
     flow: ValueFlow, address_flow: AddressFlow, rules: Rules, precision: Precision, budget: int
-) -> Attempt:
+) -> ProofRun:
     program = flow.program
     scalars = Scalars(Diagrams(budget), address_flow.sources)
     setting = Setting(
@@ -159,7 +159,7 @@ def _attempt(
         _BUDGET // 10 + _BUDGET_PER_OP * len(program.nodes),
         globals=_globals(program, scalars),
     )
-    outcome = Attempt(setting.log, Judge(program, scalars))
+    outcome = ProofRun(setting.log, Judge(program, scalars))
     with contextlib.suppress(OutOfBudget, RecursionError):
         _run_entry(Machine(setting), rules)
         outcome.finished = True

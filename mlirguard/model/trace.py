@@ -17,7 +17,7 @@ _HEADER = struct.Struct("=3q")
 _MOST_BYTES = 2 << 30
 
 
-class Contents(NamedTuple):
+class BufferContents(NamedTuple):
     """What one buffer held at one time. Nothing says which value of the source that is, or of what type."""
 
     # Contents that were written later have a higher one.
@@ -62,14 +62,14 @@ class Trace:
                 os.pwrite(self._file.fileno(), _HEADER.pack(time, data.size, summed), self._end)
                 self._end = start + data.size
 
-    def contents(self) -> list[Contents]:
+    def contents(self) -> list[BufferContents]:
         """All that was noted, in the order in which it was written."""
         found, offset = [], 0
         while any(header := os.pread(self._file.fileno(), _HEADER.size, offset)):
             time, size, summed = _HEADER.unpack(header)
-            found.append(Contents(time, size, summed, offset + _HEADER.size))
+            found.append(BufferContents(time, size, summed, offset + _HEADER.size))
             offset += _HEADER.size + size
         return sorted(found, key=lambda each: each.time)
 
-    def read(self, contents: Contents) -> Array:
+    def read(self, contents: BufferContents) -> Array:
         return np.frombuffer(os.pread(self._file.fileno(), contents.size, contents.offset), np.uint8)

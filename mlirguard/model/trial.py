@@ -22,7 +22,7 @@ class Trial:
     label: str
     expected: Evaluation
     # It comes from the user's own function, which cannot say how the source rounds.
-    is_foreign: bool = False
+    has_user_reference: bool = False
     circumstances: Circumstances = USUAL
     # The source under those circumstances, if they make a difference to it.
     evaluator: Evaluator | None = None

@@ -41,7 +41,7 @@ def after_another_call(bench: Bench, trial: Trial, *_: Attempt | Run) -> None:
     """The earlier call has other inputs where there are any, so that a stale value shows."""
     if not bench.subject.has_state:
         return
-    if trial.is_foreign or InputKind.SECOND_CALL in bench.subject.options.skip_inputs:
+    if trial.has_user_reference or InputKind.SECOND_CALL in bench.subject.options.skip_inputs:
         bench.assume("the entry is called once: what it leaves in globals was not checked")
     elif bench.tried[InputKind.SECOND_CALL] < (1 if _is_large(trial) else _MOST_SECOND_CALLS):
         call = Call(trial.arguments, trial.result_shapes)
@@ -55,7 +55,7 @@ def with_overlapping_arguments(bench: Bench, trial: Trial, *_: Attempt | Run) ->
         return
     if not options.may_alias or InputKind.ALIASED in options.skip_inputs:
         bench.assume(_APART)
-    elif trial.is_foreign:
+    elif trial.has_user_reference:
         _note_gap(bench, Gap(GapKind.UNSUPPORTED, "--reference cannot say what overlapping arguments give"))
     elif is_first or not _is_large(trial):
         for overlap in sorted(_overlaps(bench, trial, is_first), key=lambda each: each.shift not in _SHIFTS):

@@ -19,7 +19,7 @@ from mlirguard.results import Finding, Rule, Status
 from mlirguard.support.wording import counted, listed
 
 if TYPE_CHECKING:
-    from mlirguard.driver.stages.steps import Steps
+    from mlirguard.driver.stages.intermediates import Intermediates
 
 # From this many ops on tensors, and this resolution of the results, intermediate values are judged too.
 _DEEP = 16
@@ -42,13 +42,13 @@ def compare(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> None:
 
 
 def compare_steps(
-    bench: Bench, trial: Trial, attempt: Attempt, done: Run, steps: Steps | None = None
+    bench: Bench, trial: Trial, attempt: Attempt, done: Run, steps: Intermediates | None = None
 ) -> None:
     with bench.subject.watch.step("comparison"):
         (steps or _steps(bench, trial, attempt, done)).report_hidden_mismatch()
 
 
-def differences(bench: Bench, trial: Trial, done: Run, steps: Steps | None = None) -> list[Finding]:
+def differences(bench: Bench, trial: Trial, done: Run, steps: Intermediates | None = None) -> list[Finding]:
     with bench.subject.watch.step("comparison"):
         op_by_op = steps.resolution if steps else None
         return bench.comparator.compare(trial, done.outputs, op_by_op) or _new_aliases(trial, done)
@@ -89,10 +89,10 @@ def conclude(bench: Bench) -> None:
     report.evidence.metrics |= conclusion.metrics
 
 
-def _steps(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> Steps:
-    from mlirguard.driver.stages.steps import Steps
+def _steps(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> Intermediates:
+    from mlirguard.driver.stages.intermediates import Intermediates
 
-    return Steps(bench, trial, attempt, done)
+    return Intermediates(bench, trial, attempt, done)
 
 
 def _is_deep(bench: Bench) -> bool:

@@ -102,7 +102,7 @@ def _packed(aim: Aim, data: list[Argument], patterns: list[_Pattern]) -> Iterato
     values = {}
     for argument in data:
         ordinary = aim.base().arguments[argument.position]
-        is_weight = argument.course.sum is not None and argument.course.sum.is_weight
+        is_weight = argument.fate.sum is not None and argument.fate.sum.is_weight
         if (axis := confined_axis(argument, ordinary.shape)) is None or ordinary.ndim < 2 or is_weight:
             continue
         array = values[argument.position] = ordinary.copy()
@@ -118,7 +118,7 @@ def _packed(aim: Aim, data: list[Argument], patterns: list[_Pattern]) -> Iterato
 def _filled(argument: Argument, ordinary: Array, pattern: _Pattern, part: object = ...) -> Array | None:
     """The pattern, for a part of the argument. None where it does not suit."""
     rows = _Rows(argument, np.asarray(ordinary[part]))  # type: ignore[call-overload]
-    found = argument.course.sum
+    found = argument.fate.sum
     if argument.dtype.kind == "b":
         made = pattern.integers and np.asarray(pattern.integers(rows.table.astype(np.int8), 0, 1)) > 0
     elif is_discrete(argument.dtype):
@@ -151,7 +151,7 @@ class _Rows:
     def __init__(self, argument: Argument, array: Array) -> None:
         axes = range(array.ndim)
         # A window, as of a pooling, combines elements of axes that count as kept apart.
-        combined = [axis for axis in axes if axis not in argument.course.confined] or list(axes)
+        combined = [axis for axis in axes if axis not in argument.fate.confined] or list(axes)
         self._order = [axis for axis in axes if axis not in combined] + combined
         self._moved = tuple(array.shape[axis] for axis in self._order)
         self.sizes = tuple(array.shape[axis] for axis in combined)

@@ -91,7 +91,7 @@ def _affordable(aim: Aim, settings: Iterator[Setting], name: str, budget: float)
     left = max(budget, _ORDINARY_RUNS * drawer.cost)
     most = left / 3
     # With no zeros among the values, any element that is left out shows. A narrow sum needs its zeros.
-    is_narrow = any(a.course.sum is not None and a.course.sum.is_narrow for a in drawer.arguments)
+    is_narrow = any(a.fate.sum is not None and a.fate.sum.is_narrow for a in drawer.arguments)
     caution = replace(aim.caution, tameness=max(aim.caution.tameness, not is_narrow), equal_sizes=False)
     seen = set()
     for turn, setting in enumerate(settings):

@@ -49,7 +49,7 @@ class Sum(NamedTuple):
 
 
 @dataclass
-class Course:
+class Fate:
     """What becomes of one argument."""
 
     sum: Sum | None = None
@@ -67,8 +67,8 @@ class _Trace:
     is_plain: bool = False
 
 
-def find_courses(scope: Scope, shape_of: ShapeOf) -> list[Course]:
-    return _Tracer(scope, shape_of).courses
+def find_fates(scope: Scope, shape_of: ShapeOf) -> list[Fate]:
+    return _Tracer(scope, shape_of).fates
 
 
 def loop_extents(op: Op, shape_of: ShapeOf) -> list[int]:
@@ -86,10 +86,10 @@ class _Tracer:
         self._scope, self._shape_of = scope, shape_of
         self._traces: dict[Value, _Trace] = {}
         self._unvisited = set(scope.callers) - {scope.function}
-        self.courses = []
+        self.fates = []
         for position, argument in enumerate(scope.arguments):
             axes = range(len(shape_of(argument)))
-            self.courses.append(Course(confined=set(axes)))
+            self.fates.append(Fate(confined=set(axes)))
             self._traces[argument] = _Trace(
                 [frozenset({(position, a)}) for a in axes], {position: True}, is_plain=True
             )
@@ -169,12 +169,12 @@ class _Tracer:
             return
         for position in _merge_fresh(traced):
             argument = self._scope.arguments[position]
-            if self.courses[position].sum is None and (bits := float_bits(argument)) and is_shaped(argument):
-                self.courses[position].sum = Sum(max(self._shape_of(argument), default=1), bits, factors=2)
+            if self.fates[position].sum is None and (bits := float_bits(argument)) and is_shaped(argument):
+                self.fates[position].sum = Sum(max(self._shape_of(argument), default=1), bits, factors=2)
 
     def _spread(self, origins: frozenset[tuple[int, int]]) -> None:
         for position, axis in origins:
-            self.courses[position].confined.discard(axis)
+            self.fates[position].confined.discard(axis)
 
     def _structured(self, op: Op) -> None:
         operands, inputs = list(op.operands), ops.facts(op.name).writes(op)[0]
@@ -238,9 +238,9 @@ class _Tracer:
                 weights.get(position, False) and cancels,
                 position in lone and bool(axes),
             )
-            known = self.courses[position].sum
+            known = self.fates[position].sum
             if known is None or found.strain > known.strain:
-                self.courses[position].sum = found
+                self.fates[position].sum = found
 
     def _trace(self, value: Value) -> _Trace:
         return self._traces.get(value) or _Trace([], {})

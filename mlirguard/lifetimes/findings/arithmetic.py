@@ -17,7 +17,7 @@ _WORK = 6_000_000
 _WORK_PER_QUESTION = 1_000_000
 
 
-class Arithmetic:
+class ConditionSolver:
     def __init__(self, logic: Logic) -> None:
         self._solver = Solver(_WORK, _WORK_PER_QUESTION)
         self._logic = logic

@@ -15,7 +15,7 @@ from mlirguard.lifetimes.findings.faults import Doubt, Fault, Log
 from mlirguard.model.program import Program
 
 if TYPE_CHECKING:
-    from mlirguard.lifetimes.findings.arithmetic import Arithmetic
+    from mlirguard.lifetimes.findings.arithmetic import ConditionSolver
 
 _MOST_ARGUMENTS_SHOWN = 6
 
@@ -91,10 +91,10 @@ class Judge:
         return True
 
     @functools.cached_property
-    def _arithmetic(self) -> Arithmetic:
-        from mlirguard.lifetimes.findings.arithmetic import Arithmetic
+    def _arithmetic(self) -> ConditionSolver:
+        from mlirguard.lifetimes.findings.arithmetic import ConditionSolver
 
-        return Arithmetic(self.logic)
+        return ConditionSolver(self.logic)
 
     def _assume_count(self, symbol: Symbol, log: Log) -> None:
         log.assumptions[f"{self._name(symbol)} is a size or a count: from 0 to 2^48"] = None

@@ -31,7 +31,7 @@ from mlirguard.results import Rule
 from mlirguard.support.errors import Unsupported
 
 
-class Steps:
+class Intermediates:
     """Of the run `done`. It is made again, with a trace, when something is first asked."""
 
     def __init__(self, bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> None:

@@ -31,12 +31,12 @@ _OF_THE_OUTPUT = (GapKind.UNKNOWN_OP, GapKind.UNSUPPORTED, GapKind.OWN_STEP)
 _NOT_YET = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
 
 
-def notes_on_reach(
+def notes_on_last_judged(
     watch: Watch, gaps: Iterable[Gap], entry: str, source: Source, options: Options
 ) -> list[str]:
     """Only a note, since the passes of a composite may do something else when they run one by one."""
     is_wanted = options.pipeline and options.full_blame and any(gap.kind in _OF_THE_OUTPUT for gap in gaps)
-    if not is_wanted or not _is_within_reach(source.linalg, entry, source):
+    if not is_wanted or not _can_be_judged(source.linalg, entry, source):
         return []
     blank = Result(watch.result.file)
     watch.restart_clock()
@@ -62,7 +62,7 @@ def _search(blank: Result, entry: str, source: Source, options: Options) -> list
             output = source.like_standard(compiling.without_schedules(output)).snapshot
         except Unsupported:
             return None
-        return output if _is_within_reach(output, entry, source) else None
+        return output if _can_be_judged(output, entry, source) else None
 
     count = bisect.bisect_left(range(1, len(steps)), True, key=lambda count: after(count) is None)
     if not count or (output := after(count)) is None:
@@ -77,7 +77,7 @@ def _search(blank: Result, entry: str, source: Source, options: Options) -> list
     ]
 
 
-def _is_within_reach(snapshot: Snapshot, entry: str, source: Source) -> bool:
+def _can_be_judged(snapshot: Snapshot, entry: str, source: Source) -> bool:
     """A quick guess, by its ops and its signature."""
     if entry not in functions(snapshot.module):
         return False
