@@ -203,7 +203,4 @@ def job_for(file: str, options: Options) -> Job:
 
 def files_read(job: Job) -> list[str | None]:
     """What an output must not overwrite."""
-    options = job.options
-    data = [path for path in (options.inputs, options.expect) if isinstance(path, str)]
-    code = [*job.python_files, *options.shared_lib, options.runtime_lib]
-    return [job.path, options.pipeline, options.against, *job.data_beside(), *data, *code]
+    return [*job.own_files(), job.options.pipeline]

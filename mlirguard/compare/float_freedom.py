@@ -7,8 +7,8 @@ from typing import NamedTuple
 from mlirguard import ops
 from mlirguard.compare.dialects import NEVER_SUM, ROUNDINGS, Rounding
 from mlirguard.ir.affine import indexing_maps
-from mlirguard.ir.bindings import Op, Type, ir
-from mlirguard.ir.types import element_type, is_memref
+from mlirguard.ir.bindings import Op
+from mlirguard.ir.types import holds_floats, is_memref
 from mlirguard.model.scope import Scope, fast_math_flags, float_bits, is_direct_call, output_loops
 from mlirguard.ops import Role
 
@@ -60,11 +60,7 @@ def _gives_floats(op: Op) -> bool:
     facts = ops.facts(op.name)
     positions = range(len(op.operands)) if facts.role is Role.UNKNOWN else facts.writes(op)
     written = (op.operands[position].type for position in positions)
-    return any(map(_is_inexact, [*op.results.types, *filter(is_memref, written)]))
-
-
-def _is_inexact(type_: Type) -> bool:
-    return isinstance(element_type(type_), ir.FloatType | ir.ComplexType)
+    return any(map(holds_floats, [*op.results.types, *filter(is_memref, written)]))
 
 
 def _is_repeated(op: Op) -> bool:

@@ -37,6 +37,13 @@ class Job:
         reference = (self.options.reference or "").rpartition(":")[0]
         return [path for path in (*self.options.load, reference) if path and path not in SHIPPED_DIALECTS]
 
+    def own_files(self) -> list[str | None]:
+        """The module, its data and the user's code, but not the pipeline's files."""
+        options = self.options
+        given = [path for path in (options.inputs, options.expect) if isinstance(path, str)]
+        code = [*self.python_files, *options.shared_lib, options.runtime_lib]
+        return [self.path, options.against, *self.data_beside(), *given, *code]
+
     def data_beside(self) -> tuple[str | None, str | None]:
         """`NAME.in.npz` and `NAME.out.npz` for `NAME.mlir` or `NAME.*.mlir`, where they exist."""
         if self.content is None and Path(self.file).name:

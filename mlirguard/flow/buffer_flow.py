@@ -20,11 +20,6 @@ from mlirguard.ops import Role
 _NOTHING: frozenset[Value] = frozenset()
 
 
-def home(value: Value) -> Block:
-    owner = value.owner
-    return owner if isinstance(owner, ir.Block) else owner.operation.block
-
-
 def ancestor_in(block: Block, op: Op) -> Op | None:
     """The op of `block` that is `op` or holds it."""
     while op.block != block:

@@ -25,10 +25,7 @@ _PROBE = b"module {}\n"
 
 def files_of(job: Job) -> list[str]:
     """The module, its data, the pipeline's files, the tool, and the user's code; those that exist."""
-    options = job.options
-    found = [job.path, options.against, *job.data_beside(), *job.python_files]
-    found += [path for path in (options.inputs, options.expect) if isinstance(path, str)]
-    found += [*options.shared_lib, options.runtime_lib, *named_by(job, [options.pipeline])]
+    found = [*job.own_files(), *named_by(job, [job.options.pipeline])]
     return [path for path in dict.fromkeys(found) if path and os.path.isfile(path)]
 
 

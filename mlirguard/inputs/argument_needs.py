@@ -22,6 +22,10 @@ class Argument(NamedTuple):
     # The user's --range.
     range: tuple[float, float] | None
 
+    @property
+    def is_flag(self) -> bool:
+        return self.dtype.kind == "b"
+
 
 @dataclass(frozen=True)
 class Caution:

@@ -88,6 +88,10 @@ def sample_of(array: Array, count: int = 4096) -> Array:
     return picked
 
 
+def dense_strides(sizes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(sizes[i + 1 :]) for i in range(len(sizes)))
+
+
 def may_overlap(sizes: Sequence[int], strides: Sequence[int]) -> bool:
     """Whether two indices may lead to one element."""
     reach = 0

@@ -31,6 +31,12 @@ def producer(value: Value) -> Op | None:
     return None if isinstance(owner, ir.Block) else owner.operation
 
 
+def block_of(value: Value) -> Block:
+    """The block in which `value` is defined."""
+    owner = value.owner
+    return owner if isinstance(owner, ir.Block) else owner.operation.block
+
+
 def around(op: Op | None) -> Iterator[Op]:
     """`op` and the ops that hold it, from the inside."""
     while op is not None:

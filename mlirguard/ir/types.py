@@ -75,6 +75,11 @@ def is_tensor(type_: Type) -> bool:
     return isinstance(type_, ir.RankedTensorType | ir.UnrankedTensorType)
 
 
+def holds_floats(type_: Type) -> bool:
+    """Whether its elements are real or complex floats."""
+    return isinstance(element_type(type_), ir.FloatType | ir.ComplexType)
+
+
 def is_float(dtype: DType) -> bool:
     """True for NumPy's own floats and for those of ml_dtypes; false for complex."""
     return dtype.kind not in "biuc"

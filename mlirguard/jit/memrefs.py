@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Type, ir
@@ -49,10 +48,6 @@ def shape_of_memref(type_: Type) -> Shape:
 
 def _known(value: int) -> int | None:
     return None if value == DYNAMIC else value
-
-
-def dense_strides(sizes: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(sizes[i + 1 :]) for i in range(len(sizes)))
 
 
 def bit_width(type_: Type) -> int:

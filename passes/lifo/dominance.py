@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import home
 from mlirguard.ir.bindings import Block, Op, Value
-from mlirguard.ir.structure import producer
+from mlirguard.ir.structure import block_of, producer
 from mlirguard.ops import Role
 
 
 def is_available(value: Value, at: Op) -> bool:
     """Whether an op put just before `at` could use `value`."""
-    block, definition = home(value), producer(value)
+    block, definition = block_of(value), producer(value)
     owner = owner_of(block)
     while at.parent != owner:
         at = at.parent

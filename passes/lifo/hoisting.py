@@ -12,12 +12,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from mlirguard import ops
-from mlirguard.flow.buffer_flow import FunctionFlow, ancestor_in, home, incoming_uses
+from mlirguard.flow.buffer_flow import FunctionFlow, ancestor_in, incoming_uses
 from mlirguard.flow.buffer_ops import is_copying_site, is_view, viewed_by
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
 from mlirguard.ir.editing import attributes_of
-from mlirguard.ir.structure import body, operand_groups, terminator
+from mlirguard.ir.structure import block_of, body, operand_groups, terminator
 from mlirguard.ops import Role
 
 from .dominance import is_available, owner_of
@@ -90,10 +90,10 @@ class Planner:
     def _outlasts(self, value: Value, site: Op) -> bool:
         """Whether `value`, or a view of it, may be used after `site` has run."""
         horizon = op = site
-        owner = owner_of(home(value))
+        owner = owner_of(block_of(value))
         while True:
             parent = op.parent
-            if len(op.block.region.blocks) > 1 and op.block != home(value):
+            if len(op.block.region.blocks) > 1 and op.block != block_of(value):
                 if parent == owner:
                     return True
                 horizon = parent
@@ -105,7 +105,10 @@ class Planner:
         pending = [value]
         while pending:
             for user, position in self._flow.uses[pending.pop()]:
-                if self._position[user] > self._position[horizon] or ancestor_in(home(value), user) is None:
+                if (
+                    self._position[user] > self._position[horizon]
+                    or ancestor_in(block_of(value), user) is None
+                ):
                     return True
                 if is_view(user) and not position:
                     pending.append(user.results[0])

@@ -47,9 +47,8 @@ class Bench:
             self.is_over, self.has_resumed = False, True
         return not self.is_over
 
-    def assume(self, assumption: str) -> None:
-        if assumption not in self.execution.assumptions:
-            self.execution.assumptions.append(assumption)
+    def assume(self, *assumptions: str) -> None:
+        self.execution.assumptions = list(dict.fromkeys([*self.execution.assumptions, *assumptions]))
 
     def report(self, findings: Iterable[Finding], witness: Attempt | None = None) -> None:
         """Record what is not ignored, each finding with its own stage."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -16,6 +15,7 @@ from mlirguard.driver.stages.compare import differences
 from mlirguard.driver.stages.run import run
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.ir.evaluation import Call, Circumstances, Overlap, UndefinedBehaviour
+from mlirguard.ir.formats import dense_strides
 from mlirguard.ir.symbols import argument_marks
 from mlirguard.ir.types import DYNAMIC, Array, is_memref
 from mlirguard.jit import VSCALE_IS_ONE, Run
@@ -141,7 +141,7 @@ def _admits_dense(type_: Type, array: Array) -> bool:
             type_.rank, type_.context
         )
     strides, offset = type_.get_strides_and_offset()
-    dense = [math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
+    dense = dense_strides(array.shape)
     return all(stated in (DYNAMIC, n) for stated, n in zip((offset, *strides), (0, *dense), strict=True))
 
 

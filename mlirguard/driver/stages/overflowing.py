@@ -33,8 +33,7 @@ def overflow_the_stack(bench: Bench) -> None:
             run(bench, Attempt(arguments, trial))
         if bench.is_over:
             return
-    assumed = [*bench.execution.assumptions, *bench.stack.assumptions]
-    bench.execution.assumptions = list(dict.fromkeys(assumed))
+    bench.assume(*bench.stack.assumptions)
 
 
 def _run_source(subject: Subject, arguments: list[Array]) -> Run | None:

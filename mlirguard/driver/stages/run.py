@@ -37,8 +37,7 @@ def run(bench: Bench, attempt: Attempt) -> Run:
         if f.rule in bench.subject.options.ignore and not done.outputs
     ]
     bench.execution.gaps += gaps
-    assumed = [*done.assumptions, *bench.auditor.assumptions, *bench.stack.assumptions]
-    bench.execution.assumptions = list(dict.fromkeys([*bench.execution.assumptions, *assumed]))
+    bench.assume(*done.assumptions, *bench.auditor.assumptions, *bench.stack.assumptions)
     bench.execution.evidence.notes = list(dict.fromkeys([*bench.execution.evidence.notes, *done.notes]))
     bench.is_over |= bool(gaps)
     return done

@@ -50,7 +50,7 @@ class Aim:
         self.changes, self.drawer, self.caution = changes, drawer, caution
         self.random = drawer.random(0, 0, 0, 0)
         # The arguments that are values to compute with.
-        self.data = [a for a in drawer.arguments if a.usage.is_read and (_is_flag(a) or not a.usage.steers)]
+        self.data = [a for a in drawer.arguments if a.usage.is_read and (a.is_flag or not a.usage.steers)]
         # For both programs, if the interpreter can try many values at once.
         self.lanes: tuple[LaneEvaluator, LaneEvaluator] | None = None
         self._bases: dict[tuple[int | None, ...], Candidate] = {}
@@ -81,7 +81,7 @@ class Aim:
             is_lone = self.drawer.is_integer_scalar(argument)
             return changes.integers or (is_lone and (changes.indices or changes.structure))
 
-        changed = [a for a in self.data if not _is_flag(a) and is_changed(a)]
+        changed = [a for a in self.data if not a.is_flag and is_changed(a)]
         return [a for a in changed if self.runs and self.base().arguments[a.position].size]
 
     @property
@@ -102,7 +102,7 @@ class Aim:
         loops = [
             a.position
             for a in drawer.arguments
-            if a.usage.steers and drawer.is_integer_scalar(a) and not _is_flag(a)
+            if a.usage.steers and drawer.is_integer_scalar(a) and not a.is_flag
         ]
         wanted = [size for tile in self.tiles[:1] for size in (2 * tile + 1, tile + 1)]
         for size in (*wanted, _ROOMY) if drawer.axes else wanted if loops else ():
@@ -117,7 +117,7 @@ class Aim:
         """Ordinary arguments, with flags that take turns. They are shared, and must not be changed."""
         recipe, plans = self._start[0], self.drawer.plans
         planned = plans[turn % len(plans)].row
-        flags = {a.position: planned[a.position] for a in self.data if _is_flag(a) and a.position in planned}
+        flags = {a.position: planned[a.position] for a in self.data if a.is_flag and a.position in planned}
         key = tuple(flags.values())
         if key not in self._bases:
             row = {**recipe.plan.row, **flags}
@@ -159,7 +159,3 @@ class Aim:
         specials = self.drawer.specials
         admitted = (~np.isnan(wide) | (NAN in specials)) & (~np.isinf(wide) | (INFINITY in specials))
         return admitted
-
-
-def _is_flag(argument: Argument) -> bool:
-    return bool(argument.dtype == np.bool_)

@@ -98,7 +98,9 @@ def _affordable(aim: Aim, settings: Iterator[Setting], name: str, budget: float)
         if left < RUN_COST:
             return
         sizes, values = setting[: len(drawer.axes)], setting[len(drawer.axes) :]
-        flags = {p: v for p, v in drawer.plans[turn % len(drawer.plans)].row.items() if _is_flag(aim, p)}
+        flags = {
+            p: v for p, v in drawer.plans[turn % len(drawer.plans)].row.items() if drawer.arguments[p].is_flag
+        }
         row = flags | {p: several(p, 0) if v is None else v for p, v in zip(counts, values, strict=True)}
         style = replace(EXACTS.without(drawer.options.skipped), name=name)
         recipe = Recipe(Plan(style, row), 0, caution, sizes=tuple(sizes))
@@ -108,7 +110,3 @@ def _affordable(aim: Aim, settings: Iterator[Setting], name: str, budget: float)
             seen.add(key)
             left -= cost
             yield Candidate(*drawer.draw(recipe, choice))
-
-
-def _is_flag(aim: Aim, position: int) -> bool:
-    return aim.drawer.arguments[position].dtype.kind == "b"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mlirguard import ops
 from mlirguard.ir.bindings import Op, Type, Value, ir
 from mlirguard.ir.structure import uses_of
-from mlirguard.ir.types import element_type
+from mlirguard.ir.types import element_type, holds_floats
 from mlirguard.model.scope import Scope, constant_number, is_shaped
 from mlirguard.ops import Role
 
@@ -89,9 +89,9 @@ def find_changes(source: Scope, compiled: Scope) -> Changes:
     lost |= before.constants - after.constants
     added_types, lost_types = ({t for each in side for t in each.types} for side in (added, lost))
     return Changes(
-        floats=any(map(_is_float, added_types | lost_types)),
+        floats=any(map(holds_floats, added_types | lost_types)),
         complexes=any(isinstance(type_, ir.ComplexType) for type_ in added_types | lost_types),
-        integers=any(map(_is_integer, added_types)) or not all(map(_is_float, lost_types)),
+        integers=any(map(_is_integer, added_types)) or not all(map(holds_floats, lost_types)),
         indices=any(isinstance(type_, ir.IndexType) for type_ in added_types | lost_types),
         structure=bool(before.control - after.control or after.extents - before.extents - {()}),
     )
@@ -113,10 +113,6 @@ def _extent(type_: Type) -> tuple[int, ...]:
     if not isinstance(type_, ir.ShapedType) or not type_.has_rank:
         return ()
     return tuple(type_.shape)
-
-
-def _is_float(type_: Type) -> bool:
-    return isinstance(type_, ir.FloatType | ir.ComplexType)
 
 
 def _is_integer(type_: Type) -> bool:

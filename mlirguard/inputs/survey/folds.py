@@ -7,9 +7,9 @@ from typing import NamedTuple
 from mlirguard import ops
 from mlirguard.inputs.dialects import meaning
 from mlirguard.ir.affine import indexing_maps
-from mlirguard.ir.bindings import Op, ir
+from mlirguard.ir.bindings import Op
 from mlirguard.ir.structure import producer
-from mlirguard.ir.types import element_type
+from mlirguard.ir.types import holds_floats
 from mlirguard.model.scope import Scope, fast_math_flags, output_loops
 from mlirguard.ops import Role
 
@@ -60,7 +60,7 @@ def _carries(op: Op) -> bool:
 
 def _gives_floats(op: Op) -> bool:
     values = op.results if len(op.results) else op.operands
-    return any(isinstance(element_type(value.type), ir.FloatType | ir.ComplexType) for value in values)
+    return any(holds_floats(value.type) for value in values)
 
 
 def _adds_to_a_sum(op: Op) -> bool:

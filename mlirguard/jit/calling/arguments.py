@@ -13,16 +13,12 @@ import numpy as np
 from mlirguard import runtime
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.ir.evaluation import Overlap
+from mlirguard.ir.formats import dense_strides
 from mlirguard.ir.types import Array, dtype_of, is_memref
 from mlirguard.jit.calling import values
 from mlirguard.jit.calling.compiled import Compiled
 from mlirguard.jit.calling.layouts import Layout, Variation, choose_layout
-from mlirguard.jit.memrefs import (
-    Shape,
-    dense_strides,
-    fresh_bytes,
-    shape_of_memref,
-)
+from mlirguard.jit.memrefs import Shape, fresh_bytes, shape_of_memref
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from mlirguard.ir.formats import may_overlap
-from mlirguard.jit.memrefs import Shape, dense_strides
+from mlirguard.ir.formats import dense_strides, may_overlap
+from mlirguard.jit.memrefs import Shape
 from mlirguard.results import Rule
 
 Wish = Literal["plain", "transposed", "sliced", "offset"]

@@ -11,6 +11,7 @@ from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.structure import block_of
 from mlirguard.ir.types import DYNAMIC
 from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
@@ -61,14 +62,9 @@ def _is_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -> Valu
     return None
 
 
-def _block_of(value: Value) -> ir.Block:
-    owner = value.owner
-    return owner if isinstance(owner, ir.Block) else owner.operation.block
-
-
 def _outermost_loop(guarding: Guarding, op: Op, memref: Value) -> Op | None:
     """The outermost hot loop around `op` that neither makes the view nor can free anything."""
-    home = _block_of(memref).owner.operation
+    home = block_of(memref).owner.operation
     found, parent = None, op.parent
     while parent != home and parent not in guarding.around_frees:
         if (guarding.is_hot and ops.role(parent) is Role.LOOP) or _is_long(guarding, parent):
@@ -98,7 +94,7 @@ def _is_still_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -
     """Loops made of branches have no "before". Bounds never change, so ask at the view's birth, and later
     look only at whether its buffer lives.
     """
-    born = _block_of(memref)
+    born = block_of(memref)
     if born == op.block:
         return None
     user = op

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from mlirguard import ops
 from mlirguard.ir.affine import AffineMap
 from mlirguard.ir.bindings import Op, Value, ir
-from mlirguard.ir.structure import around, body, producer
+from mlirguard.ir.structure import around, block_of, body, producer
 
 Term: TypeAlias = int | str
 # The term for a result of an op, or None.
@@ -33,10 +33,7 @@ class _Variable(NamedTuple):
 
 
 def home_of(value: Value) -> Op:
-    owner = value.owner
-    home = owner.owner.operation if isinstance(owner, ir.Block) else owner.operation.parent
-    assert home is not None
-    return home
+    return block_of(value).owner.operation
 
 
 class Terms:

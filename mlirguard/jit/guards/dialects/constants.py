@@ -8,10 +8,11 @@ import numpy as np
 
 from mlirguard.ir.bindings import Op, ir
 from mlirguard.ir.constant_data import dense_elements, is_resource, resource_elements
+from mlirguard.ir.formats import dense_strides
 from mlirguard.ir.types import Array, dtype_of
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.state import Global, Guard, Guarding
-from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
+from mlirguard.jit.memrefs import bit_width, shape_of_memref, stored_bytes
 from mlirguard.support.errors import Unsupported
 
 

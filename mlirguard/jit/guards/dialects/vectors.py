@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
+from mlirguard.ir.formats import dense_strides
 from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.dialects import packing
 from mlirguard.jit.guards.dialects.accesses import check_element
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
-from mlirguard.jit.memrefs import bit_width, dense_strides, shape_of_memref, stored_bytes
+from mlirguard.jit.memrefs import bit_width, shape_of_memref, stored_bytes
 from mlirguard.model.scope import constant_number
 from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
 
