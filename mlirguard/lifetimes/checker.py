@@ -18,7 +18,7 @@ from mlirguard.lifetimes.findings.diagnostics import Wording, group_faults
 from mlirguard.lifetimes.proof import ProofRun, Rules, prove
 from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Node, Program
-from mlirguard.ops import Role
+from mlirguard.ops import ON_VALUES_ALONE, Role, dialect_of
 from mlirguard.results import Finding, Gap, GapKind, HeapSite, Member, Note, Pool, Rule, Stage
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
     rules = Rules(heap_sites, ignored, options.pool is Pool.NONE, options.budget)
     attempt = prove(flow, rules)
     for node in program.nodes if options.doubts_every_unknown_op else ():
-        if node.role is Role.UNKNOWN:
+        if node.role is Role.UNKNOWN and dialect_of(node.name) not in ON_VALUES_ALONE:
             attempt.log.gaps.setdefault(
                 node, (GapKind.UNKNOWN_OP, "has no rule, so its effects are not known")
             )

@@ -13,6 +13,7 @@ from mlirguard.ops.own import own_allocators
 __all__ = [
     "ASYNC_RUNTIME",
     "NOT_RETURNING",
+    "ON_VALUES_ALONE",
     "Bound",
     "Facts",
     "Range",
@@ -34,6 +35,8 @@ __all__ = [
 NOT_RETURNING = ("abort", "exit", "_exit")
 # What the names of the functions in MLIR's async runtime start with.
 ASYNC_RUNTIME = "mlirAsyncRuntim"
+# Their ops take no buffers. They need no entries, since the reference is the only engine that sees them.
+ON_VALUES_ALONE = ("tosa", "stablehlo", "chlo")
 _NO_ENTRY = Facts(Role.UNKNOWN)
 
 

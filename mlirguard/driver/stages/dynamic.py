@@ -78,7 +78,11 @@ def excuse_undefined_source(subject: Subject) -> StageReport | None:
 
 def _try_trials(bench: Bench) -> None:
     form = bench.subject.form
-    trials, count = bench.oracle.trials(form.buffers.module, form.lowered.module if form.lowered else None), 0
+    last, specification = form.lowered.module if form.lowered else None, bench.subject.specification
+    if last is None and specification is not None and specification.gap is None:
+        # Inputs aim at what differs. A fault that our lowering shares differs only from this.
+        last = specification.written
+    trials, count = bench.oracle.trials(form.buffers.module, last), 0
     while bench.goes_on():
         try:
             with bench.subject.watch.step("reference"):

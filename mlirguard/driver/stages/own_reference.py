@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from mlirguard.driver.compiling import Compilation
 from mlirguard.driver.evidence import Evidence, StageReport
 from mlirguard.driver.sources import front_end_steps
+from mlirguard.driver.stages.specification import Specification
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.frontends.dialects import computing_ops, is_shared_lowering
 from mlirguard.pipeline import runner
+from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Gap, GapKind, Rule, Stage
+
+
+def with_specification(subject: Subject, written: Snapshot) -> Subject:
+    limit = subject.options.max_tensor_bytes
+    return replace(
+        subject, specification=Specification(written.module, subject.source.module, subject.entry, limit)
+    )
 
 
 def reports_on_reference(subject: Subject, compilation: Compilation) -> list[StageReport]:
     """For a check that found no fault."""
     options = subject.options
-    if subject.written is None or options.static_only or Rule.MISMATCH in options.ignore:
+    if subject.specification is None or Rule.MISMATCH in options.ignore:
         return []
-    lacking = subject.specification().gap
+    lacking = subject.specification.gap
     if lacking is None:
         note = "the module as written was also evaluated, by the specification of its dialect"
         return [StageReport(Stage.PIPELINE, evidence=Evidence(notes=[note]))]

@@ -38,6 +38,18 @@ class Judged(NamedTuple):
 
 
 def judge(subject: Subject, compilation: Compilation) -> Judged:
+    # The user's own function overrules any specification.
+    if compilation.written is None or subject.options.static_only or subject.options.reference:
+        return _judge(subject, compilation)
+    from mlirguard.driver.stages.own_reference import reports_on_reference, with_specification
+
+    judged = _judge(with_specification(subject, compilation.written), compilation)
+    if not any(report.findings for report in judged.reports):
+        judged.reports.extend(reports_on_reference(judged.subject, compilation))
+    return judged
+
+
+def _judge(subject: Subject, compilation: Compilation) -> Judged:
     form = subject.form
     if compilation.unfinished is not None or (form.lowered is None and form.buffers.contents.has_tensors):
         return _Inquiry(subject, compilation).outcome()

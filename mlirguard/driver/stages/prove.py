@@ -56,7 +56,7 @@ def _answer(bench: Bench) -> Proved | Gap:
         return Gap(GapKind.UNSUPPORTED, "the pipeline's output is in the LLVM dialect")
     if options.reference:
         return Gap(GapKind.UNSUPPORTED, "the results are to equal those of --reference, which is no formula")
-    if subject.written is not None:
+    if subject.specification is not None:
         return Gap(GapKind.UNSUPPORTED, "the proof knows a front end's ops only by the built-in lowering")
     if not bench.samples:
         return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")

@@ -34,7 +34,7 @@ _APPROXIMATION, _NARROW_APPROXIMATION = 1024, 8
 
 class Specification:
     def __init__(self, written: Module, lowered: Module, entry: str, max_bytes: int) -> None:
-        self._lowered, self._entry = lowered, entry
+        self.written, self._lowered, self._entry = written, lowered, entry
         # Why some inputs were judged by our lowering alone.
         self.gap: Gap | None = None
         self._reference: Evaluator | None = None

@@ -35,9 +35,6 @@ class Subject:
     watch: Watch
     # Made on first use: the static stage needs neither it nor NumPy.
     oracle: Callable[[], Oracle]
-    # The source in TOSA, StableHLO or torch, if its lowering is under test, and what that means.
-    written: Snapshot | None
-    specification: Callable[[], Specification]
     # The form is the source itself, and not what a pass or another compiler made of it.
     is_source: bool = False
     # What earlier stages found.
@@ -48,17 +45,11 @@ class Subject:
     interpreted: Literal["fast", "written"] | None = None
     # What the stages find may be the fault of our own finishing, so none of it counts yet.
     is_provisional: bool = False
+    # What the source means as it was written, if the lowering of its front end is under test.
+    specification: Specification | None = None
 
     @classmethod
-    def of(
-        cls,
-        source: Snapshot,
-        entry: str,
-        form: Form,
-        options: Options,
-        watch: Watch,
-        written: Snapshot | None = None,
-    ) -> Subject:
+    def of(cls, source: Snapshot, entry: str, form: Form, options: Options, watch: Watch) -> Subject:
         @functools.cache
         def oracle() -> Oracle:
             with importing.quickly():
@@ -66,17 +57,7 @@ class Subject:
 
             return Oracle(source.module, entry, options)
 
-        @functools.cache
-        def specification() -> Specification:
-            from mlirguard.driver.stages.specification import Specification
-
-            assert written is not None
-            return Specification(written.module, source.module, entry, options.max_tensor_bytes)
-
-        # The user's own function overrules any specification.
-        return cls(
-            source, entry, form, options, watch, oracle, None if options.reference else written, specification
-        )
+        return cls(source, entry, form, options, watch, oracle)
 
     @functools.cached_property
     def has_state(self) -> bool:

@@ -30,7 +30,7 @@ def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     """What it shows goes into the bench's reports, with a witness for blame. Returns the plain run."""
     if trial.is_aimed and _faults_on(bench, trial.kinds[-1]) >= _MOST_FAULTS_OF_A_KIND:
         return Run()
-    if bench.subject.written is not None:
+    if bench.subject.specification is not None:
         with bench.subject.watch.step("reference"):
             specified = _as_specified(bench, trial)
         if specified is None:
@@ -68,7 +68,8 @@ def _as_specified(bench: Bench, trial: Trial) -> Trial | None:
     """Inputs that suit our lowering of a front end may be undefined in the module as written."""
     from mlirguard.driver.stages.specification import tamed
 
-    specification, evaluator = bench.subject.specification(), bench.oracle.evaluator
+    specification, evaluator = bench.subject.specification, bench.oracle.evaluator
+    assert specification is not None
     try:
         return specification.applied(trial, evaluator)
     except UndefinedBehaviour:

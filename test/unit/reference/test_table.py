@@ -58,8 +58,7 @@ def declared(executed):
 
 
 def test_every_covered_op_has_an_entry():
-    # No other engine sees a front end's ops, which are lowered first.
-    lowered = [name for name in covered_ops() if ops.dialect_of(name) not in ("tosa", "stablehlo", "chlo")]
+    lowered = [name for name in covered_ops() if ops.dialect_of(name) not in ops.ON_VALUES_ALONE]
     assert [name for name in lowered if ops.facts(name).role is Role.UNKNOWN] == []
 
 
