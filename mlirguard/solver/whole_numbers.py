@@ -171,7 +171,7 @@ def _linear(term: Term, parts: list[Term], operands: list[Any]) -> _Number | Non
     first: _Number = operands[0]
     match kind:
         case z3.Z3_OP_BADD:
-            return functools.reduce(_Number.plus, operands)
+            return functools.reduce(_Number.plus, operands[1:], first)
         case z3.Z3_OP_BSUB:
             return first.plus(operands[1].times(-1))
         case z3.Z3_OP_BNEG:

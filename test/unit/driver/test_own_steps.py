@@ -99,10 +99,12 @@ def test_output_that_default_declines_is_bufferized_another_way(tmp_path, op, ve
 
 
 def test_output_that_nothing_bufferizes_is_interpreted(load):
-    result = check(OWN_OP, pipeline="cse", load=load)
+    """Compiled code can hand the op's NumPy meaning no complex number."""
+    source = OWN_OP.replace("f32", "complex<f32>")
+    result = check(source, pipeline="cse", load=load)
     assert (result.findings, result.values) == ([], "tested")
     assert "interpreted" in result.summaries["execute"]
-    assert blamed(check(OWN_OP, pipeline="swap{op=my.minus}, cse", load=load)) == [("mismatch", "swap")]
+    assert blamed(check(source, pipeline="swap{op=my.minus}, cse", load=load)) == [("mismatch", "swap")]
 
 
 def test_output_that_nothing_can_run_is_unknown():

@@ -89,10 +89,11 @@ def test_entries_are_the_public_functions_that_nothing_calls():
     assert [(r.entry, r.verdict) for r in results] == [("top", "pass"), ("chain", "pass")]
 
 
-def test_a_private_function_is_checked_only_by_name():
+def test_a_private_function_is_checked_by_name_or_where_none_is_public():
     private = CHAIN.replace("func.func", "func.func private")
-    assert check(private).verdict == "unknown"
-    assert check(private, entry="chain", pipeline="symbol-dce, default").verdict == "pass"
+    assert check(private).verdict == "pass"
+    assert [result.entry for result in mlirguard.check_text(SCALAR + private).results] == ["twice"]
+    assert check(SCALAR + private, entry="chain", pipeline="symbol-dce, default").verdict == "pass"
 
 
 def bytecode_of_version(version):
