@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 
-from mlirguard.passes.dialects.stablehlo_loops import write_as_loops
-
 from mlirguard.ir.bindings import Module, clone, ir, load_torch_dialects, run_passes
 from mlirguard.plugins import PassRun, python_pass
+
+from .dialects.stablehlo_loops import write_as_loops
 
 # They make shapes static, and refuse a module with an op that they do not expect.
 _REFINEMENTS = "func.func(shape-legalize-to-stablehlo, stablehlo-canonicalize-dynamism)"

@@ -7,7 +7,7 @@ also runs the module as written, and where the two differ by more than rounding,
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -112,7 +112,12 @@ class _Corrected:
 
 def tamed(arguments: Sequence[Array]) -> Iterator[list[Array]]:
     """With integers that make better indices: distinct along a row, then 0 or 1, then 0."""
-    for change in (lambda x: np.indices(x.shape)[-1] if x.ndim else x % 2, lambda x: x % 2, np.zeros_like):
+    changes: list[Callable[[Array], Array]] = [
+        lambda x: np.indices(x.shape)[-1] if x.ndim else x % 2,
+        lambda x: x % 2,
+        np.zeros_like,
+    ]
+    for change in changes:
         yield [np.array(change(x), x.dtype) if x.dtype.kind in "iu" else x for x in arguments]
 
 
