@@ -14,6 +14,7 @@ from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage,
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Kind, Node
 
+NO_OVERLAP = "no other argument overlaps"
 # The largest memref of buffers in which an unknown index is tried at every position.
 _MOST_POSITIONS = 32
 _Position = tuple[tuple[int, ...], Condition]
@@ -76,7 +77,7 @@ def store(machine: Machine, node: Node, value: int, memref: int, indices: Sequen
             ownership.scribble(machine, node, {container: named})
             continue
         if container.storage is Storage.ARGUMENT:
-            machine.assume(f"no other argument overlaps {machine.program.buffer_name(container.value)}")
+            machine.assume(f"{NO_OVERLAP} {machine.program.buffer_name(container.value)}")
         for key, there in positions:
             if when := logic.both(machine.when, logic.both(named, there)):
                 machine.memory.write(container, key, machine.cases(value), when)

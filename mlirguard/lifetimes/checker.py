@@ -13,6 +13,9 @@ from typing import NamedTuple, TypeVar
 from mlirguard.bounds.checker import check_bounds
 from mlirguard.ir.bindings import Module, Op
 from mlirguard.ir.locations import describe, locate
+from mlirguard.ir.symbols import functions, signature
+from mlirguard.ir.types import is_memref
+from mlirguard.lifetimes.cells import NO_OVERLAP
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.findings.diagnostics import Wording, group_faults
 from mlirguard.lifetimes.proof import ProofRun, Rules, prove
@@ -37,6 +40,8 @@ class StaticOptions(NamedTuple):
     doubts_every_unknown_op: bool = True
     # Whether to name the faults and gaps that an earlier finding makes moot.
     past_faults: bool = False
+    # Whether the caller may pass memrefs that overlap.
+    may_alias: bool = False
 
 
 @dataclass
@@ -57,7 +62,14 @@ def heap_allocations(module: Module, entries: Sequence[str]) -> list[Op]:
 
 def analyze(module: Module, entry: str, options: StaticOptions | None = None) -> StaticReport:
     """Prove the lifetimes of `entry`'s buffers, and the order of its frees, for all inputs."""
-    return _with_room(lambda: _analyze(module, entry, options or StaticOptions()))
+    options = options or StaticOptions()
+    report = _with_room(lambda: _analyze(module, entry, options))
+    if options.may_alias and sum(map(is_memref, signature(functions(module)[entry]).arguments)) > 1:
+        for assumed in (each for each in report.assumptions if each.startswith(NO_OVERLAP)):
+            report.gaps.append(
+                Gap(GapKind.UNDECIDED, f"the proof holds only if {assumed}, against --may-alias")
+            )
+    return report
 
 
 def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport:

@@ -16,6 +16,8 @@ class Promise(Enum):
     LOOSELY_FINITE = auto()
     # nsw, nuw, nneg or exact; or the op is poison for some numbers, as a shift is.
     NUMBERS = auto()
+    # A float fits the integer that it is converted to.
+    FITS = auto()
     # An alignment, distinct objects, or the sizes of a cast.
     MEMORY = auto()
     # What tiling, vectorizing and lowering leave everywhere: slices, padding, flags on indices.
@@ -26,7 +28,7 @@ _FINITE_FLAGS = ("nnan", "ninf", "<fast>")
 _LOOSE_FLAGS = ("reassoc", "arcp", "contract", "afn", "<fast>")
 _SHIFTS = ("arith.shli", "arith.shrsi", "arith.shrui", "index.shl", "index.shrs", "index.shru")
 _ALWAYS = {
-    **dict.fromkeys(("arith.fptosi", "arith.fptoui"), Promise.NUMBERS),
+    **dict.fromkeys(("arith.fptosi", "arith.fptoui"), Promise.FITS),
     **dict.fromkeys(("memref.assume_alignment", "memref.distinct_objects"), Promise.MEMORY),
     **dict.fromkeys(("ub.poison", "affine.linearize_index"), Promise.ROUTINE),
 }

@@ -105,7 +105,9 @@ def title(result: Result) -> str:
 def facts(result: Result) -> Iterator[tuple[str, str]]:
     if any(status != Status.SKIPPED for status in result.stages.values()):
         for stage in CHECK_STAGES:
-            summary, how = result.summaries.get(stage), "proved" if stage == Stage.STATIC else "tested"
+            # An output that equals its input passes with no run.
+            how = "tested" if stage != Stage.STATIC and "runs" in result.metrics else "proved"
+            summary = result.summaries.get(stage)
             yield str(stage), f"{how}: {summary}" if summary else str(result.stages[stage])
     if result.proof is not None:
         yield "values", f"{'proved' if result.values == 'proved' else 'not proved'}: {result.proof}"

@@ -227,6 +227,8 @@ def _harm(outcome: _Outcome, wanted: _Outputs, *also_open: _Outputs) -> str | No
     if outcome.fault is not None:
         is_poison = outcome.fault.kind == "undefined-value"
         return f"because of that poison {outcome.fault}" if is_poison else None
+    # Approximations of exp convert their exponent even if it is NaN, and then give NaN whatever that was.
+    only_converts = set(map(promise_of, outcome.audit.poisoners)) == {Promise.FITS}
     for key, output in wanted.items():
         got = outcome.outputs.get(key)
         if got is None or got.undefined is None or got.array.shape != output.array.shape:
@@ -234,6 +236,8 @@ def _harm(outcome: _Outcome, wanted: _Outputs, *also_open: _Outputs) -> str | No
         poison = got.undefined
         for mask in _masks(key, poison.shape, wanted, *also_open):
             poison = poison & ~mask
+        if only_converts and output.array.dtype.kind not in "biu":
+            poison = poison & ~(np.isnan(output.array) & np.isnan(got.array))
         if poison.any():
             index = tuple(map(int, np.unravel_index(np.argmax(poison), poison.shape)))
             name = "a printed value" if output.kind == "printed" else f"{output.kind} {output.index}"

@@ -52,7 +52,13 @@ class SourceOrder:
             return False
         if attempt.trial is not self._asked and self._subject.witness is None and self._may_explain(finding):
             excuse = self._fault_of_source(attempt)
-            self._excuses += [excuse] if excuse else []
+            if excuse and excuse.location == finding.location and not self._has_unordered_loops:
+                # The reference runs a linalg op in order, so its results still judge the compiled code's.
+                self._assumptions.add(
+                    f"the linalg op around {finding.location} runs in order: {excuse.message}"
+                )
+            elif excuse:
+                self._excuses.append(excuse)
             self._asked, self._is_excused = attempt.trial, excuse is not None
         return attempt.trial is self._asked and self._is_excused
 
@@ -67,11 +73,15 @@ class SourceOrder:
     def _may_explain(self, finding: Finding) -> bool:
         subject, options = self._subject, self._subject.options
         if finding.rule != Rule.RACE:
-            return any(ops.facts(name).is_unordered for name in subject.source.contents.ops)
+            return self._has_unordered_loops
         if options.against or (options.pipeline and not subject.is_source):
             return True
         # The module itself is in question. Its race stands, unless made-up indices may be the cause.
         return subject.oracle().chooses_inputs and writes_where_inputs_say(subject.source.module)
+
+    @functools.cached_property
+    def _has_unordered_loops(self) -> bool:
+        return any(ops.facts(name).is_unordered for name in self._subject.source.contents.ops)
 
     @functools.cached_property
     def _repeating_writers(self) -> set[Location | None]:

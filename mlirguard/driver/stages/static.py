@@ -31,7 +31,12 @@ def static(subject: Subject) -> StageReport:
         proof = analyze(
             module,
             subject.entry,
-            StaticOptions(options.pool, ignored=options.ignore, past_faults=options.past_faults),
+            StaticOptions(
+                options.pool,
+                ignored=options.ignore,
+                past_faults=options.past_faults,
+                may_alias=options.may_alias,
+            ),
         )
         report.findings += [finding for finding in proof.findings if finding.rule not in options.ignore]
         if options.timeline:

@@ -177,7 +177,8 @@ class _Tracer:
             self.fates[position].confined.discard(axis)
 
     def _structured(self, op: Op) -> None:
-        operands, inputs = list(op.operands), ops.facts(op.name).writes(op)[0]
+        operands = list(op.operands)
+        inputs = min(ops.facts(op.name).writes(op), default=len(operands))
         mentions, kept = [map_.mentioned for map_ in indexing_maps(op)], output_loops(op)
         along: dict[int, frozenset[tuple[int, int]]] = {}
         summed: frozenset[tuple[int, int]] = frozenset()

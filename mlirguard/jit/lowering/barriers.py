@@ -24,7 +24,8 @@ def add_barriers(module: Module) -> None:
         # With these flags, the result would depend on how hard MLIR and LLVM try.
         if "fastmath" in op.attributes:
             op.attributes["fastmath"] = b.attribute("#arith.fastmath<none>")
-        for result in op.results:
+        # The verifier allows no unknown op in the body of an atomic update.
+        for result in () if ops.role(op.parent) is Role.ATOMIC else op.results:
             if uses := [use for use in uses_of(result) if use.op.name in _COMPUTATIONS]:
                 with ir.InsertionPoint.after(op), op.location:
                     hidden = b.value(_BARRIER, [result], result.type)

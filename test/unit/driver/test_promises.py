@@ -39,6 +39,16 @@ def is_nan(flag):
     return scalar(f"%r = arith.cmpf uno, %x, %x {flag} : f32", "%x: f32", "i1")
 
 
+def through_an_integer(join):
+    body = """%limit = arith.constant 100.0 : f32
+      %size = math.absf %x : f32
+      %bounded = arith.minimumf %size, %limit : f32
+      %whole = arith.fptosi %bounded : f32 to i32
+      %back = arith.sitofp %whole : i32 to f32
+      %floor = math.floor %bounded : f32"""
+    return scalar(f"{body}\n%r = {join} : f32", "%x: f32", "f32")
+
+
 def guarded_shift(join):
     body = """%width = arith.constant 8 : i8
       %no = arith.constant false
@@ -114,6 +124,16 @@ PAIRS = {
     "nnan": (is_nan(""), is_nan("fastmath<nnan>"), "meets a NaN"),
     "ninf": (is_nan(""), is_nan("fastmath<ninf>"), "meets an infinity"),
     "nnan_of_the_source": (is_nan("fastmath<fast>"), is_nan("fastmath<nnan>"), None),
+    "nan_converted": (
+        through_an_integer("arith.minnumf %floor, %limit"),
+        through_an_integer("arith.minnumf %back, %limit"),
+        "arith.fptosi",
+    ),
+    "nan_converted_and_kept": (
+        through_an_integer("arith.addf %floor, %bounded"),
+        through_an_integer("arith.addf %back, %bounded"),
+        None,
+    ),
     "shift_passed_on": (SELECTED, guarded_shift("arith.andi %short, %bit"), "shifts by 8 bits or more"),
     "shift_held_back": (SELECTED, SELECTED, None),
     "branch_on_poison": (branch(""), branch(NSW), "uses an undefined value as a condition"),

@@ -160,3 +160,15 @@ def test_what_our_lowering_leaves_is_our_gap_and_what_theirs_leaves_is_not():
     with pytest.raises(Unsupported) as ours:
         program(function("%x: f32", "i8", "%r = builtin.unrealized_conversion_cast %x : f32 to i8"))
     assert (theirs.value.gap.kind, ours.value.gap.kind) == (GapKind.UNSUPPORTED, GapKind.OWN_STEP)
+
+
+def test_the_body_of_an_atomic_update_runs():
+    body = """%old = memref.generic_atomic_rmw %m[] : memref<i8> {
+      ^bb0(%now: i8):
+        %masked = arith.andi %now, %x : i8
+        %new = arith.addi %masked, %x : i8
+        memref.atomic_yield %new : i8
+      }
+      %r = memref.load %m[] : memref<i8>"""
+    text = function("%m: memref<i8>, %x: i8", "i8", body)
+    assert values(run(text, np.array(6, np.int8), np.int8(3)))[0] == 5

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers.jit import TO_LLVM
-from helpers.product import check, rules
+from helpers.product import check, rules, write
 
 M = "memref<8xi32>"
 ROW = np.arange(8, dtype=np.int32)
@@ -65,6 +65,24 @@ def test_a_race_of_the_source_fails_the_module_but_no_pipeline():
     assert rules(check(RACING)) == ["race"]
     result = check(RACING, pipeline="lower-affine", inputs=TWO_ROWS)
     assert result.verdict == "unknown" and "the source itself races" in result.reasons[0]
+
+
+def test_a_linalg_body_that_stores_is_taken_in_order(tmp_path):
+    store = "memref.store %x, %last[] : memref<i32>"
+    source = f"""func.func @f(%row: memref<3xi32>, %last: memref<i32>) {{
+      linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+        ins(%row : memref<3xi32>) {{
+        ^bb0(%x: i32):
+          {store}
+          linalg.yield
+      }}
+      return
+    }}"""
+    result = check(source, pipeline="cse")
+    assert result.verdict == "pass" and "runs in order" in str(result.assumptions)
+    assert rules(check(source, against=write(tmp_path, "after.mlir", source.replace(store, "")))) == [
+        "mismatch"
+    ]
 
 
 def test_made_up_indices_do_not_fail_a_scatter():

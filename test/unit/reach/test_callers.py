@@ -87,6 +87,21 @@ def test_the_source_may_rule_an_overlap_out(against):
     assert check(exp, pipeline="vectorized", may_alias=True).verdict == "pass"
 
 
+@pytest.mark.parametrize(("may_alias", "verdict"), [(False, "pass"), (True, "unknown")])
+def test_a_proof_that_needs_arguments_apart_does_not_hold_under_may_alias(may_alias, verdict):
+    body = """%no = arith.constant false
+      %yes = arith.constant true
+      %buffer = memref.alloc() : !T
+      memref.store %no, %x[%c0] : memref<1xi1>
+      memref.store %yes, %y[%c0] : memref<1xi1>
+      %flag = memref.load %x[%c0] : memref<1xi1>
+      scf.if %flag { memref.dealloc %buffer : !T }
+      memref.dealloc %buffer : !T
+      return"""
+    text = function("(%x: memref<1xi1>, %y: memref<1xi1>)", body)
+    assert check(text, pipeline="none", static_only=True, may_alias=may_alias).verdict == verdict
+
+
 def test_blame_repeats_the_circumstances():
     loop = function(
         "(%x: !T, %y: !T)",
