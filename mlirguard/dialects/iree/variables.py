@@ -41,9 +41,7 @@ def open_elided_constants(module: ir.Module) -> None:
 
 
 def _is_elided(constant: ir.Operation) -> bool:
-    type_ = constant.result.type
-    # The bindings cannot hand out complex elements.
-    if not isinstance(type_, ir.RankedTensorType) or isinstance(type_.element_type, ir.ComplexType):
+    if not isinstance(constant.result.type, ir.RankedTensorType):
         return False
     value = constant.attributes["value"]
     return not isinstance(value, ir.DenseElementsAttr) and str(value).startswith("dense_resource<__elided__")

@@ -12,6 +12,7 @@ from torch_mlir._mlir_libs import _mlir
 from torch_mlir.passmanager import PassManager
 
 from mlirguard.ir.bindings import weights
+from mlirguard.ir.bindings.dense import admit_complex_elements
 from mlirguard.ir.bindings.identity import hash_ops_by_identity
 from mlirguard.ir.bindings.names import address_in, spell_stray_bytes
 
@@ -44,6 +45,7 @@ def context() -> ir.Context:
     """The one context of this process. It is single-threaded, which makes forking safe."""
     created = ir.Context()
     created.allow_unregistered_dialects = True
+    admit_complex_elements(created)
     return created
 
 

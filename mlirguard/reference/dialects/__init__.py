@@ -6,7 +6,7 @@ from mlirguard.reference.dialects import (  # noqa: F401
     bufferization,
     cf,
     complex,
-    fronts,
+    frontends,
     func,
     gpu,
     linalg,

@@ -56,7 +56,7 @@ FOLDINGS.update((name, folding) for name, folding in _FOLDINGS.items() if foldin
 
 def _constant(op: Instruction) -> Datum:
     checked_shape(op, op.type.sizes, op.type.dtype)
-    return named_constant(op.mlir, "value", op.type)
+    return named_constant(op.mlir, "value")
 
 
 @prepares(

@@ -88,7 +88,7 @@ def _initial_value(op: Instruction) -> Datum:
     if name not in known:
         symbol = op.machine.program.symbols[name]
         if "value" in symbol.attributes:
-            known[name] = named_constant(symbol, "value", op.type)
+            known[name] = named_constant(symbol, "value")
         else:
             known[name] = undefined([size or 0 for size in op.type.shape], op.type.dtype)
     return known[name]

@@ -47,7 +47,7 @@ def getelementptr(op: Instruction, base: Datum, *dynamic: Datum) -> Datum:
 
 
 def _constant(op: Instruction) -> Datum:
-    value = named_constant(op.mlir, "value", op.type)
+    value = named_constant(op.mlir, "value")
     return wrapped(value, op.type) if op.type.dtype.kind in "biu" else value.astype(op.type.dtype)
 
 

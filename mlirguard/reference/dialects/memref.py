@@ -105,7 +105,7 @@ def _initial_value(op: Instruction) -> Datum:
         if "initial_value" not in symbol.attributes:
             raise op.unsupported(f"the global @{name} is defined outside the module")
         checked_shape(op, op.type.sizes, op.type.dtype)
-        known[name] = named_constant(symbol, "initial_value", op.type)
+        known[name] = named_constant(symbol, "initial_value")
     return known[name]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from mlirguard.ir.bindings import Attribute, Op, ir
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import Array
 from mlirguard.reference.values.integers import wrapped
-from mlirguard.reference.values.rounding import float_info
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.support.errors import Unsupported
 
@@ -51,13 +49,9 @@ def python_value(attribute: Attribute, op: Op) -> Any:
     return str(attribute)
 
 
-def named_constant(op: Op, name: str, type_: ValueType) -> Any:
-    """The constant of `type_` that is the attribute `name` of `op`; None for a unit attribute."""
-    try:
-        attribute = op.attributes[name]
-    except TypeError:
-        # The bindings cannot wrap a dense attribute of complex numbers.
-        return _shaped(_complex_elements(op, type_), type_)
+def named_constant(op: Op, name: str) -> Any:
+    """The constant that is the attribute `name` of `op`; None for a unit attribute."""
+    attribute = op.attributes[name]
     return None if isinstance(attribute, ir.UnitAttr) else _constant(attribute, op)
 
 
@@ -99,18 +93,3 @@ def _dense(attribute: Attribute, type_: ValueType) -> Array:
         return constant_data.dense_elements(attribute, type_.dtype)
     raw = constant_data.dense_elements(attribute, np.dtype(f"V{stored}")).view(np.uint8)
     return np.pad(raw.reshape(-1, stored), [(0, 0), (0, held - stored)]).reshape(-1).view(type_.dtype)
-
-
-def _complex_elements(op: Op, type_: ValueType) -> Array:
-    """Reads the op's one dense attribute from its text, as a list of real numbers twice as long."""
-    literal = re.search(r"dense<([^>]*)>", op.get_asm(use_local_scope=True, skip_regions=True))
-    if literal is None or not literal[1]:
-        return np.empty(0, type_.dtype)
-    if literal[1].startswith('"'):
-        return np.frombuffer(bytes.fromhex(literal[1][len('"0x') : -1]), type_.dtype)
-    parts = re.findall(r"[-+.\w]+", literal[1])
-    text = f"dense<[{', '.join(parts)}]> : tensor<{len(parts)}xf{type_.width // 2}>"
-    numbers = constant_data.dense_elements(
-        ir.Attribute.parse(text, op.context), float_info(type_.dtype).dtype
-    )
-    return np.resize(numbers, len(parts)).view(type_.dtype)

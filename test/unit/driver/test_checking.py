@@ -218,3 +218,14 @@ def test_the_assertion_shows_the_finding():
 def test_a_wrong_option_is_named():
     with pytest.raises(mlirguard.InputError, match="did you mean 'static_only'"):
         mlirguard.check_text(CHAIN, staticonly=True)
+
+
+@pytest.mark.parametrize(("op", "verdict"), [("add", "pass"), ("sub", "fail")])
+def test_a_constant_may_hold_complex_numbers(tmp_path, op, verdict):
+    source = """func.func @f(%x: tensor<2xcomplex<f32>>) -> tensor<2xcomplex<f32>> {
+      %k = arith.constant dense<[(1.0, 2.0), (3.0, 4.0)]> : tensor<2xcomplex<f32>>
+      %r = linalg.add ins(%x, %k : !t, !t) outs(%x : !t) -> !t
+      return %r : !t
+    }""".replace("!t", "tensor<2xcomplex<f32>>")
+    other = write(tmp_path, "other.mlir", source.replace("linalg.add", f"linalg.{op}"))
+    assert check(source, against=other).verdict == verdict

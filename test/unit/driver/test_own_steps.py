@@ -44,6 +44,15 @@ func.func @f(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
 }
 """
 
+GATHERED = """
+func.func @f(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<2xf32> {
+  %less = arith.subf %x, %y : tensor<4xf32>
+  %at = arith.constant dense<[[3], [1]]> : tensor<2x1xindex>
+  %r = tensor.gather %less[%at] gather_dims([0]) : (tensor<4xf32>, tensor<2x1xindex>) -> tensor<2xf32>
+  return %r : tensor<2xf32>
+}
+"""
+
 PICKED = """
 func.func @f(%t: tensor<4xf32>, %u: tensor<8xf32>) -> f32 {
   %six = arith.constant 6 : index
@@ -99,12 +108,10 @@ def test_output_that_default_declines_is_bufferized_another_way(tmp_path, op, ve
 
 
 def test_output_that_nothing_bufferizes_is_interpreted(load):
-    """Compiled code can hand the op's NumPy meaning no complex number."""
-    source = OWN_OP.replace("f32", "complex<f32>")
-    result = check(source, pipeline="cse", load=load)
-    assert (result.findings, result.values) == ([], "tested")
+    result = check(GATHERED, pipeline="cse", load=load)
+    assert result.verdict == "pass"
     assert "interpreted" in result.summaries["execute"]
-    assert blamed(check(source, pipeline="swap{op=my.minus}, cse", load=load)) == [("mismatch", "swap")]
+    assert blamed(check(GATHERED, pipeline="swap{op=arith.subf}, cse", load=load)) == [("mismatch", "swap")]
 
 
 def test_output_that_nothing_can_run_is_unknown():

@@ -67,7 +67,8 @@ def test_every_report_names_them(tmp_path, form):
     reports = {kind: (tmp_path / kind).read_text(encoding="utf-8") for kind in kinds}
     assert json.loads(reports["json"])["results"][0]["entry"] == r"caf\E9"
     ElementTree.fromstring(reports["junit"])
-    assert [kind for kind in kinds if "E9seau.py" not in reports[kind]] == []
+    # SARIF names only files that its reader has.
+    assert [kind for kind in kinds if "E9seau.py" not in reports[kind]] == ["sarif"]
 
 
 @pytest.mark.parametrize(

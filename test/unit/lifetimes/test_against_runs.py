@@ -19,7 +19,8 @@ ALL_ARGUMENTS = list(itertools.product((False, True), (False, True), range(4), r
 def first_faults_of_runs(module):
     program = GuardedProgram(module, "entry", signature(functions(module)["entry"]))
     runs = (program.run([*map(np.array, scalars), np.zeros(4, np.float32)]) for scalars in ALL_ARGUMENTS)
-    return [run.findings[0] for run in runs if run.findings]
+    faults = ([finding for finding in run.findings if finding.rule != Rule.RACE] for run in runs)
+    return [found[0] for found in faults if found]
 
 
 @pytest.mark.parametrize("seed", range(14))

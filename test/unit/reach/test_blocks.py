@@ -56,10 +56,11 @@ def holds(expression, *operands):
 ON_A_SIZE = holds("d0 * 3 - 1254", "%n")
 ON_BOTH = holds("d0 * 1000 + (d1 * 7) mod 1000 - 300777", "%n", "%k")
 DEAD = holds("(d0 * 4) mod 8 - 2", "%n")
-HASHED = """%p = arith.constant 1234567890 : i32
-  %h = arith.muli %sum, %sum : i32
-  %g = arith.addi %h, %sum : i32
-  %rare = arith.cmpi eq, %g, %p : i32"""
+# No solver sees through a sine.
+HASHED = """%p = arith.constant 0.123456789 : f64
+  %h = arith.sitofp %sum : i32 to f64
+  %g = math.sin %h : f64
+  %rare = arith.cmpf oeq, %g, %p : f64"""
 
 
 @pytest.mark.parametrize("condition", [ON_A_SIZE, ON_BOTH], ids=["size", "size and scalar"])

@@ -44,7 +44,7 @@ def test_the_table_and_that_no_other_command_runs(tmp_path):
         "// RUN: touch ran; mlir-opt-22 %s -cse -split-input-file -verify-diagnostics -o out | tee ran\n"
         f"{SCALAR}\n// -----\n"
         "func.func @b() -> i1 {\n  return // expected-error {{has 0 operands}}\n}\n// -----\n"
-        'func.func @c() {\n  "my.op"() : () -> ()\n  return\n}\n',
+        'func.func @c() {\n  %unused = arith.constant 0 : i8\n  "my.op"() : () -> ()\n  return\n}\n',
     )
     done = cli("replay", "t.mlir", cwd=tmp_path)
     said = " ".join(done.stdout.split())
@@ -71,7 +71,11 @@ def test_a_missing_tool_is_named(tmp_path):
         (LEAKY, "drop-free", ["leak"]),
         (LEAKY, "swap{op=arith.subi}", ["mismatch"]),
         (TWO_BUFFERS.replace("AFTER", ""), "drop-free", ["leak"]),
-        (TWO_BUFFERS.replace("AFTER", "memref.store %x, %a[] : memref<f32>"), "symbol-dce", []),
+        (
+            TWO_BUFFERS.replace("AFTER", "%k = arith.constant 0 : i8\nmemref.store %x, %a[] : memref<f32>"),
+            "cse",
+            [],
+        ),
     ],
 )
 def test_only_what_the_passes_brought_in_is_reported(tmp_path, text, pipeline, found):

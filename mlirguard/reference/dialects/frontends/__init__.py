@@ -1,6 +1,6 @@
 """TOSA and StableHLO, each op written from its specification and from no lowering of it."""
 
-from mlirguard.reference.dialects.fronts import (  # noqa: F401
+from mlirguard.reference.dialects.frontends import (  # noqa: F401
     chlo,
     stablehlo,
     stablehlo_layout,

@@ -7,7 +7,7 @@ import numpy as np
 from mlirguard.ir.types import Array
 from mlirguard.reference.checks import checked_indices, defined, require
 from mlirguard.reference.control import as_result
-from mlirguard.reference.dialects.fronts.whole import moves, padded, specifies
+from mlirguard.reference.dialects.frontends.whole import moves, padded, specifies
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import terminators
 from mlirguard.reference.values.partial import Canvas, Datum, joined, rearranged

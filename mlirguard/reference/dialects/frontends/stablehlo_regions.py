@@ -9,10 +9,10 @@ import numpy as np
 
 from mlirguard.reference.checks import checked_shape, defined
 from mlirguard.reference.control import as_result
-from mlirguard.reference.dialects.fronts import whole
-from mlirguard.reference.dialects.fronts.stablehlo import listed
-from mlirguard.reference.dialects.fronts.stablehlo_layout import addresses
-from mlirguard.reference.dialects.fronts.whole import specifies
+from mlirguard.reference.dialects.frontends import whole
+from mlirguard.reference.dialects.frontends.stablehlo import listed
+from mlirguard.reference.dialects.frontends.stablehlo_layout import addresses
+from mlirguard.reference.dialects.frontends.whole import specifies
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import terminators
 from mlirguard.reference.values import partial

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from mlirguard.reference.dialects.fronts import stablehlo, whole  # noqa: F401
+from mlirguard.reference.dialects.frontends import stablehlo, whole  # noqa: F401
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import SEMANTICS
 from mlirguard.reference.values.partial import Datum, reshaped

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from mlirguard.ir.types import Array
-from mlirguard.reference.dialects.fronts import whole
-from mlirguard.reference.dialects.fronts.whole import is_integer, narrowed, pointwise, specifies, widened
+from mlirguard.reference.dialects.frontends import whole
+from mlirguard.reference.dialects.frontends.whole import is_integer, narrowed, pointwise, specifies, widened
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum, chosen, data_of, mask_of, poisoned
 from mlirguard.reference.values.types import ValueType

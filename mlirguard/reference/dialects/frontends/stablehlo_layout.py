@@ -10,8 +10,8 @@ import numpy as np
 from mlirguard.ir.types import Array
 from mlirguard.reference.checks import defined
 from mlirguard.reference.control import as_result
-from mlirguard.reference.dialects.fronts.stablehlo import numbers
-from mlirguard.reference.dialects.fronts.whole import moves, narrowed, padded, specifies
+from mlirguard.reference.dialects.frontends.stablehlo import numbers
+from mlirguard.reference.dialects.frontends.whole import moves, narrowed, padded, specifies
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.attributes import named_constant
 from mlirguard.reference.values.partial import Canvas, Datum, joined, rearranged
@@ -33,7 +33,7 @@ def constant(op: Instruction) -> Datum:
 
 
 def _value(op: Instruction) -> Datum:
-    return named_constant(op.mlir, "value", op.type)
+    return named_constant(op.mlir, "value")
 
 
 @specifies("stablehlo.optimization_barrier")

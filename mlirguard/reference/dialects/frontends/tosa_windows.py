@@ -7,9 +7,9 @@ import functools
 import numpy as np
 
 from mlirguard.ir.types import Array
-from mlirguard.reference.dialects.fronts import whole
-from mlirguard.reference.dialects.fronts.tosa import fitting, ignores_nan, limits, number, scaled
-from mlirguard.reference.dialects.fronts.whole import is_integer, mixed, narrowed, padded, specifies
+from mlirguard.reference.dialects.frontends import whole
+from mlirguard.reference.dialects.frontends.tosa import fitting, ignores_nan, limits, number, scaled
+from mlirguard.reference.dialects.frontends.whole import is_integer, mixed, narrowed, padded, specifies
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum, data_of, poisoned
 from mlirguard.reference.values.types import decode_type

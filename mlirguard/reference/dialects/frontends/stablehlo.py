@@ -8,8 +8,8 @@ import re
 import numpy as np
 
 from mlirguard.ir.types import Array
-from mlirguard.reference.dialects.fronts import whole
-from mlirguard.reference.dialects.fronts.whole import (
+from mlirguard.reference.dialects.frontends import whole
+from mlirguard.reference.dialects.frontends.whole import (
     is_integer,
     mixed,
     narrowed,
