@@ -11,7 +11,7 @@ from mlirguard.descriptions.standard import standardized
 from mlirguard.driver import finishing
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Source, own_gap_kind, read_one_source, tool_of
-from mlirguard.frontends.dialects import lowerings
+from mlirguard.frontends.lowerings import lowerings
 from mlirguard.ir.bindings import children
 from mlirguard.model import modules
 from mlirguard.ops import Role, Storage

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mlirguard.descriptions.standard import Standard, standardized
 from mlirguard.driver.options import Options
-from mlirguard.frontends.dialects import lowerings
+from mlirguard.frontends.lowerings import lowerings
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.locations import register_source
 from mlirguard.ir.reading import blobs, foreign

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mlirguard import ops
+from mlirguard.frontends.dialects.attention import write_attention_as_loops
 from mlirguard.ir.bindings import Module, Op, context, ir, run_passes, walk
 from mlirguard.ir.types import is_memref, is_tensor
 from mlirguard.ops import Role
@@ -12,14 +13,12 @@ def lower_tm_tensor(module: Module) -> None:
     before = walk(module.operation)
     if not any(ops.dialect_of(op.name) == "tm_tensor" for op in before):
         return
-    has_parallel_loops = any(ops.facts(op.name).is_unordered for op in before)
     mark, unit = "mlirguard.own", ir.UnitAttr.get(context())
     for op in filter(_crosses, before):
         op.attributes[mark] = unit
-    run_passes(module, "func.func(tm-tensor-bufferize,tm-tensor-to-loops)")
-    # Attention's loops add into one element from iterations that they call parallel.
-    if not has_parallel_loops:
-        run_passes(module, "scf-parallel-for-to-nested-fors")
+    run_passes(module, "func.func(tm-tensor-bufferize)")
+    write_attention_as_loops(module)
+    run_passes(module, "func.func(tm-tensor-to-loops)")
     # The loops read their inputs and write only fresh buffers. Saying so lets the usual analysis
     # run, where the alternative would be to copy before every write in the module.
     for op in filter(_crosses, walk(module.operation)):

@@ -9,7 +9,7 @@ from mlirguard.driver.evidence import Evidence, StageReport
 from mlirguard.driver.sources import front_end_steps
 from mlirguard.driver.stages.specification import Specification
 from mlirguard.driver.stages.subject import Subject
-from mlirguard.frontends.dialects import computing_ops, is_shared_lowering
+from mlirguard.frontends.lowerings import computing_ops, is_shared_lowering
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Gap, GapKind, Rule, Stage

@@ -50,3 +50,14 @@ def test_tm_tensor_reads_its_input_before_a_later_write_reuses_the_buffer():
     }"""
     x = np.arange(5, dtype=np.float32)
     assert check(text, inputs=[x], expect=[np.cumsum(x), x * x]).verdict == "pass"
+
+
+@pytest.mark.parametrize(("mask", "rows"), [("i1", 3), ("f32", "?")])
+def test_attention_is_right_for_each_row_by_itself(mask, rows):
+    query, key, masks = f"tensor<2x{rows}x4xf32>", "tensor<2x5x4xf32>", f"tensor<2x{rows}x5x{mask}>"
+    text = f"""func.func @f(%q: {query}, %k: {key}, %v: {key}, %mask: {masks}) -> {query} {{
+      %r = tm_tensor.attention ins(%q, %k, %v, %mask : {query}, {key}, {key}, {masks}) outs(%q : {query}) -> {query}
+      return %r : {query}
+    }}"""
+    result = check(text)
+    assert result.verdict == "pass" and "special" in result.input_kinds
