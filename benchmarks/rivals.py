@@ -63,7 +63,7 @@ def iree_on(path, entry, inputs):
             "--device=local-sync",
             f"--function={entry}",
             *(f"--input={each}" for each in inputs),
-            "--output=",
+            "--output_max_element_count=1",
         ],
     ]
 

@@ -1,6 +1,7 @@
 """Keeps the faults of mlirguard's own lowering out of the findings.
 
 We lower what a pipeline leaves with MLIR's stock passes, and some of those are wrong on rare values.
+The formulas for complex functions lose digits on ordinary ones too.
 """
 
 from __future__ import annotations
@@ -12,17 +13,20 @@ from mlirguard.model.trial import Trial
 from mlirguard.reference import Reference
 from mlirguard.support.errors import InputError, Unsupported
 
-_NOTE = "on some rare values stock lowering is wrong, so the reference ran the output in its place"
+_NOTE = "on some values stock lowering is wrong, so the reference ran the output in its place"
 
 
 def is_excused(bench: Bench, trial: Trial) -> bool:
     """Whether the pipeline's output, when interpreted, is right on inputs where its run was wrong."""
     subject = bench.subject
     # The reference passes no strides, so it cannot speak for a run that had them.
-    if not trial.has_only_rare_values or subject.interpreted or subject.options.arg_strides:
+    if subject.interpreted or subject.options.arg_strides:
         return False
-    output = (subject.form.lowered or subject.form.buffers).module
-    if subject.entry not in functions(output):
+    form = subject.form.lowered or subject.form.buffers
+    output = form.module
+    if not (trial.has_only_rare_values or form.contents.uses("complex")) or subject.entry not in functions(
+        output
+    ):
         return False
     try:
         with subject.watch.step("reference"):

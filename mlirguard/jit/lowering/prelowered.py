@@ -14,8 +14,9 @@ from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering import passes
 from mlirguard.jit.lowering.barriers import add_barriers
 from mlirguard.jit.lowering.expansion import expand
+from mlirguard.jit.lowering.host import round_to_bf16_in_software
 from mlirguard.jit.lowering.plain_types import make_types_plain, scalable_assumptions
-from mlirguard.jit.lowering.roundings import pin_roundings
+from mlirguard.jit.lowering.roundings import pin_roundings, small_format
 from mlirguard.jit.lowering.threads.simulation import Simulation
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
@@ -83,7 +84,8 @@ def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Site
     module = clone(lowered)
     with own_step(), context(), ir.Location.unknown():
         calls, replace = Calls(module, sites), Replacements()
-        simulation = Simulation(calls, Summary(module), entry)
+        summary = Summary(module)
+        simulation = Simulation(calls, summary, entry)
         simulation.lower_tasks()
         if simulation.notes:
             passes.lower_to_llvm(module)
@@ -106,6 +108,8 @@ def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Site
                 with b.at(op):
                     calls.mark(sites.describe(op, op_name=f"the call of @{callee}" if callee else op.name))
         replace.finish()
+        if summary.has_type(small_format):
+            round_to_bf16_in_software(module)
         if not eager:
             shield_cold_functions(module, set())
     return Lowered(module, optimise=eager, opaque=True, notes=simulation.notes)

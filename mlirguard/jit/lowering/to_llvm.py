@@ -17,6 +17,7 @@ from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering.barriers import add_barriers
 from mlirguard.jit.lowering.counting import BlockCounter
 from mlirguard.jit.lowering.expansion import expand
+from mlirguard.jit.lowering.host import round_to_bf16_in_software
 from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
 from mlirguard.jit.lowering.plain_types import make_types_plain, plain_type, scalable_assumptions
 from mlirguard.jit.lowering.roundings import pin_roundings, small_format
@@ -92,12 +93,15 @@ def lower(
         counter.lower_marks(module)
         add_barriers(module)
         lower_computations(module, summary)
-        hot = guarding.hot | pin_roundings(calls, summary.has_type(small_format))
+        has_small_floats = summary.has_type(small_format)
+        hot = guarding.hot | pin_roundings(calls, has_small_floats)
         started = time.process_time()
         lower_to_llvm(module)
         simulation.teams.bind()
         seconds = time.process_time() - started
         refuse_leftovers(module, GapKind.OWN_STEP)
+        if has_small_floats:
+            round_to_bf16_in_software(module)
         shield_cold_functions(module, hot if guarding.hot else set())
     return Lowered(
         module,

@@ -1,5 +1,7 @@
 """What mlirguard does to run a pipeline's output is not on trial, and hides no fault of the pipeline."""
 
+import ml_dtypes
+import numpy as np
 import pytest
 from helpers.product import CHAIN, PASSES, check, rules, write
 
@@ -123,3 +125,24 @@ def test_output_that_nothing_can_run_is_unknown():
 @pytest.mark.parametrize("rest", ["cse", "default"])
 def test_an_index_into_a_tensor_is_the_fault_of_the_pass_that_made_it(load, rest):
     assert blamed(check(PICKED, pipeline=f"misread, {rest}", load=load)) == [("out-of-bounds", "misread")]
+
+
+@pytest.mark.parametrize(("function", "verdict"), [("sin", "pass"), ("tan", "fail")])
+def test_our_lowering_of_a_complex_function_may_lose_digits(tmp_path, function, verdict):
+    source = """func.func @f(%z: complex<f64>) -> complex<f64> {
+      %r = complex.sin %z : complex<f64>
+      return %r : complex<f64>
+    }"""
+    other = write(tmp_path, "other.mlir", source.replace("sin", function))
+    assert check(source, against=other, inputs=[np.array(-0.0044454 - 0.0026067j)]).verdict == verdict
+
+
+@pytest.mark.parametrize("pipeline", ["none", "convert-math-to-llvm", "convert-to-llvm"])
+def test_no_cpu_flushes_a_subnormal_bf16(pipeline):
+    source = """func.func @f(%x: bf16, %y: bf16) -> bf16 {
+      %tiny = arith.addf %x, %x : bf16
+      %r = math.powf %tiny, %y : bf16
+      return %r : bf16
+    }"""
+    inputs = [np.array(value, ml_dtypes.bfloat16) for value in (2**-130, 2**-7)]
+    assert check(source, pipeline=pipeline, inputs=inputs).verdict == "pass"
