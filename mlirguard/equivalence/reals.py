@@ -19,7 +19,7 @@ from mlirguard.support.errors import Unsupported
 LOG2_OF_CHANCE = -40
 _MOST_ROUNDS = 8
 _WORK = {Effort.ROUTINE: 3 * 10**8, Effort.BLUNT: 2 * 10**9, Effort.DEMANDED: 10**11}
-# Arguments of more elements take time and memory that only --prove may spend.
+# With arguments of more elements, a first round in shorter numbers saves time and memory.
 _LARGE = 1 << 22
 
 
@@ -29,8 +29,6 @@ class _Differs(Exception):
 
 
 def prove_over_the_reals(question: Question) -> Proved | NotProved:
-    if question.effort is not Effort.DEMANDED and element_count(question.samples[0]) > _LARGE:
-        return NotProved(Gap(GapKind.LIMIT, "with a function this large, only --prove tries"))
     advice = "" if question.effort is Effort.DEMANDED else "; --prove has a larger one"
     work = Budget(_WORK[question.effort], advice)
     try:

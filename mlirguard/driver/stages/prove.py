@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from mlirguard import ops
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.trying import try_arguments
 from mlirguard.equivalence.question import Effort, NotProved, Proved, Prover, Question
+from mlirguard.ir.bindings import ir, walk
 from mlirguard.results import Gap, GapKind, InputKind, Rule, Status
 from mlirguard.support import importing
 
@@ -15,6 +18,7 @@ from mlirguard.support import importing
 _SHARP = 1e-4
 # A proof runs both sides, more slowly than the reference does. Past this, no default budget would last.
 _MOST_REFERENCE_WORK = 10**9
+_MOST_ELEMENTS = 1 << 22
 _STEP = "proof"
 
 
@@ -60,7 +64,7 @@ def _answer(bench: Bench) -> Proved | Gap:
         return Gap(GapKind.UNSUPPORTED, "the proof knows a front end's ops only by the built-in lowering")
     if not bench.samples:
         return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")
-    if not options.prove and min(bench.samples.values()) > _MOST_REFERENCE_WORK:
+    if not options.prove and _is_large(bench):
         return Gap(GapKind.LIMIT, "with a function this large, only --prove tries")
     effort = Effort.DEMANDED if options.prove else Effort.BLUNT if _is_blunt(bench) else Effort.ROUTINE
     question = Question(
@@ -101,6 +105,15 @@ def _try_candidates(bench: Bench, answer: Proved | NotProved) -> None:
         if candidate is None:
             return
         try_arguments(bench, candidate.arguments, InputKind.PROOF.value, candidate.label)
+
+
+def _is_large(bench: Bench) -> bool:
+    if min(bench.samples.values()) > _MOST_REFERENCE_WORK:
+        return True
+    source = walk(bench.subject.source.module.operation)
+    types = (op.result.type for op in source if ops.role(op) in (ops.Role.CONSTANT, ops.Role.GLOBAL))
+    constants = [type_.shape for type_ in types if isinstance(type_, ir.ShapedType)]
+    return sum(map(math.prod, [*next(iter(bench.samples)).shapes, *constants])) > _MOST_ELEMENTS
 
 
 def _is_blunt(bench: Bench) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mlirguard.equivalence.budget import Budget
+from mlirguard.equivalence.budget import HASH, Budget
 from mlirguard.equivalence.words import WORD, is_unknown, numbers
 from mlirguard.ir.types import Array
 from mlirguard.reference.values.partial import Datum, Partial, compact, data_of, spread
@@ -134,6 +134,7 @@ class TermTable:
             found[...] = data.imag.view(np.int64) - _FIRST_UNKNOWN_WORD
         if is_number.any():
             plain = numbers(data[is_number], type_)
+            self.budget.spend(HASH * plain.size)
             distinct, places = np.unique(plain.view(f"u{plain.itemsize}"), return_inverse=True)
             self.budget.spend(_WORK_OF_A_TERM * distinct.size)
             found[is_number] = np.array([self.constant(n, type_.width) for n in distinct.tolist()])[places]

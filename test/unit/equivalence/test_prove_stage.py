@@ -70,3 +70,15 @@ def test_one_lost_term_of_a_long_sum_gets_a_witness(tmp_path):
 def test_prove_needs_the_comparison():
     with pytest.raises(mlirguard.InputError, match="--prove adds to the comparison"):
         check(CHAIN, prove=True, static_only=True)
+
+
+@pytest.mark.parametrize(("rows", "is_tried"), [(16, True), (1 << 16, False)])
+def test_large_constants_leave_the_proof_to_those_who_ask(rows, is_tried):
+    table = f"tensor<{rows}x128xf32>"
+    text = f"""func.func @f(%i: index) -> f32 {{
+      %table = arith.constant dense<1.0> : {table}
+      %r = tensor.extract %table[%i, %i] : {table}
+      return %r : f32
+    }}"""
+    result = check(text)
+    assert result.verdict == "pass" and ("only --prove tries" not in result.proof) == is_tried
