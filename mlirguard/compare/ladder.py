@@ -10,10 +10,10 @@ import numpy as np
 
 from mlirguard.compare.closeness import Agreement, Allowance, compare_within, tight_allowance
 from mlirguard.compare.float_freedom import Freedom
-from mlirguard.compare.noise import Noise
+from mlirguard.compare.noise import Noise, resolution_if_as_close
 from mlirguard.compare.streams import Comparand, comparands_of, line_up, printed_count
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
-from mlirguard.ir.formats import NARROW_BITS
+from mlirguard.ir.formats import NARROW_BITS, is_discrete
 from mlirguard.ir.types import Array
 from mlirguard.model.trial import Trial
 
@@ -21,6 +21,8 @@ from mlirguard.model.trial import Trial
 _ROUNDS = (4, 8, 16, 32, 64)
 # While a trial's runs have taken less work than this, more of them cost nothing that matters.
 _CHEAP_WORK = 10**9
+# From this much work in one run, the jittered runs would take minutes.
+_COSTLY_WORK = 10**10
 # In f32, a shorter sum has no bias that jitter would not cover, and the written order can be spared.
 _BIASED_TERMS = 1 << 14
 _HOPELESS_COUNT = 32
@@ -67,6 +69,9 @@ class Ladder:
             self.rung = 2
             for number in self._unsettled(verdicts):
                 verdicts[number] = self._compare(results[number], self.written[number], 0)
+        if self._expected.work >= _COSTLY_WORK and self._freedom.fewest_bits > NARROW_BITS:
+            for number in self._unsettled(verdicts):
+                verdicts[number] = self._against_wide(number, results[number], verdicts[number])
         if unsettled := self._unsettled(verdicts):
             self.rung = 3
             verdicts |= self._against_noise({number: results[number] for number in unsettled})
@@ -107,6 +112,10 @@ class Ladder:
             return False
         own = self.comparands[number]
         return compare_within(other.array, own.array, own.undefined, Allowance()).wrong is not None
+
+    @functools.cached_property
+    def _wide(self) -> list[Comparand | None]:
+        return self._evaluate(Arithmetic(wide=True))
 
     @functools.cached_property
     def _jittered(self) -> list[Comparand | None]:
@@ -166,6 +175,14 @@ class Ladder:
             )
         return found
 
+    def _against_wide(self, number: int, got: Array, verdict: Agreement) -> Agreement:
+        self.rung, own, wide = 3, self.comparands[number], self._wide[number]
+        if wide is None or own.undefined is not None or is_discrete(got.dtype):
+            return verdict
+        if (resolution := resolution_if_as_close(got, own.array, wide.array)) is None:
+            return verdict
+        return replace(verdict, wrong=None, resolution=max(resolution, verdict.resolution), is_noisy=True)
+
     def _against_noise(self, results: Mapping[int, Array], is_lenient: bool = False) -> dict[int, Agreement]:
         if not results.keys() <= self._noise.keys():
             self._start_noise([*self._noise, *results])
@@ -188,10 +205,9 @@ class Ladder:
         return verdicts
 
     def _start_noise(self, numbers: list[int]) -> None:
-        wide = self._evaluate(Arithmetic(wide=True))
         self._noise, self._runs = {}, 0
         for number in numbers:
-            comparand, center = self.comparands[number], wide[number]
+            comparand, center = self.comparands[number], self._wide[number]
             noise = Noise(comparand.array, comparand.undefined, None if center is None else center.array)
             if self._needs_written():
                 noise.add_unjittered(self.written[number].array, self.written[number].undefined)

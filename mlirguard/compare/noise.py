@@ -35,6 +35,17 @@ _FARTHEST_WEIGHT = 0.51
 _POLE = 2.0
 # In epsilons, on either side of the largest finite number.
 _BRINK = 2
+# Another order of the same sums may err this many times as much.
+_OTHER_ORDER = 2.0
+
+
+def resolution_if_as_close(got: Array, expected: Array, wide: Array) -> float | None:
+    """None unless the errors against the f64 result, in order of size, are much like those of `expected`."""
+    usual, errors = (np.sort(errors_of(widen(each), widen(wide)), axis=None) for each in (expected, got))
+    typical = typical_magnitude(expected) or 1.0
+    bounds = format_of(got.dtype).epsilon * typical + _OTHER_ORDER * np.maximum(usual, np.median(usual))
+    is_as_close = np.isfinite(bounds).all() and (errors <= bounds).all()
+    return float(bounds[0] / typical) if is_as_close else None
 
 
 def _may_overflow(wide: Array, dtype: DType) -> Array | bool:

@@ -6,6 +6,7 @@ import pytest
 from helpers.numerics import elementwise, judge, matmul
 
 from mlirguard.compare import Tolerance
+from mlirguard.compare.noise import resolution_if_as_close
 
 HALVES = [(0, 256), (256, 256)]
 
@@ -176,3 +177,12 @@ def test_a_fixed_tolerance_is_an_assumption_and_a_measured_one_is_not():
     assert judge(source, source, tolerance=Tolerance(exact=True)).conclusion.assumptions == []
     (assumption,) = judge(source, source, tolerance=Tolerance(rtol=0.25)).conclusion.assumptions
     assert "rtol 0.25, atol 0 " in assumption
+
+
+@pytest.mark.parametrize(("scale", "spike", "is_close"), [(1.3, 0, True), (3, 0, False), (1, 0.01, False)])
+def test_a_costly_result_may_err_about_as_the_reference_does(scale, spike, is_close):
+    wide, ours, theirs = np.random.default_rng(0).standard_normal((3, 4096))
+    got = wide + 1e-4 * scale * theirs + spike * (np.arange(4096) == 7)
+    resolution = resolution_if_as_close(np.float32(got), np.float32(wide + 1e-4 * ours), wide)
+    assert (resolution is not None) == is_close
+    assert not is_close or 1e-4 < resolution < 1e-3
