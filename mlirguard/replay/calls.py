@@ -39,7 +39,8 @@ class Chain:
     def pipeline(self) -> str:
         if len(self.passes) == 1 and self.passes[0].startswith("--pass-pipeline="):
             return self.passes[0].partition("=")[2]
-        return shlex.join(self.passes)
+        # The dashes stay outside the quotes, since they tell flags from a textual pipeline.
+        return " ".join(f"--{shlex.quote(flag[2:])}" for flag in self.passes)
 
 
 def chains_of(pipes: Sequence[Pipe], tool: str | None) -> Iterator[Chain]:

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlirguard.driver.options import Options
+from mlirguard.pipeline.syntax import parse
 from mlirguard.replay.calls import chains_of
 from mlirguard.replay.planning import plan_of
 from mlirguard.replay.planning import tests_in as found_in
@@ -29,7 +30,7 @@ def calls(planned):
         ("// RUN: cat %s | my-opt --cse - -o -", [("my-opt", "--cse")]),
         ("// RUN: env A=1 my-opt -split-input-file \\\n// RUN:  %s --mlir-print-local-scope -cse", [("my-opt", "--cse")]),
         ("// RUN: my-opt %s -p 'builtin.module(cse)' --my-level 2", [("my-opt", "builtin.module(cse)", "--my-level=2")]),
-        ('// RUN: my-opt %s -tile="a=1 b=2"', [("my-opt", "'--tile=a=1 b=2'")]),
+        ('// RUN: my-opt %s -tile="a=1 b=2"', [("my-opt", "--'tile=a=1 b=2'")]),
         ("// RUN: my-opt %s -a | my-opt -b | my-opt | FileCheck %s", [("my-opt", "--a --b")]),
         ("// RUN: my-opt %s -a -o %t && my-opt %t -b", [("my-opt", "--a"), ("my-opt", "--a --b")]),
         ("// RUN: my-opt %s -a > %t1\n// RUN: my-opt -b %t1", [("my-opt", "--a"), ("my-opt", "--a --b")]),
@@ -40,6 +41,11 @@ def calls(planned):
 )  # fmt: skip
 def test_the_calls_of_a_run_line(tmp_path, header, expected):
     assert calls(plan(tmp_path, header)) == expected
+
+
+def test_a_first_pass_may_have_several_options(tmp_path):
+    (job,) = plan(tmp_path, '// RUN: my-opt %s -tile="a=1 b=2" -cse').jobs
+    assert [element.text for element in parse(job.options.pipeline)] == ["tile{a=1 b=2}", "cse"]
 
 
 @needs("mlir-opt-22")
