@@ -153,7 +153,9 @@ def _libm_fma() -> Function:
     return ctypes.CFUNCTYPE(double, double, double, double)(("fma", ctypes.CDLL(None)))
 
 
-@elementwise("math.fma", "vector.fma", exact=lambda op, a, b, c: a * b + c, check=require_nearest)
+@elementwise(
+    "math.fma", "vector.fma", "llvm.intr.fma", exact=lambda op, a, b, c: a * b + c, check=require_nearest
+)
 def fma(op: Instruction, a: Datum, b: Datum, c: Datum) -> Datum:
     if op.type.dtype == F64:
         return _one_by_one(_libm_fma(), a, b, c)

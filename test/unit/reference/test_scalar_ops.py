@@ -411,8 +411,12 @@ def test_f64_is_rounded_to_bf16_once():
     assert result(unary("arith.truncf %a", "f64", "bf16"), 1 + 2**-8) == 1
 
 
-def test_fma_is_rounded_once():
-    text = "func.func @f(%a: f32, %c: f32) -> f32 { %r = math.fma %a, %a, %c : f32\n return %r : f32 }"
+@pytest.mark.parametrize("op", ["math.fma", "llvm.intr.fma"])
+def test_fma_is_rounded_once(op):
+    text = f"""func.func @f(%a: f32, %c: f32) -> f32 {{
+      %r = "{op}"(%a, %a, %c) : (f32, f32, f32) -> f32
+      return %r : f32
+    }}"""
     # The product is a tie between two f32, which only the tiny addend breaks.
     assert result(text, 1 + 2**-12, 2.0**-80) == np.float32(1 + 2**-11 + 2**-23)
     assert result(text, 1 + 2**-12, 0) == np.float32(1 + 2**-11)
