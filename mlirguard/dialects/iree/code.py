@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -118,9 +119,14 @@ class Code:
     def sizes(self, value: Any) -> list[Any]:
         return [self.size(value, axis) for axis in range(value.type.rank)]
 
+    def dynamic_sizes(self, value: Any) -> list[Any]:
+        return [size for size in self.sizes(value) if not isinstance(size, int)]
+
+    def count(self, value: Any) -> Any:
+        return functools.reduce(lambda a, b: self.arith("muli", a, b), self.sizes(value), self.index(1))
+
     def require_sizes(self, value: Any, dynamic: Sequence[Any]) -> None:
-        actual = [size for size in self.sizes(value) if not isinstance(size, int)]
-        for size, stated in zip(actual, dynamic, strict=True):
+        for size, stated in zip(self.dynamic_sizes(value), dynamic, strict=True):
             self.require(self.arith("cmpi eq,", size, stated), "a size is not the one that is stated")
 
     def empty(self, sizes: Sequence[Any], element: Any) -> Value:
@@ -213,21 +219,26 @@ class Updates(Code):
             self.line(f"memref.store {value}, {target}[{place}] : {target.type}")
 
     @contextlib.contextmanager
-    def loops(self, sizes: Sequence[Any], start: int = 0) -> Iterator[list[str]]:
+    def loops(
+        self, sizes: Sequence[Any], start: int = 0, carried: list[Any] | None = None
+    ) -> Iterator[list[str]]:
+        """What the body leaves in `carried` goes on to the next iteration of a single loop."""
         if not sizes:
             yield []
             return
-        counter, carried = self.name(), [self.name() for _ in self._types]
+        carried, count = carried or [], len(self._types)
+        initial = [*self.outputs[:count], *carried]
+        counter, inner = self.name(), [Value(self.name(), value.type) for value in initial]
         head = f"scf.for {counter} = {self.index(start)} to {self.index(sizes[0])} step {self.index(1)}"
-        if carried:
-            pairs = joined(f"{inner} = {outer}" for inner, outer in zip(carried, self.outputs, strict=True))
-            head += f" iter_args({pairs}) -> ({joined(self._types)})"
-        results = self.several(len(carried), head + " {")
-        self._hold(carried)
-        with self.loops(sizes[1:], start) as inner:
-            yield [counter, *inner]
-        self.line(f"{self._yield()} }}")
-        self._hold(results)
+        if initial:
+            pairs = joined(f"{name} = {value}" for name, value in zip(inner, initial, strict=True))
+            head += f" iter_args({pairs}) -> ({joined(value.type for value in initial)})"
+        results = self.several(len(initial), head + " {")
+        self.outputs[:count], carried[:] = inner[:count], inner[count:]
+        with self.loops(sizes[1:], start) as counters:
+            yield [counter, *counters]
+        self.line(f"{self._yield(*carried)} }}")
+        self._hold(results[:count])
 
     @contextlib.contextmanager
     def only_if(self, condition: Any) -> Iterator[None]:
@@ -243,5 +254,6 @@ class Updates(Code):
     def _hold(self, names: Sequence[str]) -> None:
         self.outputs[: len(names)] = map(Value, names, self._types)
 
-    def _yield(self) -> str:
-        return f"scf.yield {joined(self.outputs)} : {joined(self._types)}" if self._types else "scf.yield"
+    def _yield(self, *others: Any) -> str:
+        values = [*self.outputs[: len(self._types)], *others]
+        return f"scf.yield {joined(values)} : {joined(v.type for v in values)}" if values else "scf.yield"

@@ -8,10 +8,11 @@ from torch_mlir import ir
 
 import mlirguard
 
-from .code import Code, joined
+from .code import Code, is_tensor, joined
+from .editing import producer
 
 mlirguard.describe(
-    *(f"iree_codegen.{name}" for name in ("fusion_barrier", "index_hint", "swizzle_hint")),
+    *(f"iree_codegen.{name}" for name in ("fusion_barrier", "index_hint")),
     "iree_vector_ext.to_layout",
     "iree_gpu.value_barrier",
     kind="identity",
@@ -19,6 +20,17 @@ mlirguard.describe(
 mlirguard.describe("iree_gpu.barrier_region", kind="inline")
 # Demands on a tuner, which no run sees.
 mlirguard.describe("iree_codegen.smt.constraints", kind="ignored")
+
+
+@mlirguard.expands("iree_codegen.swizzle_hint")
+def swizzle_hint(op: Any) -> str | None:
+    """It permutes a buffer's elements, which goes unseen only in one that the function makes for itself."""
+    (value,) = op.operands
+    origin = producer(value.mlir)
+    while origin is not None and origin.name in ("memref.expand_shape", "memref.collapse_shape"):
+        origin = producer(origin.operands[0])
+    is_own = origin is not None and origin.name in ("memref.alloc", "memref.alloca")
+    return Code().text(value) if is_own or is_tensor(value) else None
 
 
 @mlirguard.expands("iree_codegen.load_from_buffer")

@@ -12,9 +12,12 @@ import mlirguard
 
 from .code import DYNAMIC, Code, Value, joined, memref_type, mixed
 from .editing import computed_from, ops_in, producer
+from .flow import reshaped
+from .tensor_ext import flattened, is_divisible, reread
 from .util import conditions
 
 _SUBSPAN, _CONSTANT = "hal.interface.binding.subspan", "hal.interface.constant.load"
+_RELEASE = "iree.release_binding"
 
 mlirguard.describe("hal.tensor.barrier", "hal.tensor.transients", kind="identity")
 mlirguard.describe("hal.buffer_view.assert", kind="ignored")
@@ -34,6 +37,19 @@ def name_bindings(module: ir.Module) -> None:
         if encoding := re.search(r"tensor<[^<>]*(?:<\w+>)?, (.*)>>", str(op.result.type)):
             name += f" in the encoding {encoding[1]}"
         op.attributes["name"] = ir.StringAttr.get(name)
+
+
+@mlirguard.prepares
+def release_bindings(module: ir.Module) -> None:
+    """Mark where a subspan could be written back from a copy, as no other would miss its writes."""
+    for function in ops_in(module, "func.func"):
+        subspans, blocks = ops_in(function, _SUBSPAN), function.regions[0].blocks
+        names = [op.attributes["name"] for op in subspans]
+        for op, name in zip(subspans, names, strict=True):
+            if op.parent == function and len(blocks) == 1 and names.count(name) == 1:
+                op.attributes["is_released"] = ir.UnitAttr.get()
+                place = ir.InsertionPoint(list(blocks[0])[-1])
+                ir.Operation.create(_RELEASE, (), [op.result], {"name": name}, loc=op.location, ip=place)
 
 
 def _place(offset: ir.Value) -> str:
@@ -57,12 +73,50 @@ def subspan(op: Any) -> str | None:
     wanted = ir.MemRefType.get([start + math.prod(view.shape)], element) if start else memref_type(view)
     buffer = op.argument(op.attribute("name"), wanted)
     if buffer.type.element_type != element:
-        return None
+        can_copy = op.attribute("is_released") and op.mlir.parent.name == "func.func" and not start
+        if not (can_copy and _is_same_storage(buffer.type.element_type, element)):
+            return None
+        return code.text(_copy_of(code, buffer, view, dynamic))
     if is_whole := not start and buffer.type == wanted:
         code.require_sizes(buffer, dynamic)
     if alignment := op.attribute("alignment"):
         buffer = code(f"memref.assume_alignment {buffer}, {alignment} : {buffer.type}", buffer.type)
     return code.text(buffer if is_whole else _viewed(code, buffer, start, view.shape, dynamic))
+
+
+def _is_same_storage(old: ir.Type, new: ir.Type) -> bool:
+    """Other changes of type, such as from i1 to i8 or from f64 to f32, convert each element."""
+    if not is_divisible(old, new) or 1 in (old.width, new.width):
+        return False
+    return old.width == new.width or "i8" in (str(old), str(new))
+
+
+def _copy_of(code: Code, buffer: Any, view: ir.Type, dynamic: Any) -> Value:
+    """A view of another element type, which a memref cannot have."""
+    copy = code(f"memref.alloc({joined(dynamic)}) : {memref_type(view)}", memref_type(view))
+    _fill(code, copy, reread(code, flattened(code, code.as_tensor(buffer)), view.element_type))
+    return copy
+
+
+def _fill(code: Code, buffer: Any, flat: Value) -> None:
+    place = f"[0] [{code.count(buffer)}] [1] : {flat.type} to {flat.type}"
+    part = code(f"tensor.extract_slice {flat}{place}", flat.type)
+    code.copy_into(reshaped(code, part, buffer.type.shape, code.dynamic_sizes(buffer)), buffer)
+
+
+@mlirguard.expands(_RELEASE)
+def release(op: Any) -> str:
+    code, (view,) = Code(), op.operands
+    if (origin := producer(view.mlir)) is not None and origin.name == _SUBSPAN:
+        return ""
+    buffer, element = op.argument(op.attribute("name"), view.type), view.type.element_type
+    if buffer.type.element_type != element:
+        whole = reread(code, flattened(code, code.as_tensor(buffer)), element)
+        part = flattened(code, code.as_tensor(view))
+        place = f"[0] [{code.size(part, 0)}] [1] : {part.type} into {whole.type}"
+        whole = code(f"tensor.insert_slice {part} into {whole}{place}", whole.type)
+        _fill(code, buffer, reread(code, whole, buffer.type.element_type))
+    return code.text()
 
 
 def _viewed(code: Code, buffer: Any, start: int, shape: list[int], dynamic: Any) -> Value:

@@ -8,7 +8,7 @@ from torch_mlir import ir
 
 import mlirguard
 
-from .code import Code, Updates, joined, mixed
+from .code import Code, Updates, Value, joined, mixed
 
 
 def _readable(code: Code, value: Any) -> Any:
@@ -173,3 +173,121 @@ def _in_the_image(code: Code, op: Any, coordinates: list[Any]) -> list[Any]:
             "addi", code.arith("muli", window, stride), code.arith("muli", place[axis], dilation)
         )
     return [place[axis] for axis in sorted(place)]
+
+
+@mlirguard.expands("iree_linalg_ext.sort")
+def sort(op: Any) -> str:
+    """By exchanges of neighbours. Inputs on which another algorithm could give another order are invalid."""
+    (sources, outputs), axis = op.segments, op.attribute("dimension")
+    code = Updates(*outputs)
+    sizes = code.sizes(outputs[0])
+
+    def neighbours(row: list[Any], step: Any) -> tuple[list[list[Any]], list[list[Any]], Any]:
+        """Their places, the pair in each operand, and whether the second belongs strictly first."""
+        places = [_with(row, axis, code.arith("subi", step, 1)), _with(row, axis, step)]
+        pairs = [[code.load(output, place) for place in places] for output in code.outputs]
+        return places, pairs, _precedes(code, op, [pair[::-1] for pair in pairs])
+
+    with code.loops(sizes) as indices:
+        for number, source in enumerate(sources):
+            code.store(code.load(source, indices), number, indices)
+    with code.loops(_without(sizes, axis)) as row:
+        with code.loops([sizes[axis]] * 2, start=1) as (_, step):
+            places, pairs, is_reversed = neighbours(row, step)
+            with code.only_if(is_reversed):
+                for number, pair in enumerate(pairs):
+                    for element, place in zip(pair[::-1], places, strict=True):
+                        code.store(element, number, place)
+        with code.loops([sizes[axis]], start=1) as (step,):
+            _, pairs, _ = neighbours(row, step)
+            if op.attribute("is_stable"):
+                floats = [pair for pair in pairs if isinstance(pair[0].type, ir.FloatType)]
+                may_tie = [code(f"arith.cmpf ord, {a}, {b} : {a.type}") for a, b in floats]
+            else:
+                may_tie = [_is_identical(code, *pair) for pair in pairs]
+            is_settled = code.all_of([_precedes(code, op, pairs), code.all_of(may_tie)], "ori")
+            code.require(is_settled, "the order of two elements of a sort is not defined")
+    return code.finished()
+
+
+def _precedes(code: Code, op: Any, pairs: list[list[Any]]) -> Any:
+    """Strictly, even if the comparator holds for equal elements."""
+    forward, backward = (code(op.region(*(e for pair in pairs for e in pair[::step]))) for step in (1, -1))
+    return code(f"arith.cmpi ugt, {forward}, {backward} : i1")
+
+
+def _is_identical(code: Code, left: Any, right: Any) -> Any:
+    if isinstance(type_ := left.type, ir.FloatType):
+        left, right = (code(f"arith.bitcast {each} : {type_} to i{type_.width}") for each in (left, right))
+        type_ = f"i{type_.width}"
+    return code(f"arith.cmpi eq, {left}, {right} : {type_}")
+
+
+@mlirguard.expands("iree_linalg_ext.topk")
+def topk(op: Any) -> str:
+    """Each element sinks into the outputs, which start as they are given. A tie goes to the lower index."""
+    source, *numbers, best, positions = op.operands
+    code, axis, integer = Updates(best, positions), op.attribute("dimension"), positions.type.element_type
+    with code.loops(code.sizes(source)) as indices:
+        row, element = _without(indices, axis), code.load(source, indices)
+        if numbers:
+            number = code.load(numbers[0], indices)
+        else:
+            number = code(f"arith.index_cast {indices[axis]} : index to {integer}", integer)
+        sinking = [element, number]
+        with code.loops([code.size(best, axis)], carried=sinking) as (rank,):
+            place = _with(row, axis, rank)
+            held = [code.load(output, place) for output in code.outputs]
+            wins, loses = code(op.region(sinking[0], held[0])), code(op.region(held[0], sinking[0]))
+            is_lower = code(f"arith.cmpi slt, {sinking[1]}, {held[1]} : {integer}")
+            wins_tie = code.all_of([code(f"arith.cmpi eq, {wins}, {loses} : i1"), is_lower])
+            for output, moves in enumerate([wins, code.all_of([wins, wins_tie], "ori")]):
+                new, old = sinking[output], held[output]
+                code.store(code(f"arith.select {moves}, {new}, {old} : {old.type}"), output, place)
+                sinking[output] = code(f"arith.select {moves}, {old}, {new} : {old.type}", old.type)
+    return code.finished()
+
+
+@mlirguard.expands("iree_linalg_ext.fft")
+def fft(op: Any) -> str | None:
+    """One stage of butterflies along the last axis, with the roots of unity given."""
+    (stage,), *roots, (real,), (imaginary,) = op.segments
+    if stage.constant is None or not all(roots):
+        return None
+    code, half = Updates(real, imaginary), 2 ** (stage.constant - 1)
+    *batch, length = code.sizes(real)
+
+    def floats(name: str, left: Any, right: Any) -> Any:
+        return code(f"arith.{name}f {left}, {right} : {real.type.element_type}")
+
+    with code.loops([*batch, code.arith("divui", length, 2 * half), half]) as (*row, group, step):
+        first = code.arith("addi", code.arith("muli", group, 2 * half), step)
+        low, high = [*row, first], [*row, code.arith("addi", first, half)]
+        (a, b), (c, d) = [code.load(r, [step]) for (r,) in roots], [code.load(o, high) for o in code.outputs]
+        turned = [
+            floats("sub", floats("mul", a, c), floats("mul", b, d)),
+            floats("add", floats("mul", a, d), floats("mul", b, c)),
+        ]
+        for output, term in enumerate(turned):
+            kept = code.load(code.outputs[output], low)
+            code.store(floats("add", kept, term), output, low)
+            code.store(floats("sub", kept, term), output, high)
+    return code.finished()
+
+
+@mlirguard.expands("iree_linalg_ext.custom_op")
+def custom_op(op: Any) -> str:
+    """Its region works on a tile of each operand, and the whole is one tile."""
+    code, parameters = Code(), op.mlir.regions[0].blocks[0].arguments
+    arguments = [
+        value if value.type == wanted.type else code(f"tensor.cast {value} : {value.type} to {wanted.type}")
+        for value, wanted in zip(op.operands, parameters, strict=True)
+    ]
+    *_, end = op.mlir.regions[0].blocks[0]
+    results = code.several(len(end.operands), op.region(*arguments))
+    return code.text(*map(Value, results, (value.type for value in end.operands)))
+
+
+@mlirguard.expands("iree_linalg_ext.index")
+def tile_start(op: Any) -> str:
+    return "%start = arith.constant 0 : index\nreturn %start"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 from torch_mlir import ir
@@ -57,25 +56,41 @@ def _part(code: Code, op: Any, buffer: Any, tensor: ir.Type) -> Any:
 
 @mlirguard.expands("iree_tensor_ext.bitcast", "flow.tensor.bitcast")
 def bitcast(op: Any) -> str | None:
-    """The same bits, row by row, with the low bits of an element first."""
     code, ((source,), _, dynamic) = Code(), op.segments
     result = op.result_types[0]
-    old, new = (getattr(type_.element_type, "width", 0) for type_ in (source.type, result))
-    if not (old and new) or max(old, new) % min(old, new):
+    if not is_divisible(source.type.element_type, result.element_type):
         return None
-    count = functools.reduce(lambda a, b: code.arith("muli", a, b), code.sizes(source), code.index(1))
-    flat = reshaped(code, source, [DYNAMIC], [count])
-    output = code.empty([code.arith("divui", code.arith("muli", count, old), new)], result.element_type)
-    with code.generic(output) as body:
+    bits = reread(code, flattened(code, source), result.element_type)
+    return code.text(reshaped(code, bits, result.shape, dynamic))
+
+
+def is_divisible(*elements: ir.Type) -> bool:
+    """Whether the wider of two types holds a whole number of the narrower."""
+    narrow, wide = sorted(getattr(element, "width", 0) for element in elements)
+    return bool(narrow) and not wide % narrow
+
+
+def flattened(code: Code, tensor: Any) -> Value:
+    return reshaped(code, tensor, [DYNAMIC], [code.count(tensor)])
+
+
+def reread(code: Code, flat: Value, element: ir.Type) -> Value:
+    """The same bits as other elements, low bits first. Zeros fill up the last one."""
+    old, new = flat.type.element_type.width, element.width
+    count = code.arith("ceildivui", code.arith("muli", code.size(flat, 0), old), new)
+    with code.generic(code.empty([count], element)) as body:
         (index,) = body.indices()
         bits = (_split if old > new else _joined)(code, flat, index, old, new)
-        body.yielded = code(f"arith.bitcast {bits} : i{new} to {result.element_type}")
-    return code.text(reshaped(code, body.results[0], result.shape, dynamic))
+        body.yielded = code(f"arith.bitcast {bits} : i{new} to {element}")
+    return body.results[0]
 
 
 def _bits(code: Code, flat: Value, index: Any) -> Value:
     element = flat.type.element_type
-    return code(f"arith.bitcast {code.load(flat, [index])} : {element} to i{element.width}")
+    zero = code(
+        f"arith.bitcast {code(f'arith.constant 0 : i{element.width}')} : i{element.width} to {element}"
+    )
+    return code(f"arith.bitcast {code.load_or(flat, [index], zero)} : {element} to i{element.width}")
 
 
 def _split(code: Code, flat: Value, index: Value, old: int, new: int) -> Value:

@@ -8,8 +8,9 @@ from torch_mlir import ir
 
 import mlirguard
 
-from .code import Code
+from .code import Code, is_tensor
 from .editing import end_block, ops_in, producer, take_region
+from .flow import reshaped
 
 _LOAD, _STORE = "util.global.load", "util.global.store"
 _DEEPEST_INITIALIZERS = 16
@@ -27,7 +28,15 @@ def load(op: Any) -> str | None:
     value = op.mlir.attributes.get("initial_value")
     if isinstance(value, ir.DenseElementsAttr | ir.IntegerAttr | ir.BoolAttr | ir.FloatAttr):
         return f"%c = arith.constant {value}\nreturn %c : {value.type}"
-    return Code().text(op.argument(f"the global @{op.attribute('global')}", op.result_types[0]))
+    code, type_ = Code(), op.result_types[0]
+    held = op.argument(f"the global @{op.attribute('global')}", type_)
+    if held.type != type_ and is_tensor(held) and _without_ones(held.type) == _without_ones(type_):
+        held = reshaped(code, held, type_.shape, code.dynamic_sizes(held))
+    return code.text(held)
+
+
+def _without_ones(tensor: ir.Type) -> list[int]:
+    return [size for size in tensor.shape if size != 1]
 
 
 @mlirguard.prepares

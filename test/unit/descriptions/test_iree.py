@@ -39,6 +39,8 @@ def check(name, **options):
             "iree-dispatch-creation-convert-dispatch-regions-to-workgroups,"
             "iree-dispatch-creation-convert-tensor-to-flow)",
         ),
+        ("nibbles.mlir", "iree-codegen-emulate-narrow-type"),
+        ("tiled.mlir", "func.func(iree-codegen-tile-and-distribute-to-workgroups-using-forall-op)"),
         ("on_buffers.mlir", "func.func(iree-linalg-ext-to-loops)"),
         (
             "on_tensors.mlir",
@@ -58,3 +60,72 @@ def test_the_workgroups_must_cover_the_workload(tmp_path, count, verdict):
     output = tmp_path / "distributed.mlir"
     output.write_text((INPUTS / "distributed.mlir").read_text().replace("ceildivui", count))
     assert [result.verdict for result in check("dispatch.mlir", against=output)] == [verdict]
+
+
+def against(tmp_path, source, output):
+    for name, text in (("source.mlir", source), ("output.mlir", output)):
+        (tmp_path / name).write_text(text)
+    return [result.verdict for result in check(tmp_path / "source.mlir", against=tmp_path / "output.mlir")]
+
+
+@pytest.mark.parametrize(
+    ("type_", "value", "verdict"),
+    [("i16", "0x3F80", "pass"), ("i16", "1", "fail"), ("f32", "1.0", "unknown")],
+)
+def test_a_binding_of_another_type_holds_the_same_bits(tmp_path, type_, value, verdict):
+    def storing(type_, value):
+        return f"""func.func @f(%i: index) {{
+          %b = hal.interface.binding.subspan layout(<bindings = [#hal.pipeline.binding<storage_buffer>]>)
+              binding(0) : memref<4x{type_}>
+          %one = arith.constant {value} : {type_}
+          memref.store %one, %b[%i] : memref<4x{type_}>
+          return
+        }}"""
+
+    assert against(tmp_path, storing("bf16", "1.0"), storing(type_, value)) == [verdict]
+
+
+@pytest.mark.parametrize(("buffer", "verdict"), [("%own", "pass"), ("%given", "unknown")])
+def test_a_swizzle_is_no_fault_in_a_buffer_that_the_caller_sees(tmp_path, buffer, verdict):
+    source = tmp_path / "swizzled.mlir"
+    source.write_text(f"""func.func @f(%given: memref<16xi32>, %v: vector<2xi32>) -> vector<2xi32> {{
+      %own = memref.alloc() : memref<16xi32>
+      %b = iree_codegen.swizzle_hint {buffer}[#iree_codegen.rotate_rows<8, 2>] : memref<16xi32>
+      %i = arith.constant 10 : index
+      vector.store %v, %b[%i] : memref<16xi32>, vector<2xi32>
+      %r = vector.load %b[%i] : memref<16xi32>, vector<2xi32>
+      return %r : vector<2xi32>
+    }}""")
+    (result,) = check(source, pipeline="func.func(iree-codegen-resolve-swizzle-hints)")
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("place", "verdict"), [("%c1", "pass"), ("%c0", "fail")])
+def test_a_global_may_lose_its_axes_of_size_one(tmp_path, place, verdict):
+    def reading(type_, indices):
+        return f"""util.global private mutable @g : {type_}
+        util.func @f() -> i32 {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %g = util.global.load @g : {type_}
+          %e = tensor.extract %g[{indices}] : {type_}
+          util.return %e : i32
+        }}"""
+
+    source = reading("tensor<1x4xi32>", "%c0, %c1")
+    assert against(tmp_path, source, reading("tensor<4xi32>", place)) == [verdict]
+
+
+@pytest.mark.parametrize(("order", "verdict"), [("sle", "pass"), ("sgt", "fail")])
+def test_a_sort_of_tensors_follows_its_comparator(tmp_path, order, verdict):
+    def sorting(order):
+        return f"""func.func @f(%x: tensor<5xi32>) -> tensor<5xi32> {{
+          %s = "iree_linalg_ext.sort"(%x, %x) <{{dimension = 0, operandSegmentSizes = array<i32: 1, 1>}}> ({{
+          ^bb0(%a: i32, %b: i32):
+            %first = arith.cmpi {order}, %a, %b : i32
+            iree_linalg_ext.yield %first : i1
+          }}) : (tensor<5xi32>, tensor<5xi32>) -> tensor<5xi32>
+          return %s : tensor<5xi32>
+        }}"""
+
+    assert against(tmp_path, sorting("slt"), sorting(order)) == [verdict]

@@ -35,3 +35,17 @@ func.func @attention(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>, %v: tensor<5x2xf3
   } -> tensor<3x2xf32>
   return %out : tensor<3x2xf32>
 }
+
+func.func @online(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>, %v: tensor<5x2xf32>, %mixture: tensor<3x2xf32>, %peak: tensor<3xf32>, %total: tensor<3xf32>)
+    -> (tensor<3x2xf32>, tensor<3xf32>, tensor<3xf32>) {
+  %scale = arith.constant 0.5 : f32
+  %out:3 = iree_linalg_ext.online_attention <{indexing_maps = [
+      affine_map<(m, d, k, n) -> (m, d)>, affine_map<(m, d, k, n) -> (k, d)>, affine_map<(m, d, k, n) -> (k, n)>,
+      affine_map<(m, d, k, n) -> ()>, affine_map<(m, d, k, n) -> (m, n)>, affine_map<(m, d, k, n) -> (m)>, affine_map<(m, d, k, n) -> (m)>]}>
+      ins(%q, %k, %v, %scale : tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x2xf32>, f32)
+      outs(%mixture, %peak, %total : tensor<3x2xf32>, tensor<3xf32>, tensor<3xf32>) {
+  ^bb0(%score: f32):
+    iree_linalg_ext.yield %score : f32
+  } -> tensor<3x2xf32>, tensor<3xf32>, tensor<3xf32>
+  return %out#0, %out#1, %out#2 : tensor<3x2xf32>, tensor<3xf32>, tensor<3xf32>
+}
