@@ -1,5 +1,6 @@
 """Pretrained models: mlirguard's whole check, beside exporting them and compiling them with IREE."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -32,7 +33,10 @@ def whole_models(folder, given):
         row(f"{name}, against its export and IREE", cpu["ours"], cpu["export"] + cpu["iree"], "s", target)
         if name == "minilm":
             row(f"{name} as a text file, against IREE", cpu["text"], cpu["iree"], "s", 0.8)
-        extra = peak_bytes(check) - peak_bytes([*script, "load", name])
-        row(f"{name}: memory over the loaded model, against its weights", extra / 1e6, weights / 1e6, "MB", 4)
+        extra = peak_bytes([*check, "--json", folder / "report.json"]) - peak_bytes([*script, "load", name])
+        (result,) = json.loads((folder / "report.json").read_text())["results"]
+        activations = result["metrics"]["pool_peak_bytes"]
+        work = f"{name}: memory over the loaded model and {activations / 1e6:.0f} MB of activations"
+        row(f"{work}, against its weights", (extra - activations) / 1e6, weights / 1e6, "MB", 4)
     first, second = map(float, output_of([*script, "check_twice"]).split())
     row("A second `check_torch` on a tiny model, against the first", second, first, "s", 0.25)
