@@ -34,6 +34,12 @@ def load(op: Any) -> str:
 @mlirguard.expands("iree_tensor_ext.dispatch.tensor.store")
 def store(op: Any) -> str:
     code, (tensor, buffer, *_) = Code(), op.operands
+    # A stride of 0 would put several elements in one place.
+    sizes = mixed(op.attribute("static_sizes"), op.segments[-2])
+    for size, stride in zip(sizes, mixed(op.attribute("static_strides"), op.segments[-1]), strict=True):
+        if not isinstance(stride, int):
+            is_apart = [code.arith("cmpi ne,", stride, 0), code.arith("cmpi sle,", size, 1)]
+            code.require(code.all_of(is_apart, "ori"), "a store has the stride 0")
     code.copy_into(tensor, _part(code, op, buffer, tensor.type))
     return code.text()
 

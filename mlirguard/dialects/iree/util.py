@@ -9,13 +9,13 @@ from torch_mlir import ir
 
 import mlirguard
 
-from .code import Code, Value
+from .code import Code, Value, is_tensor
 from .editing import ops_in
 
 mlirguard.describe("util.func", "flow.func", kind="function")
 mlirguard.describe("util.return", kind="return")
 mlirguard.describe("util.call", kind="call")
-mlirguard.describe("util.optimization_barrier", "util.numeric.optional_narrow", kind="identity")
+mlirguard.describe("util.optimization_barrier", kind="identity")
 mlirguard.describe("util.hoistable_conversion", kind="inline")
 
 
@@ -59,6 +59,38 @@ def conditions(code: Code, value: Any, fact: dict[str, Any]) -> list[Value]:
         divisor = code(f"arith.constant {fact['udiv']} : {type_}")
         found.append(compared("eq", code(f"arith.remui {value}, {divisor} : {type_}"), 0))
     return found
+
+
+@mlirguard.expands("util.numeric.optional_narrow")
+def optional_narrow(op: Any) -> str | None:
+    """A promise that floats are whole numbers in a range, by default that of an integer type."""
+    code, (value,) = Code(), op.operands
+    type_ = value.type.element_type if is_tensor(value) else value.type
+    narrow = op.mlir.attributes["semantic_type"].value
+    if not (isinstance(type_, ir.FloatType) and isinstance(narrow, ir.IntegerType)):
+        return None
+    lowest = 0 if narrow.is_unsigned else -(2**narrow.width // 2)
+    bounds = {
+        "oge": op.attribute("min_value", lowest),
+        "ole": op.attribute("max_value", lowest + 2**narrow.width - 1),
+    }
+
+    def fits(number: Any) -> Value:
+        limits = {name: code(f"arith.constant {bound}.0 : {type_}") for name, bound in bounds.items()}
+        limits["oeq"] = code(f"math.floor {number} : {type_}")
+        return code.all_of(
+            code(f"arith.cmpf {name}, {number}, {to} : {type_}") for name, to in limits.items()
+        )
+
+    if is_tensor(value):
+        start = code.filled([], ir.IntegerType.get_signless(1), "1")
+        with code.generic(start, [], [(value, range(value.type.rank))]) as body:
+            body.yielded = code.all_of([body.yielded, fits(body.elements[0])])
+    code.require(
+        code.load(body.results[0], []) if is_tensor(value) else fits(value),
+        "a number is not as narrow as stated",
+    )
+    return code.text(value)
 
 
 @mlirguard.expands("util.align")

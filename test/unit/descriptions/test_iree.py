@@ -129,3 +129,46 @@ def test_a_sort_of_tensors_follows_its_comparator(tmp_path, order, verdict):
         }}"""
 
     assert against(tmp_path, sorting("slt"), sorting(order)) == [verdict]
+
+
+@pytest.mark.parametrize(("size", "verdict"), [("%n", "pass"), ("%c0", "fail")])
+@pytest.mark.parametrize(
+    "op",
+    [
+        "flow.tensor.clone %x : tensor<?xi32>{%n}",
+        "flow.dispatch.region -> (tensor<?xi32>{%n}) { flow.return %x : tensor<?xi32> }",
+    ],
+)
+def test_a_stated_size_is_the_size(tmp_path, op, size, verdict):
+    source = f"""func.func @f(%x: tensor<?xi32>, %n: index) -> index {{
+      %c0 = arith.constant 0 : index
+      %y = {op}
+      %size = tensor.dim %y, %c0 : tensor<?xi32>
+      return %size : index
+    }}"""
+    assert against(tmp_path, source, source.replace("return %size", f"return {size}")) == [verdict]
+
+
+@pytest.mark.parametrize(("narrow", "verdict"), [("si8", "pass"), ("ui8", "fail")])
+def test_a_narrow_type_must_hold_the_values(tmp_path, narrow, verdict):
+    def widening(narrow):
+        return f"""func.func @f(%x: tensor<4xi8>) -> tensor<4xf32> {{
+          %wide = arith.sitofp %x : tensor<4xi8> to tensor<4xf32>
+          %y = util.numeric.optional_narrow %wide : tensor<4xf32> as {narrow}
+          return %y : tensor<4xf32>
+        }}"""
+
+    assert against(tmp_path, widening("si16"), widening(narrow)) == [verdict]
+
+
+def test_a_store_with_the_stride_0_is_no_input(tmp_path):
+    source, buffer = tmp_path / "strided.mlir", "!iree_tensor_ext.dispatch.tensor<writeonly:tensor<9xi32>>"
+    source.write_text(f"""func.func @f(%x: tensor<2xi32>, %stride: index) {{
+      %b = hal.interface.binding.subspan layout(<bindings = [#hal.pipeline.binding<storage_buffer>]>)
+          binding(0) : {buffer}
+      iree_tensor_ext.dispatch.tensor.store %x, %b, offsets = [0], sizes = [2], strides = [%stride]
+          : tensor<2xi32> -> {buffer}
+      return
+    }}""")
+    (result,) = check(source, pipeline="func.func(iree-codegen-iree-comprehensive-bufferize)")
+    assert result.verdict == "pass"
