@@ -18,6 +18,8 @@ from mlirguard.support import importing
 _SHARP = 1e-4
 # A proof runs both sides, more slowly than the reference does. Past this, no default budget would last.
 _MOST_REFERENCE_WORK = 10**9
+# Ops on whole arrays take a proof over three times that work, and the routine budget is small.
+_MOST_WORK_ON_ARRAYS = 10**8
 _MOST_ELEMENTS = 1 << 22
 _STEP = "proof"
 
@@ -108,7 +110,8 @@ def _try_candidates(bench: Bench, answer: Proved | NotProved) -> None:
 
 
 def _is_large(bench: Bench) -> bool:
-    if min(bench.samples.values()) > _MOST_REFERENCE_WORK:
+    is_routine_on_arrays = not (_is_blunt(bench) or bench.subject.source.contents.having(ops.Role.LOOP))
+    if min(bench.samples.values()) > (_MOST_WORK_ON_ARRAYS if is_routine_on_arrays else _MOST_REFERENCE_WORK):
         return True
     source = walk(bench.subject.source.module.operation)
     types = (op.result.type for op in source if ops.role(op) in (ops.Role.CONSTANT, ops.Role.GLOBAL))
