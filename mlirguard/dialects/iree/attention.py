@@ -123,10 +123,11 @@ def _summed(code: Code, output: Value, loops: list[int], *factors: tuple[Any, li
 
 
 def _masked(code: Code, score: Value, mask: list[Value]) -> Value:
-    """A mask of floats is added. One of integers keeps a score where it is not 0."""
+    """A mask of floats is added. One of integers adds -inf where it is 0, so a NaN still shows."""
     if not mask:
         return score
     if isinstance(type_ := mask[0].type, ir.FloatType):
         return code(f"arith.addf {score}, {code.converted(mask[0], type_, ir.Type.parse('f32'))} : f32")
     keeps = code(f"arith.cmpi ne, {mask[0]}, {code(f'arith.constant 0 : {type_}')} : {type_}")
-    return code(f"arith.select {keeps}, {score}, {code('arith.constant 0xFF800000 : f32')} : f32")
+    zero, lowest = (code(f"arith.constant {number} : f32") for number in ("0.0", "0xFF800000"))
+    return code(f"arith.addf {score}, {code(f'arith.select {keeps}, {zero}, {lowest} : f32')} : f32")

@@ -15,11 +15,11 @@ def check(name, **options):
     # The program itself starts ten times as fast as the script on the PATH.
     folder = importlib.util.find_spec("iree.compiler").submodule_search_locations[0]
     tool = Path(folder, "_mlir_libs", "iree-opt")
-    options |= {
+    options = {
         "skip_inputs": ["special", "extreme", "rows", "threshold"],
         "pool": "none",
         "ignore": ["leak"],
-    }
+    } | options
     return mlirguard.check(INPUTS / name, opt=tool, load=["iree"], **options).results
 
 
@@ -171,4 +171,14 @@ def test_a_store_with_the_stride_0_is_no_input(tmp_path):
       return
     }}""")
     (result,) = check(source, pipeline="func.func(iree-codegen-iree-comprehensive-bufferize)")
+    assert result.verdict == "pass"
+
+
+def test_a_mask_of_bits_is_added_to_scores_that_are_not_finite(tmp_path):
+    source = tmp_path / "masked.mlir"
+    source.write_text((INPUTS / "on_tensors.mlir").read_text().replace("tensor<3x5xf32>", "tensor<3x5xi1>"))
+    pipeline = (
+        "func.func(iree-linalg-ext-convert-attention-to-online-attention,iree-linalg-ext-decompose-attention)"
+    )
+    (result,) = check(source, pipeline=pipeline, entry="attention", skip_inputs=[])
     assert result.verdict == "pass"
