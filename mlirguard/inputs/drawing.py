@@ -40,6 +40,8 @@ class Recipe:
     attempt: int = 0
     # In place of the turn's own, for each of the drawer's `axes`.
     sizes: tuple[int | None, ...] | None = None
+    # An access that may overhang its buffer may also start past the end.
+    overhangs: bool = False
 
 
 class Drawer:
@@ -58,7 +60,10 @@ class Drawer:
         scalars = {position: several(position, 0) for position in range(len(dtypes))}
         choice = self._sizes.choose(0, scalars, self.random())
         shapes = self._sizes.shapes_under(choice)
-        facts = zip(scope.arguments, dtypes, find_usage(scope), find_fates(scope, shapes), strict=True)
+        usages = find_usage(scope)
+        for position in options.read:
+            usages[position].is_read = True
+        facts = zip(scope.arguments, dtypes, usages, find_fates(scope, shapes), strict=True)
         self.arguments = [
             Argument(
                 n, name_of(value) or f"argument {n}", value.type, dtype, usage, fate, options.ranges.get(n)
@@ -77,7 +82,9 @@ class Drawer:
         scalars = {a.position: self._scalar(a, recipe) for a in self.arguments if self.is_integer_scalar(a)}
         random = self.random(recipe.turn, recipe.attempt)
         turn = recipe.turn + recipe.attempt
-        return self._sizes.choose(turn, scalars, random, recipe.caution.equal_sizes, recipe.sizes)
+        return self._sizes.choose(
+            turn, scalars, random, recipe.caution.equal_sizes, recipe.sizes, recipe.overhangs
+        )
 
     def cost_under(self, choice: Choice) -> int:
         """To be safe, what could not be followed is taken to be as large as the largest size or count."""

@@ -25,6 +25,8 @@ class InputOptions:
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     max_bytes: int = DEFAULT_MAX_BYTES
     skipped: Collection[str] = ()
+    # Arguments that count as read, whatever the source does with them.
+    read: Collection[int] = ()
 
 
 class Target(NamedTuple):

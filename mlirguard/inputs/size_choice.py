@@ -88,6 +88,7 @@ class Sizes:
         random: np.random.Generator,
         equal: bool = False,
         sizes: Sequence[int | None] | None = None,
+        overhangs: bool = False,
     ) -> Choice:
         """Sizes that differ from turn to turn, and `scalars` as far as the function allows them.
 
@@ -105,7 +106,7 @@ class Sizes:
         for number, wanted in zip(self.axes, sizes or (), strict=False):
             preferred[number] = preferred[number] if wanted is None else wanted
         is_empty = sizes is not None and 0 in (*sizes, *scalars.values())
-        solution = self._system.solve(preferred, random, is_empty) if preferred else []
+        solution = self._system.solve(preferred, random, is_empty, overhangs) if preferred else []
         values = dict(zip(self._unknowns, solution, strict=True))
         shapes = [
             tuple(values[s] if isinstance(s, Term) else s or 0 for s in shape) for shape in self._shapes

@@ -82,7 +82,8 @@ def _try_trials(bench: Bench) -> None:
     if last is None and specification is not None and specification.gap is None:
         # Inputs aim at what differs. A fault that our lowering shares differs only from this.
         last = specification.written
-    trials, count = bench.oracle.trials(form.buffers.module, last), 0
+    read = specification.used_arguments() if specification is not None else ()
+    trials, count = bench.oracle.trials(form.buffers.module, last, read), 0
     while bench.goes_on():
         try:
             with bench.subject.watch.step("reference"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,14 +70,17 @@ class Oracle:
         expected = evaluator(trial.arguments, Arithmetic(), listener)
         return replace(trial, expected=expected, circumstances=circumstances, evaluator=evaluator)
 
-    def trials(self, compiled: Module | None = None, lowered: Module | None = None) -> Iterator[Trial]:
+    def trials(
+        self, compiled: Module | None = None, lowered: Module | None = None, read: Collection[int] = ()
+    ) -> Iterator[Trial]:
         if self.given is not None:
             yield inputs.given_trial(self.given, self.evaluator)
             return
         target = None
         if compiled is not None:
             target = inputs.Target(compiled, lowered, functools.partial(self._in_lanes, compiled))
-        yield from inputs.generate_trials(self.source, self._entry, self.evaluator, self._generation, target)
+        options = replace(self._generation, read=read)
+        yield from inputs.generate_trials(self.source, self._entry, self.evaluator, options, target)
 
     def _in_lanes(self, compiled: Module) -> tuple[LaneEvaluator, LaneEvaluator] | None:
         if signature(functions(compiled)[self._entry]) != self.signature:

@@ -16,8 +16,10 @@ from mlirguard.compare.closeness import Allowance, compare_within, typical_magni
 from mlirguard.compare.float_freedom import Freedom, find_freedom
 from mlirguard.compare.ladder import Ladder
 from mlirguard.ir.bindings import Module
+from mlirguard.ir.builder import is_used
 from mlirguard.ir.evaluation import USUAL, Arithmetic, Evaluation, Evaluator, Output
 from mlirguard.ir.formats import format_of, is_discrete
+from mlirguard.ir.structure import body
 from mlirguard.ir.symbols import functions
 from mlirguard.ir.types import Array
 from mlirguard.model.scope import Scope
@@ -48,6 +50,11 @@ class Specification:
     @functools.cached_property
     def _freedom(self) -> Freedom:
         return find_freedom(Scope(self._lowered, self._entry))
+
+    def used_arguments(self) -> list[int]:
+        """Our lowering may have folded every use of one away, as in `x * 0`, and be wrong in that."""
+        arguments = body(functions(self.written)[self._entry]).arguments if self._reference else ()
+        return [position for position, argument in enumerate(arguments) if is_used(argument)]
 
     def applied(self, trial: Trial, lowered: Evaluator) -> Trial:
         """With the outputs that the specification demands. Raises UndefinedBehaviour."""

@@ -14,8 +14,8 @@ from mlirguard.ir.formats import integer_range
 
 _MOST_TILES = 6
 _MOST_VARIED = 6
-# Past what a narrower type holds.
-_LARGE = ((1 << 32) + 2, (1 << 31) + 3, -(1 << 32) - 7, (1 << 16) + 5, 259)
+# Past what a narrower type holds. Cut to 32 bits, the second and the third change their signs.
+_LARGE = ((1 << 32) + 2, (1 << 31) + 3, -(1 << 32) + 3, (1 << 16) + 5, 259)
 _SMALL = (-3, -1, 0, 1, 2, 3, 4, 6, 9)
 _MIXTURES = 12
 # Each size has the first edges of a tile alone too, while the others are ordinary.
@@ -103,7 +103,7 @@ def _affordable(aim: Aim, settings: Iterator[Setting], name: str, budget: float)
         }
         row = flags | {p: several(p, 0) if v is None else v for p, v in zip(counts, values, strict=True)}
         style = replace(EXACTS.without(drawer.options.skipped), name=name)
-        recipe = Recipe(Plan(style, row), 0, caution, sizes=tuple(sizes))
+        recipe = Recipe(Plan(style, row), 0, caution, sizes=tuple(sizes), overhangs=True)
         choice = drawer.choose(recipe)
         key = (*choice.shapes, *(choice.scalars[position] for position in counts))
         if key not in seen and (cost := drawer.cost_under(choice) + RUN_COST) <= min(left, most):

@@ -107,5 +107,8 @@ class Demands:
         self.system.require_at_most(left, right, self._guard)
 
     def inside(self, index: Expression, size: Expression, count: int = 1) -> None:
+        """A count of 0 stands for an access that may overhang."""
         self.at_most(0, index)
-        self.at_most(self.apply("addi", index, count), size)
+        self.system.require_at_most(
+            self.apply("addi", index, count), size, self._guard, is_overhang=count == 0
+        )

@@ -40,6 +40,8 @@ class _Condition(NamedTuple):
     excess: Term | int
     guard: Term | int
     is_wish: bool
+    # The source is defined without it, but then only reads padding or writes nothing.
+    is_overhang: bool = False
 
 
 def _distance(left: Any, right: Any) -> Any:
@@ -81,8 +83,10 @@ class System:
         elif left is not right:
             self._require(self.apply(_distance, left, right), guard)
 
-    def require_at_most(self, left: Expression, right: Expression, guard: Expression) -> None:
-        self._require(self.apply(np.subtract, left, right), guard)
+    def require_at_most(
+        self, left: Expression, right: Expression, guard: Expression, is_overhang: bool = False
+    ) -> None:
+        self._require(self.apply(np.subtract, left, right), guard, is_overhang=is_overhang)
 
     def require_true(self, condition: Expression, guard: Expression) -> None:
         if isinstance(condition, Term) and condition.function is operator.eq:
@@ -102,10 +106,16 @@ class System:
         """Of the unknown sizes that must be equal, the first."""
         return [number for number in self._sizes if self._leader(number) == number]
 
-    def solve(self, preferred: Sequence[int], random: np.random.Generator, empty: bool = False) -> list[int]:
+    def solve(
+        self,
+        preferred: Sequence[int],
+        random: np.random.Generator,
+        empty: bool = False,
+        overhangs: bool = False,
+    ) -> list[int]:
         """Values near `preferred` that meet the conditions, or as many of them as the search can.
 
-        Only with `empty` may a size be 0.
+        Only with `empty` may a size be 0, and only with `overhangs` an access start past an end.
         """
         leaders = np.array([self._leader(number) for number in range(len(preferred))], np.intp)
         low, high = np.array([self._bounds[leader] for leader in leaders], np.int64).reshape(-1, 2).T
@@ -121,7 +131,7 @@ class System:
             # An even size hides the remainders of tiles and vectors, and a size of 1 hides an axis.
             dull = (candidates[:, free] % 2 == 0) / 2 + (candidates[:, free] <= 1)
             penalty = _MOVE * (np.log1p(moves) + (moves > 0) * dull).sum(axis=1)
-            penalty += self._penalty(candidates, wishes=not empty)
+            penalty += self._penalty(candidates, wishes=not empty, overhangs=overhangs)
             return candidates[np.argmin(penalty)], float(penalty.min())
 
         current, score = best_of(target[np.newaxis])
@@ -147,11 +157,13 @@ class System:
         found = self._evaluate(np.array([values], np.int64))
         return {term: int(value[0]) for term, value in found.items()}
 
-    def _require(self, excess: Expression, guard: Expression, is_wish: bool = False) -> None:
+    def _require(
+        self, excess: Expression, guard: Expression, is_wish: bool = False, is_overhang: bool = False
+    ) -> None:
         if excess is None or guard is None or guard == 0:
             return
         if isinstance(excess, Term) or (excess > 0 and isinstance(guard, Term)):
-            self._conditions[_Condition(excess, guard, is_wish)] = None
+            self._conditions[_Condition(excess, guard, is_wish, is_overhang)] = None
 
     def _leader(self, number: int) -> int:
         while self._leaders[number] != number:
@@ -181,10 +193,12 @@ class System:
                     values[term] = np.asarray(term.function(*operands), np.int64)
         return values
 
-    def _penalty(self, candidates: Array, wishes: bool) -> Array:
+    def _penalty(self, candidates: Array, wishes: bool, overhangs: bool) -> Array:
         values = self._evaluate(candidates)
         total = np.zeros(len(candidates))
         for condition in self._conditions:
+            if overhangs and condition.is_overhang:
+                continue
             excess, guard = (
                 values[p] if isinstance(p, Term) else p for p in (condition.excess, condition.guard)
             )

@@ -97,3 +97,13 @@ def test_weights_are_not_made_up_where_outputs_are_expected_or_data_is_there():
     result = check(LAYER.format("dense_resource<w>", tail), inputs=[ones])
     assert result.verdict == "pass"
     assert not any("made up" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [("0.0", "fail"), ("1.0", "pass")])
+def test_an_argument_that_our_lowering_folds_away_still_gets_special_values(factor, verdict):
+    text = f"""func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {{
+      %k = "tosa.const"() {{value = dense<{factor}> : tensor<4xf32>}} : () -> tensor<4xf32>
+      %r = tosa.mul %x, %k {{shift = 0 : i8}} : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+      return %r : tensor<4xf32>
+    }}"""
+    assert check(text, pipeline="canonicalize").verdict == verdict

@@ -91,6 +91,26 @@ def but_for_one_pattern(wrong):
     )
 
 
+def lanes_below(limit):
+    """`limit` makes the i64 `%n` of `%w`."""
+    return function(
+        "%x: index",
+        "vector<4xi1>",
+        f"""%w = arith.index_cast %x : index to i64; {limit}
+        %i = arith.index_cast %n : i64 to index; %r = vector.create_mask %i : vector<4xi1>""",
+    )
+
+
+def window(start):
+    return function(
+        "%m: memref<9xi32>, %x: index, %pad: i32",
+        "vector<4xi32>",
+        f"{start}; %r = vector.transfer_read %m[%i], %pad : memref<9xi32>, vector<4xi32>",
+    )
+
+
+CAPPED = "%k = arith.constant 4 : i64; %c = arith.minsi %w, %k : i64; "
+IN_32_BITS = "%t = arith.trunci %c : i64 to i32; %n = arith.extsi %t : i32 to i64"
 LOWEST = "0xFF800000"
 AS_GIVEN = "%low = arith.addi %x, %c0 : T; %high = arith.addi %y, %c0 : T"
 FROM_ZERO = "%low = arith.addi %c0, %c0 : T; %high = arith.subi %y, %x : T"
@@ -129,6 +149,18 @@ CASES = {
         "extreme",
         of("index", "%r = arith.maxsi %x, %x : T"),
         *(of("index", NARROWED.format(type_)) for type_ in ("i32", "i64")),
+    ),
+    "a negative count whose low half is positive": (
+        "extreme",
+        lanes_below("%n = arith.maxsi %w, %w : i64"),
+        lanes_below(CAPPED + IN_32_BITS),
+        lanes_below(CAPPED + "%n = arith.maxsi %c, %c : i64"),
+    ),
+    "a transfer that starts past the end": (
+        "sizes",
+        window("%i = arith.maxsi %x, %x : index"),
+        window("%k = arith.constant 256 : index; %i = arith.remsi %x, %k : index"),
+        window("%k = arith.constant 256 : index; %i = arith.minsi %x, %k : index"),
     ),
     "one f16 value": (
         "exhaustive",
