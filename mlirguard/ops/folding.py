@@ -61,9 +61,13 @@ CONSTANT_OPS = ("arith.constant", "index.constant", "index.bool.constant", "llvm
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 
 
+def divides(name: str) -> bool:
+    return re.search("div|rem|mod", name) is not None
+
+
 def fold(name: str, a: int, b: int, width: int) -> int | None:
     """None where the result is undefined."""
-    if (b == 0 and re.search("div|rem|mod", name)) or (name.startswith("sh") and not 0 <= b < width):
+    if (b == 0 and divides(name)) or (name.startswith("sh") and not 0 <= b < width):
         return None
     if name in _SIGNED:
         return wrap(_SIGNED[name](a, b), width)

@@ -15,6 +15,7 @@ from mlirguard.ir.types import element_type, is_memref
 from mlirguard.model.blocks import OptionalBlock
 from mlirguard.model.scope import Scope, constant_number
 from mlirguard.ops import Role
+from mlirguard.ops.folding import BINARY_OPS, divides
 from mlirguard.reach.edges import Edges
 
 _DECIDING = (Role.CHOICE, Role.LOOP, Role.TWO_WAY_BRANCH, Role.SWITCH)
@@ -29,6 +30,8 @@ class Kind(Enum):
     ADDED = auto()
     # The source has it too, or it holds nothing that could give a wrong value.
     INHERITED = auto()
+    # It passes on a task's error or ends a coroutine, as the runtime decides and no input does.
+    SIGNALLING = auto()
     # It frees or clones by ownership, which the proof of lifetimes follows on every path.
     OWNERSHIP = auto()
 
@@ -99,6 +102,8 @@ class Survey:
             return Kind.OWNERSHIP
         if optional.block is None or _only_stops(optional.block) or _is_asserted_against(optional):
             return Kind.INHERITED
+        if _only_signals(optional.block, deciders):
+            return Kind.SIGNALLING
         inside = [inner for op in children(optional.block) for inner in walk(op)]
         if not _computations(inside) <= self._source_computations:
             return Kind.ADDED
@@ -169,13 +174,24 @@ def _outline(value: Value, steps: int = _STEPS_BACK) -> Hashable:
 
 
 def _only_stops(block: Block) -> bool:
-    """A run that gets here ends, as after a failed check."""
+    """A run that gets here ends, as after a failed check or a division by zero."""
     return any(
         ops.role(op) is Role.UNREACHABLE
         or ops.callee_name(op) in ops.NOT_RETURNING
         or (ops.role(op) is Role.ASSERT and constant_number(op.operands[0]) == 0)
+        or (divides(BINARY_OPS.get(op.name, "")) and constant_number(op.operands[1]) == 0)
         for op in children(block)
     )
+
+
+def _only_signals(block: Block, deciders: list[Op]) -> bool:
+    def asks_the_runtime(op: Op) -> bool:
+        is_test = ops.role(op) is Role.TWO_WAY_BRANCH and ops.role(producer(op.operands[0])) is Role.SIGNAL
+        return is_test or ops.role(op) is Role.SUSPEND
+
+    *inside, last = children(block)
+    is_bare = all(ops.role(op) is Role.SIGNAL for op in inside) and not len(last.operands)
+    return is_bare and all(map(asks_the_runtime, deciders))
 
 
 def _is_asserted_against(optional: OptionalBlock) -> bool:

@@ -31,6 +31,7 @@ from mlirguard.support.wording import counted
 if TYPE_CHECKING:
     from mlirguard.reach.search import Search, Suggestion
 
+_SOUGHT = (Kind.ADDED, Kind.INHERITED)
 _MOST_SOUGHT, _MOST_NAMED = 64, 3
 _TRIALS_A_SUGGESTION = 2
 _MOST_ELEMENTS = 1 << 24
@@ -51,7 +52,7 @@ class Reaching:
         seeks = not bench.subject.is_source and bench.oracle.given is None
         while seeks and len(sought) < _MOST_SOUGHT and bench.goes_on():
             frontier = self._survey.frontier(self._counter.entered)
-            open_ = [n for n, kind in frontier.items() if kind is not Kind.OWNERSHIP and n not in sought]
+            open_ = [n for n, kind in frontier.items() if kind in _SOUGHT and n not in sought]
             if not open_:
                 break
             sought.add(number := min(open_, key=lambda n: frontier[n].value))

@@ -154,3 +154,20 @@ def test_blocks_are_counted_for_code_in_the_llvm_dialect():
     result = check(special_case(ON_A_SIZE, is_wrong=True), pipeline=TO_LLVM, **QUICKLY)
     assert result.verdict == "pass" and "reaching" in result.input_kinds
     assert result.metrics["blocks_run"] == result.metrics["blocks"]
+
+
+@pytest.mark.parametrize(("divisor", "verdict"), [("%zero", "pass"), ("%sum", "unknown")])
+def test_added_code_that_divides_by_zero_only_stops(tmp_path, divisor, verdict):
+    compiled = special_case(HASHED).replace("arith.addi %sum, %other", f"arith.divsi %sum, {divisor}")
+    assert against(tmp_path, compiled).verdict == verdict
+
+
+def test_the_error_paths_of_coroutines_are_an_assumption():
+    text = """func.func @f(%m: memref<f32>, %x: f32) {
+      %first = async.execute { async.yield }
+      %second = async.execute [%first] { memref.store %x, %m[] : memref<f32>
+        async.yield }
+      async.await %second : !async.token
+      return
+    }"""
+    assert check(text, pipeline="async-to-async-runtime,async-runtime-ref-counting").verdict == "pass"
