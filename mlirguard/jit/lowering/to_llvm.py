@@ -16,6 +16,7 @@ from mlirguard.jit.guards.calls import Calls
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.lowering.barriers import add_barriers
 from mlirguard.jit.lowering.counting import BlockCounter
+from mlirguard.jit.lowering.dialects import dma
 from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.host import round_to_bf16_in_software
 from mlirguard.jit.lowering.passes import lower_computations, lower_to_llvm
@@ -72,7 +73,9 @@ def lower(
         refuse_foreign_ops(module, _DIALECTS.split())
         simulation.lower_tasks()
         has_exposed = summary.has("linalg") and expose_bodies(module, sites)
-        summary = Summary(module) if simulation.notes or has_exposed else summary
+        if has_dma := summary.has(*dma.STARTS):
+            dma.copy_awaited(module)
+        summary = Summary(module) if simulation.notes or has_exposed or has_dma else summary
         if summary.has_type(lambda type_: plain_type(type_) != type_):
             make_types_plain(module)
         watching = _watching(module, summary, entry, simulation, options)

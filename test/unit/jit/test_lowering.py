@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from helpers.jit import assert_same_bits, floats, program, random_arguments, run, values
+from helpers.jit import assert_same_bits, finding, floats, program, random_arguments, run, values
 
 from mlirguard.ir.evaluation import Arithmetic
 from mlirguard.ir.reading.parsing import parse
@@ -309,3 +309,32 @@ def test_what_the_entry_does_not_reach_is_not_compiled():
     func.func @f(%x: f32) -> f32 { %y = call @cbrtf(%x) : (f32) -> f32
       return %y : f32 }"""
     assert values(run(text, 8.0)) == [2.0]
+
+
+def through_dma(stride=4, between=""):
+    return f"""func.func @f(%m: memref<4x4xi32>, %i: index) -> i32 {{
+      %c1 = arith.constant 1 : index
+      %two = arith.constant 2 : index
+      %four = arith.constant 4 : index
+      %stride = arith.constant {stride} : index
+      %tile = memref.alloca() : memref<2x2xi32, 1>
+      %tag = memref.alloca() : memref<1xi32>
+      affine.dma_start %m[symbol(%i), 1], %tile[0, 0], %tag[0], %four, %stride, %two
+        : memref<4x4xi32>, memref<2x2xi32, 1>, memref<1xi32>
+      {between}
+      affine.dma_wait %tag[0], %four : memref<1xi32>
+      %r = memref.load %tile[%c1, %c1] : memref<2x2xi32, 1>
+      return %r : i32
+    }}"""
+
+
+@pytest.mark.parametrize("passes", ["symbol-dce", "lower-affine"])
+def test_an_awaited_dma_is_a_guarded_copy(passes):
+    grid = np.arange(16, dtype=np.int32).reshape(4, 4)
+    assert values(run(through_dma(), grid, 2, passes=passes))[0] == grid[3, 2]
+    finding(run(through_dma(stride=8), grid, 2, passes=passes), "out-of-bounds")
+
+
+def test_a_dma_beside_another_access_does_not_run():
+    with pytest.raises(Unsupported, match="dma"):
+        program(through_dma(between="%early = memref.load %tile[%c1, %c1] : memref<2x2xi32, 1>"))
