@@ -196,3 +196,18 @@ def test_endless_recursion():
 def test_an_endless_loop_is_no_finding():
     done = program("func.func @f() { cf.br ^spin\n ^spin: cf.br ^spin }").run([], timeout=0.5)
     assert not done.findings and "ran out of time" in done.gaps[0].message
+
+
+def test_a_copy_of_a_negative_size():
+    view = "memref<?x?xf32, strided<[4, 1]>>"
+    copy = program(f"""func.func @f(%a: memref<3x4xf32>, %b: memref<3x4xf32>, %n: index, %k: index) {{
+      %from = memref.subview %a[0, 0] [%n, %k] [1, 1] : memref<3x4xf32> to {view}
+      %to = memref.subview %b[0, 0] [%n, %k] [1, 1] : memref<3x4xf32> to {view}
+      memref.copy %from, %to : {view} to {view}
+      return }}""")
+
+    def sized(*sizes):
+        return copy.run([floats(3, 4), floats(3, 4), *map(np.asarray, sizes)])
+
+    assert "negative size" in finding(sized(2, -1), "crash").message
+    assert values(sized(2, 1)) and values(sized(0, -1))

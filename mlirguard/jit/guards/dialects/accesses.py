@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.layouts import dynamic_axes
+from mlirguard.ir.structure import producer
 from mlirguard.jit.guards import calls, races
 from mlirguard.jit.guards.dialects import linalg
+from mlirguard.jit.guards.dialects.control import trap_if
 from mlirguard.jit.guards.hoisting import surely_inside
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import shape_of_memref
@@ -38,9 +42,24 @@ def _element(guarding: Guarding, op: Op) -> None:
     check_element(guarding, op, memref, indices, Access.WRITE if facts.writes(op) else Access.READ)
 
 
+def _refuse_negative_sizes(guarding: Guarding, op: Op, memref: Value) -> None:
+    """A loop would take no trip, but stock lowerings of a copy run on for ever, unless a size is 0."""
+    # The sizes of an allocation were checked when it was made.
+    if ops.role(producer(memref)) is Role.ALLOCATION or 0 in memref.type.shape:
+        return
+    if sizes := [b.dim(memref, axis) for axis in dynamic_axes(memref.type)]:
+        least, nearest_zero = (
+            functools.reduce(functools.partial(b.binary, name), sizes)
+            for name in ("arith.minsi", "arith.minui")
+        )
+        is_wrong = b.binary("arith.andi", b.compare("slt", least, 0), b.compare("ne", nearest_zero, 0))
+        trap_if(guarding, op, is_wrong, f"{op.name} is given a negative size")
+
+
 def _copy(guarding: Guarding, op: Op) -> None:
     source, target = op.operands
     if isinstance(source.type, ir.MemRefType) and isinstance(target.type, ir.MemRefType):
+        _refuse_negative_sizes(guarding, op, source)
         linalg.write_copy(guarding, op, source, target)
         guarding.replace(op)
         return

@@ -20,7 +20,7 @@ from mlirguard.runtime import Access, Slot
 _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
 
 
-def _trap_if(guarding: Guarding, op: Op, condition: Value, message: str) -> None:
+def trap_if(guarding: Guarding, op: Op, condition: Value, message: str) -> None:
     if isinstance(condition.type, ir.VectorType):
         flat = ir.VectorType.get([math.prod(condition.type.shape)], b.type_("i1"))
         lanes = b.value("vector.shape_cast", [condition], flat)
@@ -30,7 +30,7 @@ def _trap_if(guarding: Guarding, op: Op, condition: Value, message: str) -> None
 
 def _assert(guarding: Guarding, op: Op) -> None:
     failed = b.binary("arith.xori", op.operands[0], b.constant(1, "i1"))
-    _trap_if(guarding, op, failed, f"an assertion failed: {op.attributes['msg'].value}")
+    trap_if(guarding, op, failed, f"an assertion failed: {op.attributes['msg'].value}")
     guarding.replace(op)
 
 
@@ -48,7 +48,7 @@ def _division(guarding: Guarding, op: Op) -> None:
             return
     if not b.is_used(op.result):
         return
-    _trap_if(guarding, op, b.compare("eq", divisor, _filled(divisor, 0)), f"{op.name} divides by zero")
+    trap_if(guarding, op, b.compare("eq", divisor, _filled(divisor, 0)), f"{op.name} divides by zero")
     if op.name.rstrip("i").endswith("s"):
         lowest = _filled(dividend, -(1 << bit_width(element_type(dividend.type)) - 1))
         is_lowest, negates = b.compare("eq", dividend, lowest), b.compare("eq", divisor, _filled(divisor, -1))
@@ -57,7 +57,7 @@ def _division(guarding: Guarding, op: Op) -> None:
             op.operands[1] = b.select(negates, _filled(divisor, 1), divisor)
         else:
             message = f"{op.name} overflows: it divides the lowest integer by -1"
-            _trap_if(guarding, op, b.binary("arith.andi", is_lowest, negates), message)
+            trap_if(guarding, op, b.binary("arith.andi", is_lowest, negates), message)
 
 
 def _call(guarding: Guarding, op: Op) -> None:
