@@ -164,7 +164,8 @@ class Comparator:
     ) -> tuple[dict[int, Agreement], list[Comparand], str]:
         """The verdicts, the values that they were reached against, and the bar in words."""
         if not self._tolerance.is_given and not trial.has_user_reference:
-            bar = "rounding does not explain it" if self._freedom.rounds else "the source rounds nothing"
+            may_round = self._freedom.rounds or self._freedom.only_narrows
+            bar = "rounding does not explain it" if may_round else "the source rounds nothing"
             return ladder.judge(results, op_by_op), ladder.comparands, bar
         allowance = self._assume(self._fixed_allowance())
 

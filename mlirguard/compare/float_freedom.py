@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mlirguard import ops
-from mlirguard.compare.dialects import NEVER_SUM, ROUNDINGS, Rounding
+from mlirguard.compare.dialects import NARROWINGS, NEVER_SUM, ROUNDINGS, Rounding
 from mlirguard.ir.affine import indexing_maps
 from mlirguard.ir.bindings import Op
-from mlirguard.ir.types import holds_floats, is_memref
+from mlirguard.ir.types import element_type, holds_floats, is_memref
 from mlirguard.model.scope import Scope, fast_math_flags, float_bits, is_direct_call, output_loops
 from mlirguard.ops import Role
+
+_F32_BITS = 24
 
 
 class Freedom(NamedTuple):
@@ -22,11 +24,17 @@ class Freedom(NamedTuple):
     fewest_bits: int
     # Its flags allow another formula, in which a tiny result may be lost beside 1.
     is_loose: bool = False
+    # It rounds only in conversions that have one right result.
+    only_narrows: bool = False
 
 
 def find_freedom(scope: Scope) -> Freedom:
     roundings = {op: way for op in scope.ops if (way := _rounding(scope, op)) and _gives_floats(op)}
     found = set(roundings.values()) - {Rounding.EXACT}
+    if only_narrows := _only_narrows(
+        scope, [op for op, way in roundings.items() if way is not Rounding.EXACT]
+    ):
+        found = set()
     may_sum = Rounding.ADDS in found and any(map(_repeats, scope.ops))
     sums = [
         op
@@ -40,6 +48,20 @@ def find_freedom(scope: Scope) -> Freedom:
         fixes_sign_of_zero=is_basic and not may_sum and not flags,
         fewest_bits=min((float_bits(op.results[0]) or 53 for op in sums), default=53),
         is_loose=bool(flags & {"afn", "reassoc", "fast"}),
+        only_narrows=only_narrows,
+    )
+
+
+def _only_narrows(scope: Scope, rounding: list[Op]) -> bool:
+    """It rounds f32 to 16 bits and computes no further, so no wider or fused form gives other bits."""
+    if not rounding or not all(
+        op.name in NARROWINGS and float_bits(op.operands[0]) == _F32_BITS for op in rounding
+    ):
+        return False
+    narrow = {element_type(op.results[0].type) for op in rounding}
+    used = (each for op in scope.ops if _rounding(scope, op) for each in op.operands)
+    return all(type_.width == 16 for type_ in narrow) and narrow.isdisjoint(
+        element_type(each.type) for each in used
     )
 
 

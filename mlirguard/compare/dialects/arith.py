@@ -1,6 +1,6 @@
 """The dialects of numbers: arith, math and complex."""
 
-from mlirguard.compare.dialects.table import Rounding, enter
+from mlirguard.compare.dialects.table import NARROWINGS, Rounding, enter
 
 enter("arith", "negf extf bitcast", Rounding.EXACT)
 enter("arith", "maximumf minimumf maxnumf minnumf remf", Rounding.CHOOSES)
@@ -9,3 +9,5 @@ enter("arith", "addf subf", Rounding.ADDS)
 enter("math", "absf copysign", Rounding.EXACT)
 enter("math", "floor ceil round roundeven trunc clampf", Rounding.CHOOSES)
 enter("complex", "create re im neg conj", Rounding.EXACT)
+
+NARROWINGS.add("arith.truncf")

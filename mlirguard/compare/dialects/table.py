@@ -17,6 +17,8 @@ class Rounding(Enum):
 
 
 ROUNDINGS: dict[str, Rounding] = {}
+# Conversions to a narrower float, which round to the nearest, and a tie to even.
+NARROWINGS: set[str] = set()
 # Loops whose iterations cannot add to each other's results.
 NEVER_SUM: set[str] = set()
 

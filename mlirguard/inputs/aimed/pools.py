@@ -20,6 +20,8 @@ _WIDTHS = (32, 31, 16, 8, 15, 7, 63, 24, 53, 23, 22, 11, 52, 62, 64, 4)
 # Where an exponential leaves the range of f32, f16 and f64.
 _EXPONENTIAL_ENDS = (80, 87, 100, 110, 11, 12, 17, 20, 45, 700, 720, 750)
 _RANDOM = 12
+# Arithmetic on its bits carries into the sign. The ordinary inputs have the usual NaN.
+_FULL_NAN = float(np.int64((1 << 63) - 1).view(np.float64))
 # In a function with sums, values stay within this root of the type's range.
 _ROOT_FOR_SUMS = 5
 
@@ -166,7 +168,7 @@ def corners(argument: Argument, reorders: bool) -> Array:
     own, plain = format_of(dtype), [0.0, -1, 1, -0.0, -2, 0.5, 3]
     if reorders or argument.dtype.kind == "c":
         return np.array(plain).astype(dtype)
-    ends = [math.inf, -math.inf, math.nan, own.largest, -own.largest, own.smallest_normal * own.epsilon]
+    ends = [math.inf, -math.inf, _FULL_NAN, own.largest, -own.largest, own.smallest_normal * own.epsilon]
     with np.errstate(all="ignore"):
         return np.array([*plain[:3], *ends[:3], *plain[3:], *ends[3:]]).astype(dtype)
 

@@ -109,6 +109,21 @@ def window(start):
     )
 
 
+def to_bf16(bias="%even", nan="%quiet"):
+    """By adding `bias` to the bits."""
+    body = f"""%bits = arith.bitcast %x : vector<4xf32> to I; %k = arith.constant dense<16> : I
+        %one = arith.constant dense<1> : I; %half = arith.constant dense<32767> : I
+        %high = arith.shrui %bits, %k : I; %odd = arith.andi %high, %one : I
+        %even = arith.addi %half, %odd : I; %sum = arith.addi %bits, {bias} : I
+        %rounded = arith.shrui %sum, %k : I; %quiet = arith.constant dense<32704> : I
+        %c = arith.cmpf uno, %x, %x : vector<4xf32>; %s = arith.select %c, {nan}, %rounded : vector<4xi1>, I
+        %t = arith.trunci %s : I to vector<4xi16>; %r = arith.bitcast %t : vector<4xi16> to vector<4xbf16>"""
+    return function("%x: vector<4xf32>", "vector<4xbf16>", body.replace("I", "vector<4xi32>"))
+
+
+TRUNCF = function(
+    "%x: vector<4xf32>", "vector<4xbf16>", "%r = arith.truncf %x : vector<4xf32> to vector<4xbf16>"
+)
 CAPPED = "%k = arith.constant 4 : i64; %c = arith.minsi %w, %k : i64; "
 IN_32_BITS = "%t = arith.trunci %c : i64 to i32; %n = arith.extsi %t : i32 to i64"
 LOWEST = "0xFF800000"
@@ -162,6 +177,8 @@ CASES = {
         window("%k = arith.constant 256 : index; %i = arith.remsi %x, %k : index"),
         window("%k = arith.constant 256 : index; %i = arith.minsi %x, %k : index"),
     ),
+    "a tie of a conversion": ("extreme", TRUNCF, to_bf16(bias="%half"), to_bf16()),
+    "the payload of a NaN": ("extreme", TRUNCF, to_bf16(nan="%rounded"), to_bf16()),
     "one f16 value": (
         "exhaustive",
         of("f16", "%r = arith.negf %x : T"),
