@@ -28,8 +28,6 @@ from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
 OWN_FOLDER = "mlirguard"
-# Seconds to keep for confirming the reduced test.
-_RESERVE = 4.0
 _MOST_ATTEMPTS = 120
 _WHOLE = Effort(1 << 30, interprets=False, proves=True)
 _TESTS = _WHOLE._replace(proves=False)
@@ -58,7 +56,7 @@ def _has_wrong_value(found: Examination) -> bool:
 class _Inquest:
     def __init__(self, triage: Triage, options: Options) -> None:
         self._options, self._folder = options, triage.folder
-        self._deadline = time.monotonic() + triage.seconds - _RESERVE
+        self._deadline = time.monotonic() + triage.seconds
         self._specimen, self._suspected = triage.hit.specimen, triage.hit.signature
         self._kind = self._suspected.kind
         self._patience = SHORT_PATIENCE if self._kind == HANG else PATIENCE
@@ -115,7 +113,8 @@ class _Inquest:
                 raise StopIteration
 
         with contextlib.suppress(StopIteration):
-            search.reduce(self._deadline - time.monotonic(), note, ops_first=True)
+            # Where reducing is slow, so is confirming, and an unconfirmed test is lost.
+            search.reduce((self._deadline - time.monotonic()) / 3, note, ops_first=True)
         # A step may have left the program undefined in a way that only the whole check sees.
         for position in dict.fromkeys((len(history) - 1, len(history) * 2 // 3, len(history) // 3, 0)):
             if found := self._confirmed(history[position]):
