@@ -145,9 +145,7 @@ def free(machine: Machine, node: Node, operand: int, condition: Condition = TRUE
         if not when:
             continue
         if buffer.storage in FREEABLE:
-            if buffer.storage is not Storage.EXTERNAL and pool_of(machine, buffer.site) != pool_of(
-                machine, node
-            ):
+            if buffer.storage is not Storage.EXTERNAL and not _belong_together(machine, buffer.site, node):
                 machine.report(Fault(Rule.INVALID_FREE, node, buffer, when, operand))
             _free_buffer(machine, node, operand, buffer, when)
         elif buffer is UNTRACKED or buffer.storage is Storage.BORROWED:
@@ -160,6 +158,12 @@ def free(machine: Machine, node: Node, operand: int, condition: Condition = TRUE
                 machine.give_up(node, f"frees {what}")
         else:
             machine.report(Fault(Rule.INVALID_FREE, node, buffer, when, operand))
+
+
+def _belong_together(machine: Machine, site: Node | None, free: Node) -> bool:
+    if site is not None and site.facts.is_on_device != free.facts.is_on_device:
+        return False
+    return pool_of(machine, site) == pool_of(machine, free)
 
 
 def _free_buffer(machine: Machine, node: Node, operand: int, buffer: Buffer, when: Condition) -> None:

@@ -165,7 +165,7 @@ class Facts:
     # It releases the storage of operand 0, a tensor.
     ends_tensor: bool = False
     allocates: Storage | None = None
-    # What it allocates is a device's memory, which no pool holds.
+    # What it allocates or frees is a device's memory, which no pool holds.
     is_on_device: bool = False
     # Result 0 lies in the buffer of operand 0.
     view: View | None = None

@@ -131,8 +131,7 @@ class Wording:
         if fault.rule is Rule.DOUBLE_FREE:
             return f"{name} {verb} freed a second time"
         if fault.rule is Rule.INVALID_FREE and fault.buffer.storage in (Storage.POOL, Storage.HEAP):
-            wanted = own.free_of(own.pool_of(fault.buffer.site.op) if fault.buffer.site else 0)
-            used = own.free_of(own.pool_of(fault.node.op))
+            wanted, used = _free_for(fault.buffer.site), _free_for(fault.node)
             return f"{name} {verb} given to {used}, but only {wanted} frees it"
         if fault.rule is Rule.INVALID_FREE:
             return f"{name} {verb} freed, but it is {fault.buffer.storage.value}"
@@ -260,3 +259,10 @@ def _is_inserted(node: Node) -> bool:
         return place is None
     word = next((end for end in ("dealloc", "return") if node.name.endswith(end)), node.name)
     return word not in place.text[max(place.column - 1, 0) :]
+
+
+def _free_for(node: Node | None) -> str:
+    """The free of the allocator that an allocation or a free belongs to."""
+    if node is not None and node.facts.is_on_device:
+        return "a device's dealloc"
+    return own.free_of(own.pool_of(node.op) if node else 0)

@@ -35,7 +35,7 @@ enter("gpu", "launch_func", Facts(Role.LAUNCH, awaits=_tokens))
 enter("gpu", "terminator yield", Facts(Role.YIELD))
 
 enter("gpu", "alloc", Facts(Role.ALLOCATION, allocates=Storage.HEAP, is_on_device=True, awaits=_tokens))
-enter("gpu", "dealloc", Facts(Role.FREE, frees=shaped, awaits=_tokens))
+enter("gpu", "dealloc", Facts(Role.FREE, frees=shaped, is_on_device=True, awaits=_tokens))
 enter("gpu", "memcpy", Facts(Role.COMPUTE, reads=_memref(1), writes=_memref(0), awaits=_tokens))
 enter("gpu", "memset", Facts(Role.COMPUTE, writes=_memref(0), awaits=_tokens))
 enter("gpu", "wait", Facts(Role.WAIT, awaits=_tokens))

@@ -145,3 +145,10 @@ def test_tokens_order_the_work_on_a_device(code):
 def test_an_intrinsic_of_a_target_is_not_simulated(code):
     with pytest.raises(Unsupported, match="nvvm"):
         code(launch("%id = nvvm.read.ptx.sreg.tid.x : i32")).run()
+
+
+@pytest.mark.parametrize("maker", ["gpu", "memref"])
+@pytest.mark.parametrize("freer", ["gpu", "memref"])
+def test_the_host_and_the_device_each_free_their_own_memory(code, maker, freer):
+    proof = code(f"%d = {maker}.alloc () : {M}\n{freer}.dealloc %d : {M}").proof()
+    assert [finding.rule for finding in proof.findings] == ["invalid-free"] * (maker != freer)

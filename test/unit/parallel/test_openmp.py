@@ -102,3 +102,9 @@ def test_an_iteration_may_use_what_belongs_to_its_thread(code):
         f"omp.parallel {{ {loop} {END}", beside="func.func private @omp_get_thread_num() -> i32"
     ).run()
     assert not done.findings and list(done.outputs[1].array[:5] == 1) == [True] * 4 + [False]
+
+
+def test_only_static_schedules_give_a_thread_the_same_iterations_again(code):
+    static = DOUBLING.replace("wsloop", "wsloop nowait schedule(static)")
+    code(f"omp.parallel {{ {static * 2} {END}").is_right()
+    code(f"omp.parallel {{ {static.replace('static', 'dynamic') * 2} {END}").finding("race")

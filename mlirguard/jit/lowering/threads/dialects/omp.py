@@ -71,7 +71,7 @@ class _OpenMP:
             for op in walk(teams.calls.module.operation)
             if (nest := self._plain_loop(op)) is not None
         }
-        self.singles = 0
+        self.singles = self.dealt_loops = 0
 
     def _plain_loop(self, op: Op) -> Op | None:
         if op.name != "omp.parallel" or len(op.operands) or self.knows_its_thread:
@@ -115,6 +115,15 @@ class _OpenMP:
         """Any thread may run it, so each such op gets another one."""
         self.singles += 1
         self.on_thread(b.binary("arith.remui", self.singles, self.teams.ask("team_size")), op, arguments)
+
+    def share_of(self, loop: Op) -> Value:
+        """The thread's first chunk. Only static schedules agree on that, so each other loop shifts it."""
+        number = self.teams.ask("thread_number")
+        if "static" in str(loop.attributes.get("schedule_kind") or "static"):
+            return number
+        self.dealt_loops += 1
+        shifted = b.binary("arith.addi", number, self.dealt_loops)
+        return b.binary("arith.remui", shifted, self.teams.ask("team_size"))
 
     def end_construct(self, op: Op) -> None:
         if "nowait" not in op.attributes:
@@ -208,7 +217,7 @@ def _shared_loop(openmp: _OpenMP, op: Op) -> None:
         _bind(op, own)
         if is_watched:
             openmp.calls.checked("begin_loop", site, [True])
-        first = b.times(teams.ask("thread_number"), chunk)
+        first = b.times(openmp.share_of(op), chunk)
         regions.loop(first, iterations.count, b.times(threads, chunk), each_chunk)
         if is_watched:
             openmp.calls.plain("end_loop")
