@@ -209,6 +209,11 @@ def ignored_kinds(options: JitOptions) -> int:
     return sum(1 << kind for kind in kinds)
 
 
+def _is_vague(site: Site | None) -> bool:
+    """A user's op, of which nothing says what it reads and writes."""
+    return site is not None and (facts := ops.facts(site.op_name)).is_opaque and facts.may_write
+
+
 def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
     kind, site = FaultKind(fault.kind), sites.records[fault.site]
     where = f" at {site.place}" if site.place else ""
@@ -232,6 +237,11 @@ def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
     message, notes = word(_Case(site, origin, related, fault.bytes, list(fault.values), sites))
     if rule in options.ignored:
         run.gaps.append(Gap(GapKind.IGNORED_FAULT, f"the run stopped{where}: {message}", location=site.place))
+        return
+    if kind is FaultKind.RACE and (vague := next(filter(_is_vague, (site, related)), None)):
+        # It may touch only a part of its operand, or do so atomically.
+        message = f"{vague.op_name} may race, unless `@expands` shows otherwise: {message}"
+        run.gaps.append(Gap(GapKind.UNDECIDED, message, vague.op_name, vague.place))
         return
     allocation = origin.place if origin else None
     location = allocation if kind is FaultKind.LEAK else site.place or allocation

@@ -233,3 +233,20 @@ def test_four_bit_floats_are_moved_but_not_rounded_to(check):
     }"""
     moved, rounded = check(source, pipeline="arith-expand{include-f4e2m1}")
     assert (moved.verdict, rounded.verdict) == ("pass", "unknown")
+
+
+@pytest.mark.parametrize(("place", "verdict"), [("%i", "pass"), ("0", "unknown")])
+def test_a_numpy_meaning_that_changes_a_shared_buffer_may_race(check, place, verdict):
+    whole, row = "memref<4xf32>", "memref<1xf32, strided<[1], offset: ?>>"
+    source = f"""func.func @f(%x: {whole}, %y: {whole}) {{
+      affine.for %i = 0 to 4 {{
+        %zero = arith.constant 0 : index
+        %row = memref.subview %y[{place.replace("0", "%zero")}] [1] [1] : {whole} to {row}
+        "my.first"(%x, %row) : ({whole}, {row}) -> ()
+      }}
+      return
+    }}"""
+    output = source.replace("affine.for %i = 0 to 4", "scf.forall (%i) in (4)")
+    meaning = "@mlirguard.evaluates('my.first')\ndef first(op, x, y):\n    y[0] = x[0]"
+    (result,) = check(source, output, meaning)
+    assert (result.verdict, "may race" in str(result.reasons)) == (verdict, verdict == "unknown")

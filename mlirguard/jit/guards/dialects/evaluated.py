@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +37,7 @@ class _Evaluation:
         self.pointer = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self._step)
         self._meaning = own.MEANINGS[op.name](op)
         self._operands: dict[int, Array] = {}
+        self._before: dict[int, bytes] = {}
         self._results: list[Array] = []
         self._slot = (runtime.address_of("mlirguard_scratch") or 0) + Slot.DATA * runtime.SCRATCH_BYTES
 
@@ -46,6 +48,13 @@ class _Evaluation:
             FAILURES.append(error)
             return 1
         return 0
+
+    def remember(self, position: int) -> None:
+        self._before[position] = self._operands[position].tobytes()
+
+    def tell_change(self, position: int) -> None:
+        has_changed = self._before.pop(position) != self._operands[position].tobytes()
+        _at(self._slot, np.dtype(np.int64), ())[...] = has_changed
 
     def take(self, position: int, type_: Type) -> Callable[[], None]:
         read = self._reader(type_)
@@ -105,17 +114,25 @@ def guard(guarding: Guarding, op: Op) -> None:
         evaluation.steps.append(step)
         _call(guarding, op, evaluation, len(evaluation.steps) - 1)
 
+    def check(operand: Value, access: Access) -> None:
+        guarding.calls.checked("check_view", guarding.site(op), [access, *calls.view_facts(operand)])
+
+    # Where nothing says what the op writes, the search for races goes by what it changes.
+    observed = facts.writes(op) if facts.may_write and op in guarding.watched else ()
     for position, operand in enumerate(op.operands):
         if is_memref(operand.type):
             access = Access.WRITE if position in facts.writes(op) and not facts.may_write else Access.READ
-            guarding.calls.checked("check_view", guarding.site(op), [access, *calls.view_facts(operand)])
-            if facts.may_write and any(guarding.watching.notes()):
-                guarding.assumptions.add(
-                    f"what {op.name} writes does not race; `describe` can say what it writes"
-                )
+            check(operand, access)
         _put(operand)
         call(evaluation.take(position, operand.type))
+    for position in observed:
+        guarding.assumptions.add(f"{op.name} writes only to the operands that it changes")
+        call(functools.partial(evaluation.remember, position))
     call(evaluation.evaluate)
+    for position in observed:
+        call(functools.partial(evaluation.tell_change, position))
+        has_changed = b.compare("ne", calls.read_slot(Slot.DATA, b.type_("i64")), calls.word(0))
+        b.branch(has_changed, functools.partial(check, op.operands[position], Access.WRITE))
     sites: list[Op] = []
     guarding.replace(op, [_result(evaluation, call, sites, *each) for each in enumerate(op.results.types)])
     for site in sites:
