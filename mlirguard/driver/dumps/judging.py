@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -30,13 +31,15 @@ Reader = Callable[[State], list[Source]]
 
 # A later pass may add the missing frees, or put them in order.
 _MENDABLE = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
+# CI services put one before each line.
+_TIME_STAMP = re.compile(r"^\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?", re.MULTILINE)
 
 
 def check_log(watch: Watch, name: str, options: Options, data: bytes | None) -> list[Result]:
     with watch.step(READING):
         if data is None:
             data = files.read_bytes(name, options.max_file_bytes, "--max-file-bytes")
-        text = files.decode(data, name)
+        text = _TIME_STAMP.sub("", files.decode(data, name))
         log = text.split("\n")
         if not (dumps := dumps_of(log)):
             raise InputError(

@@ -128,3 +128,10 @@ def test_any_log_gives_states_that_keep_their_lines(log):
     for change in changes_of(log, dumps_of(log)):
         for state in (change.before, change.after):
             assert all(line in ("", log[row]) for row, line in enumerate(state.text().split("\n")))
+
+
+@needs("mlir-opt-19")
+def test_time_stamps_before_the_lines_change_nothing():
+    log = log_of(CALLS, "cse,arith-expand", tool="mlir-opt-19")
+    stamped = "".join(f"2024-01-01T00:00:00.1234567Z {line}\n" for line in log.splitlines())
+    assert judged(stamped) == judged(log) == [("arith-expand", "fail", ("mismatch", "arith-expand"))]
