@@ -84,10 +84,10 @@ def main() -> NoReturn:
 def _skip_teardown(statuses: list[int]) -> None:
     """Freeing every module, object by object, is a tenth of a small check."""
     if statuses:
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(statuses[0])
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError):
+                stream.flush()
+        os._exit(statuses[0])
 
 
 def _status() -> int:

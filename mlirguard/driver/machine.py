@@ -54,4 +54,6 @@ def _if_out_of_room(gap: Gap) -> Gap:
     if gap.kind == GapKind.INTERNAL_ERROR and (found := _NO_ROOM.search(gap.message)):
         advice = "make room in the temporary folder, set TMPDIR, or raise `ulimit -f`"
         return Gap(GapKind.SET_UP, f"cannot write a temporary file ({found[0]}); {advice}")
+    if gap.kind == GapKind.INTERNAL_ERROR and "Too many open files" in gap.message:
+        return Gap(GapKind.SET_UP, "cannot open another file or pipe; raise `ulimit -n`")
     return gap

@@ -57,6 +57,7 @@ def test_a_caller_that_ignores_sigchld_gets_the_same_verdicts(tmp_path):
     ("kind", "limit", "cause"),
     [
         (resource.RLIMIT_FSIZE, 0, "temporary"),
+        (resource.RLIMIT_NOFILE, 12, "ulimit -n"),
         (resource.RLIMIT_AS, 200 << 20, "ulimit -v"),
         (resource.RLIMIT_AS, 1100 << 20, "ulimit -v"),
     ],
