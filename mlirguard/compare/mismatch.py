@@ -14,6 +14,7 @@ from mlirguard.ir.types import Array
 from mlirguard.results import Finding, Location, Note, Rule, Stage
 
 _MAP_ROWS, _MAP_COLUMNS = 32, 64
+_RESIDUES = 61
 _MOST_LISTED = 4
 
 
@@ -49,6 +50,7 @@ def element_mismatch(
         "wrong": count,
         "elements": wanted.size,
         "extent": {"wrong": count, "error": error},
+        "residues": _residues(wrong),
         "worst": {"index": list(index), "actual": actual, "expected": expected},
         "inputs": label,
         "error_map": {"shape": list(wanted.shape), "cells": _error_map(wrong)},
@@ -122,6 +124,12 @@ def _indices(hit: Array, size: int) -> str:
         if (steps == steps[0]).all()
         else f"some of {hit[0]}:{hit[-1] + 1}"
     )
+
+
+def _residues(wrong: Array) -> str:
+    """A bit for each position, modulo a prime, that is wrong. It tells the elements of one cell apart."""
+    flat = wrong.reshape(-1)
+    return hex(sum(bool(flat[start::_RESIDUES].any()) << start for start in range(_RESIDUES)))
 
 
 def _error_map(wrong: Array) -> list[list[float]]:

@@ -15,7 +15,7 @@ from mlirguard.results import Finding, Result
 # Details that describe a fault to its reader, or how large it is. All others say which fault it is.
 _DESCRIPTIVE = frozenset(
     {"faults", "extent", "timeline", "error_map", "worst", "wrong", "inputs", "count", "certain"}
-    | {"file", "line", "column", "text"}
+    | {"file", "line", "column", "text", "residues"}
 )
 _INCIDENTAL = re.compile(r"%[\w$.#-]+|\S+:\d+:\d+|\bline \d+|\S*/\S+|\S+\.(?:mlir|py|npz|txt)\b")
 _NUMBER = re.compile(r"(?<![\w@.])-?(?:0x[\da-f]+|\d[\d,.]*(?:e[-+]?\d+)?)s?\b")
@@ -50,6 +50,8 @@ class Fault:
     # Figures that may shrink, where None is infinite; and the bands of an array that are wrong, as bits.
     extent: dict[str, float | None]
     bands: int
+    # Likewise the wrong positions modulo a prime. 0 if they are not recorded.
+    residues: int = 0
     at: str = field(default="", compare=False)
 
     def __str__(self) -> str:
@@ -68,14 +70,15 @@ class Fault:
 
     def excuses(self, other: Fault) -> bool:
         is_within = all(_is_within(size, self.extent.get(key, 0)) for key, size in other.extent.items())
+        is_within &= not self.residues or not other.residues & ~self.residues
         return is_within and not other.bands & ~self.bands and self.is_at(other)
 
     def to_json(self) -> dict[str, Any]:
         row = {"rule": self.rule, "ops": self.ops, "names": self.names, "pass": self.guilty}
         row |= {"inputs": self.inputs, "details": self.details, "extent": self.extent}  # type: ignore[dict-item]
-        return {key: value for key, value in row.items() if value} | (
-            {"bands": hex(self.bands)} if self.bands else {}
-        )
+        bits = {"bands": self.bands, "residues": self.residues}
+        row |= {key: hex(value) for key, value in bits.items() if value}
+        return {key: value for key, value in row.items() if value}
 
     @classmethod
     def from_json(cls, row: dict[str, Any]) -> Fault:
@@ -84,8 +87,11 @@ class Fault:
         if len(ops) != len(names):
             raise ValueError("a fault needs a name for each op")
         extent = {key: size and size + 0 for key, size in row.get("extent", {}).items()}
-        details, bands = row.get("details", {}), int(row.get("bands", "0"), 16)
-        return cls(str(row["rule"]), ops, row.get("pass"), row.get("inputs"), details, names, extent, bands)
+        details = row.get("details", {})
+        bands, residues = (int(row.get(key, "0"), 16) for key in ("bands", "residues"))
+        return cls(
+            str(row["rule"]), ops, row.get("pass"), row.get("inputs"), details, names, extent, bands, residues
+        )
 
 
 class Blank(NamedTuple):
@@ -121,6 +127,7 @@ def faults_of(finding: Finding) -> list[Fault]:
             tuple(Name(place["name"], place["rank"], place["of"]) for place in member["places"]),
             extent,
             bands,
+            int(finding.details.get("residues", "0"), 16),
             member.get("at", ""),
         )
         for member in finding.details.get("faults", [{"places": []}])

@@ -23,6 +23,8 @@ class JitOptions:
     # A run may take at least this much stack before it is stopped.
     max_stack_bytes: int = 8 << 20
     may_alias: bool = False
+    # The accesses here are left out of the search for races, which then gets to the next.
+    known_races: frozenset[Location] = frozenset()
     # Vectors of i1 lie in memory as bits, as stock lowering has them.
     packs_flags: bool = False
     max_printed_bytes: int = 64 << 20

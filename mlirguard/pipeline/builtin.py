@@ -154,6 +154,9 @@ def _run_python(element: Element, function: PythonPass, module: Module, said: Pa
         if function.__module__.startswith("mlirguard."):
             # A fault of ours says nothing about the user's module or pipeline.
             raise worker.InternalError(worker.describe_bug(error)) from None
+        if isinstance(error, ModuleNotFoundError | FileNotFoundError):
+            # The set-up is broken, which no baseline may record as the pass's fault.
+            raise InputError(f"the pass {element.name} cannot run: {worker.describe_bug(error)}") from None
         return PassFault(element, Rule.PASS_FAILED, "reported failure", (Note(worker.describe_bug(error)),))
     said.metrics.update(run.metrics)
     return _verify(element, module)

@@ -23,8 +23,10 @@ from mlirguard.model.trace import Trace
 from mlirguard.reference import Reference
 from mlirguard.reference.signs import IgnoringSigns, differ_only_in_signs
 from mlirguard.reference.tracing import tracing_listener
-from mlirguard.results import Finding, Rule, Stage
+from mlirguard.results import Finding, Location, Rule, Stage
 from mlirguard.support.errors import Unsupported
+
+_MOST_RACES = 16
 
 
 class Engine(Protocol):
@@ -48,7 +50,7 @@ class Jit:
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self._watch = subject, subject.watch
-        self._programs: dict[int, GuardedProgram] = {}
+        self._programs: dict[tuple[int, frozenset[Location]], GuardedProgram] = {}
         program = self._program(vscale=1)
         self.findings, self.variations, self.counter = program.findings, program.variations, program.counter
         # Code in the LLVM dialect has no guards, so the races of its threads are sought in the form before.
@@ -71,21 +73,21 @@ class Jit:
             self._counted = None if self._guarded else Jit(replace(subject, form=Form(subject.form.buffers)))
             self.counter = next(each.counter for each in (self._guarded, self._counted) if each)
 
-    def _program(self, vscale: int) -> GuardedProgram:
-        if vscale not in self._programs:
+    def _program(self, vscale: int, known_races: frozenset[Location] = frozenset()) -> GuardedProgram:
+        if (key := (vscale, known_races)) not in self._programs:
             subject = self._subject
             with self._watch.step("lowering"):
                 program = build_program(
-                    subject.form, subject.entry, subject.source.module, subject.options, vscale
+                    subject.form, subject.entry, subject.source.module, subject.options, vscale, known_races
                 )
             self._watch.itemize("lowering", "llvm", program.llvm_seconds)
-            self._programs[vscale] = program
-            if program.counter is not None and (first := self._programs[1].counter) not in (
+            self._programs[key] = program
+            if program.counter is not None and (first := self._program(1).counter) not in (
                 None,
                 program.counter,
             ):
                 first.twins.append(program.counter)
-        return self._programs[vscale]
+        return self._programs[key]
 
     def run(self, attempt: Attempt, trace: Trace | None = None) -> Run:
         if self._guarded is not None and trace is None:
@@ -94,9 +96,27 @@ class Jit:
                 return guarded
         if self._counted is not None and self.counter is not None and not all(self.counter.entered):
             self._counted.run(attempt)
+        done = self._run_once(attempt, trace)
+        if self._subject.options.past_faults and self._subject.witness is None:
+            done.findings += self._later_races(attempt, done)
+        return done
+
+    def _later_races(self, attempt: Attempt, done: Run) -> list[Finding]:
+        """A run tells only its first race, so each one costs another that does not watch that access."""
+        found: list[Finding] = []
+        known = frozenset[Location]()
+        while len(known) < _MOST_RACES and (new := _places_of_races(done) - known):
+            known |= new
+            done = self._run_once(attempt, None, known)
+            found += [f for f in done.findings if f.rule == Rule.RACE and f.location not in known]
+        return found
+
+    def _run_once(
+        self, attempt: Attempt, trace: Trace | None, known_races: frozenset[Location] = frozenset()
+    ) -> Run:
         trial = attempt.trial
         shapes, circumstances = (trial.result_shapes, trial.circumstances) if trial else (None, USUAL)
-        program = self._program(circumstances.vscale)
+        program = self._program(circumstances.vscale, known_races)
         with self._watch.step("run"):
             return program.run(
                 attempt.arguments,
@@ -107,6 +127,10 @@ class Jit:
                 trace,
                 circumstances,
             )
+
+
+def _places_of_races(done: Run) -> set[Location]:
+    return {f.location for f in done.findings if f.rule == Rule.RACE and f.location}
 
 
 class Interpreter:

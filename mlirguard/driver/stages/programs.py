@@ -15,14 +15,19 @@ from mlirguard.jit.guards.dialects.packing import is_of_flags
 from mlirguard.lifetimes import heap_allocations
 from mlirguard.model import modules
 from mlirguard.ops.scaling import at_vscale
-from mlirguard.results import GapKind, Rule
+from mlirguard.results import GapKind, Location, Rule
 from mlirguard.support.errors import Unsupported
 
 _BUFFERIZE = "bufferize-function-boundaries allow-return-allocs-from-loops"
 
 
 def build_program(
-    form: Form, entry: str, source: Module, options: Options, vscale: int = 1
+    form: Form,
+    entry: str,
+    source: Module,
+    options: Options,
+    vscale: int = 1,
+    known_races: frozenset[Location] = frozenset(),
 ) -> GuardedProgram:
     ignored = options.ignore
     module = None
@@ -45,6 +50,7 @@ def build_program(
         arg_strides=options.arg_strides,
         max_stack_bytes=options.max_stack_bytes,
         may_alias=options.may_alias,
+        known_races=known_races,
         # The reference gives a byte a lane. If the source counts on that, no pass is to blame.
         packs_flags=form.buffers.contents.uses("vector") and not _moves_flags(source),
     )

@@ -20,6 +20,7 @@ from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.ir.types import Array
 from mlirguard.jit import Run
 from mlirguard.model.trial import Trial
+from mlirguard.results import Rule
 from mlirguard.support.errors import Unsupported
 
 # Where the runs go on past a known fault, hundreds of like inputs would each show it again.
@@ -39,6 +40,10 @@ def try_trial(bench: Bench, trial: Trial, refill: bool = False) -> Run:
     attempt = Attempt(trial.arguments, trial, refill=refill)
     bench.samples.setdefault(Sample.of(trial.arguments), trial.expected.work)
     done = run(bench, attempt)
+    if bench.is_over and done.outputs and Rule.RACE in (f.rule for f in done.findings) and bench.goes_on():
+        # The schedule is fixed, so the values behind a known race are the same each time.
+        compare(bench, trial, attempt, done)
+        bench.is_over = True
     for check in (compare,) if trial.has_only_rare_values else (compare, *RERUNS):
         if not bench.is_over:
             check(bench, trial, attempt, done)

@@ -125,10 +125,12 @@ def _watching(
 ) -> Watching:
     teams = simulation.teams.functions
     if not teams and not summary.has(*ops.names(where=lambda facts: facts.is_parallel)):
-        return Watching(simulation.has_tasks)
+        return Watching(simulation.has_tasks, known_races=options.known_races)
     from mlirguard.jit.races.planning import plan_watching
 
-    return plan_watching(module, entry, teams, simulation.has_tasks, options.may_alias)
+    watching = plan_watching(module, entry, teams, simulation.has_tasks, options.may_alias)
+    watching.known_races = options.known_races
+    return watching
 
 
 def _keep_inside(function: Op, is_entry: bool) -> None:

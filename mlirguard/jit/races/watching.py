@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Op, walk
+from mlirguard.ir.locations import locate
 from mlirguard.ir.symbols import symbol_name
 from mlirguard.ops import Role
+from mlirguard.results import Location
 from mlirguard.support.wording import counted
 
 # A unit attribute: this load or store is a part of an atomic op.
@@ -37,15 +39,19 @@ class Watching:
     cleared: set[str] = field(default_factory=set)
     settled_nests: int = 0
     watched_nests: int = 0
+    known_races: frozenset[Location] = frozenset()
+
+    def is_known_to_race(self, op: Op) -> bool:
+        return bool(self.known_races) and locate(op) in self.known_races
 
     def watches_loop(self, op: Op) -> bool:
         return bool(self.loops) and is_parallel_loop(op) and str(op.location) in self.loops
 
     def watched_in(self, function: Op, inside: list[Op]) -> set[Op]:
         if self.everything or symbol_name(function) in self.functions:
-            return set(inside)
+            return {op for op in inside if not self.is_known_to_race(op)}
         within = {op for loop in filter(self.watches_loop, inside) for op in walk(loop)}
-        return {op for op in within if str(op.location) not in self.cleared}
+        return {op for op in within if str(op.location) not in self.cleared and not self.is_known_to_race(op)}
 
     def notes(self) -> list[str]:
         settled = f"by their indices, no race at any size in {counted(self.settled_nests, 'parallel loop')}"

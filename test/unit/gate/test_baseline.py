@@ -123,3 +123,48 @@ def test_a_known_overrun_hides_no_wrong_value(gate):
     assert gate("--update-baseline")["verdict"] == "pass"
     write(".", "compiled.txt", overrun.replace("addf", "mulf"))
     assert gate()["verdict"] == "fail"
+
+
+RACING = """func.func @f(%x: memref<8xf32>, %y: memref<8xf32>, %v: f32) -> f32 {
+  %first = arith.constant 0 : index
+  affine.for %i = 0 to 8 { memref.store %v, %x[%first] : memref<8xf32> }
+  affine.for %j = 0 to 8 { memref.store %v, %y[%first] : memref<8xf32> }
+  %r = arith.addf %v, %v : f32
+  return %r : f32
+}"""
+
+
+@pytest.mark.parametrize("change", [("affine.for %j = 0 to 8", "scf.forall (%j) in (8)"), ("addf", "mulf")])
+def test_a_known_race_hides_no_other_and_no_wrong_value(gate, change):
+    write(".", "compiled.txt", racing := RACING.replace("affine.for %i = 0 to 8", "scf.forall (%i) in (8)"))
+    configure('against = "compiled.txt"', m=RACING)
+    assert gate("--update-baseline")["verdict"] == "pass"
+    write(".", "compiled.txt", "\n" + racing)
+    assert gate()["verdict"] == "pass"
+    write(".", "compiled.txt", racing.replace(*change))
+    assert gate()["verdict"] == "fail"
+
+
+def test_a_wrong_element_does_not_excuse_its_neighbour(gate):
+    def setting(place):
+        return f"""func.func @f(%x: memref<4096xi8>) {{
+          %k = arith.constant 77 : i8
+          affine.store %k, %x[{place}] : memref<4096xi8>
+          return
+        }}"""
+
+    write(".", "compiled.txt", setting(0))
+    source = "func.func @f(%x: memref<4096xi8>) { return }"
+    configure('against = "compiled.txt"\nrange = { 0 = [0, 0] }', m=source)
+    assert gate("--update-baseline")["verdict"] == "pass"
+    write(".", "compiled.txt", setting(1))
+    assert gate()["verdict"] == "fail"
+
+
+def test_a_package_that_a_pass_lacks_is_not_recorded(gate):
+    write(
+        ".", "passes.py", "import mlirguard\n@mlirguard.python_pass('p')\ndef p(module, run): import absent"
+    )
+    configure('load = "passes.py"\npipelines = "p"', m=SCALAR)
+    done = cli("gate", "--update-baseline")
+    assert (done.returncode, "absent" in done.stderr, BASELINE.exists()) == (2, True, False)

@@ -57,6 +57,7 @@ def _write_call(
     accesses: Sequence[tuple[Value, list[Row], bool]],
 ) -> Value:
     parallel = sum(1 << loop for loop in ops.facts(op.name).parallel_dimensions(op))
+    parallel *= not guarding.watching.is_known_to_race(op)
     facts = [*task, parallel, len(sizes), *sizes, len(accesses)]
     for memref, rows, writes in accesses:
         facts += [Access.WRITE if writes else Access.READ, *calls.view_facts(memref)]
