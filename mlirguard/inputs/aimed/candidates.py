@@ -17,7 +17,7 @@ from mlirguard.inputs.plans import Plan
 from mlirguard.inputs.size_choice import allowed_integers
 from mlirguard.inputs.survey.changes import Changes
 from mlirguard.inputs.survey.folds import Folds, find_folds
-from mlirguard.inputs.survey.landmarks import find_thresholds, find_tiles
+from mlirguard.inputs.survey.landmarks import find_seams, find_thresholds, find_tiles
 from mlirguard.inputs.value_styles import FRACTIONS, INFINITY, NAN
 from mlirguard.ir.evaluation import LaneEvaluator
 from mlirguard.ir.formats import is_discrete, widen
@@ -58,6 +58,10 @@ class Aim:
     @functools.cached_property
     def tiles(self) -> list[int]:
         return find_tiles(self._source, self._compiled)
+
+    @functools.cached_property
+    def seams(self) -> list[int]:
+        return find_seams(self._source, self._compiled)
 
     @functools.cached_property
     def thresholds(self) -> list[float]:

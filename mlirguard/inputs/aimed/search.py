@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mlirguard.inputs.aimed.candidates import Aim
+from mlirguard.inputs.aimed.long_rows import deciding_at_seams, overflowing_rows
 from mlirguard.inputs.aimed.rows import structured_rows
 from mlirguard.inputs.aimed.screening import enumerated_suspects, extreme_suspects
 from mlirguard.inputs.aimed.sizes import edge_sizes, large_counts
@@ -19,6 +20,8 @@ from mlirguard.support.patience import Endless, patience
 _SOURCES = (
     (InputKind.SIZES, edge_sizes),
     (InputKind.ROWS, structured_rows),
+    (InputKind.ROWS, deciding_at_seams),
+    (InputKind.EXTREME, overflowing_rows),
     (InputKind.EXHAUSTIVE, enumerated_suspects),
     (InputKind.EXTREME, extreme_suspects),
     (InputKind.THRESHOLD, threshold_values),

@@ -39,14 +39,8 @@ def find_tiles(source: Scope, compiled: Scope) -> list[int]:
 def _tiles(scope: Scope) -> Iterator[tuple[int, bool]]:
     """Each number, and whether it is a step, a width or a modulus."""
     for op in scope.ops:
-        facts = ops.facts(op.name)
-        for span in facts.ranges(op) if facts.ranges else ():
-            for bound in (span.step, span.lower, span.upper):
-                given = (constant_number(op.operands[position]) for position in bound.positions)
-                for number in (*given, *_numbers_in(bound.map)):
-                    if isinstance(number, int):
-                        yield number, bound is span.step
-        if facts.role is Role.SCALAR:
+        yield from _bounds(op)
+        if ops.role(op) is Role.SCALAR:
             yield from ((number, False) for number in _numbers_of(op) if isinstance(number, int))
             if (divisor := meaning(op).divisor) and isinstance(
                 n := constant_number(op.operands[divisor]), int
@@ -59,6 +53,31 @@ def _tiles(scope: Scope) -> Iterator[tuple[int, bool]]:
         for type_ in op.results.types:
             if isinstance(type_, ir.ShapedType) and type_.has_rank:
                 yield from ((size, isinstance(type_, ir.VectorType)) for size in type_.shape)
+
+
+def find_seams(source: Scope, compiled: Scope) -> list[int]:
+    """Where the pipeline cut a loop, or singled an index out. The steps of tiles are not among them."""
+    old, new = (list(_places(scope)) for scope in (source, compiled))
+    known = {number for number, _ in old} | {number for number, is_step in new if is_step}
+    return list(dict.fromkeys(number for number, _ in new if number not in known))
+
+
+def _places(scope: Scope) -> Iterator[tuple[int, bool]]:
+    for op in scope.ops:
+        yield from _bounds(op)
+        if meaning(op).compares and isinstance(op.operands[0].type, ir.IndexType):
+            yield from ((int(number), False) for number in _numbers_of(op))
+
+
+def _bounds(op: Op) -> Iterator[tuple[int, bool]]:
+    """The numbers in the ranges of a loop, and whether each is a step."""
+    ranges = ops.facts(op.name).ranges
+    for span in ranges(op) if ranges else ():
+        for bound in (span.step, span.lower, span.upper):
+            given = (constant_number(op.operands[position]) for position in bound.positions)
+            for number in (*given, *_numbers_in(bound.map)):
+                if isinstance(number, int):
+                    yield number, bound is span.step
 
 
 def _numbers_in(affine_map: AffineMap) -> list[int]:
