@@ -29,8 +29,9 @@ _WHY = "the memory of an alloca is given back only when its function or its memr
 _MOST_SOURCE_OPS = 5_000_000
 # The search doubles some inputs until one of these stops it. A tile can hide growth for a few doublings.
 _MOST_STALLS, _MOST_BYTES, _MOST_SECONDS, _MOST_CHOICES = 6, 256 << 20, 4, 8
+_MOST_PARAMETERS = 4
 
-# An argument's position, and its axis or None for the value of an integer.
+# An argument's position, and its axis or None for the values of its integers.
 _Knob = tuple[int, int | None]
 
 
@@ -81,7 +82,7 @@ class StackGauge:
             if (arguments := self._overflowing(knobs, run)) is not None:
                 grown = (
                     f"argument {position} "
-                    + (f"of sizes {list(array.shape)}" if array.ndim else f"= {array}")
+                    + (f"of sizes {list(array.shape)}" if (position, None) not in knobs else f"= {array}")
                     for position, array in enumerate(arguments)
                     if position in dict(knobs)
                 )
@@ -92,9 +93,10 @@ class StackGauge:
         options, types = self._subject.options, self._subject.oracle().signature.arguments
         groups: dict[object, list[_Knob]] = {}
         for position, (type_, array) in enumerate(zip(types, self._deepest[1], strict=False)):
-            if isinstance(type_, ir.IndexType | ir.IntegerType) and array.dtype.kind in "iu":
+            # A trip count may also be loaded, from a buffer of a few parameters.
+            if array.dtype.kind in "iu" and 0 < array.size <= _MOST_PARAMETERS:
                 groups[position, None] = [(position, None)]
-            elif isinstance(type_, ir.ShapedType) and type_.has_rank and position not in options.shape:
+            if isinstance(type_, ir.ShapedType) and type_.has_rank and position not in options.shape:
                 for axis, size in enumerate(type_.shape):
                     if size == DYNAMIC and array.size:
                         groups.setdefault(array.shape[axis], []).append((position, axis))
@@ -127,8 +129,8 @@ class StackGauge:
                 top = min(
                     np.iinfo(array.dtype).max, self._subject.options.range.get(position, (0, np.inf))[1]
                 )
-                larger[position] = np.array(int(min(max(2 * int(array), 2), top)), array.dtype)
-                has_grown |= bool(larger[position] > array)
+                larger[position] = np.full_like(array, int(min(max(2 * int(array.max()), 2), top)))
+                has_grown |= bool((larger[position] > array).any())
             elif 2 * array.nbytes > min(_MOST_BYTES, self._subject.options.max_tensor_bytes):
                 return None
             else:

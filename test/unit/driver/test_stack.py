@@ -20,12 +20,13 @@ SMALL = {"max_stack_bytes": "256K"}
 
 
 def loop(body, trips="%n"):
-    return f"""func.func @f(%n: index, %x: i32, %out: memref<i32>, %rows: memref<?xi8>) {{
+    return f"""func.func @f(%n: index, %x: i32, %out: memref<i32>, %rows: memref<?xi8>, %count: memref<index>) {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
       %few = arith.constant 327 : index
       %many = arith.constant 328 : index
       %size = memref.dim %rows, %c0 : memref<?xi8>
+      %stored = memref.load %count[] : memref<index>
       scf.for %i = %c0 to {trips} step %c1 {{
         {body}
       }}
@@ -45,6 +46,8 @@ def loop(body, trips="%n"):
         (HEAP, STACK, "%n", {}, True),
         (HEAP, STACK, "%n", {"range": {0: (0, 300)}}, False),
         (HEAP, STACK, "%size", {}, True),
+        (HEAP, STACK, "%stored", {}, True),
+        (HEAP, SCOPED, "%stored", {}, False),
         (STACK, STACK + "\n%unused = arith.constant 0 : i8", "%n", {}, False),
         (HEAP, STACK, "%many", {"ignore": ["stack-growth"]}, False),
     ],
