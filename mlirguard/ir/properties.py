@@ -1,4 +1,4 @@
-"""The `<{...}>` of an op whose dialect is not loaded, which the bindings do not count as attributes."""
+"""The `<{...}>` of an op, where the bindings do not count it among the attributes."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ _BEFORE_PROPERTIES = re.compile(r'[^"]*" *"\([^()]*\)(?:\[[^\]]*\])? <(?=\{)')
 
 def with_properties(op: Op) -> dict[str, Attribute]:
     """All of an op's attributes, whichever way they were written."""
-    found = attributes_of(op)
-    if not context().is_registered_operation(op.name):
-        text = op.get_asm(use_local_scope=True, skip_regions=True, assume_verified=True)
-        if start := _BEFORE_PROPERTIES.match(code := masked(text)):
-            properties = ir.DictAttr(
-                ir.Attribute.parse(text[start.end() : closing(code, start.end())], context())
-            )
-            found |= {item.name: item.attr for item in properties}
-    return found
+    return attributes_of(op) | ({} if context().is_registered_operation(op.name) else properties_of(op))
+
+
+def properties_of(op: Op) -> dict[str, Attribute]:
+    text = op.get_asm(
+        use_local_scope=True, skip_regions=True, assume_verified=True, print_generic_op_form=True
+    )
+    if not (start := _BEFORE_PROPERTIES.match(code := masked(text))):
+        return {}
+    properties = ir.DictAttr(ir.Attribute.parse(text[start.end() : closing(code, start.end())], context()))
+    return {item.name: item.attr for item in properties}
 
 
 def recreated(op: Op, name: str, attributes: dict[str, Attribute]) -> Op:

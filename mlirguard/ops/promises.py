@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from enum import Enum, auto
 
-from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.ir.bindings import Attribute, Op, Value, ir
 from mlirguard.ir.structure import numbers, producer
 from mlirguard.ir.types import DYNAMIC
 
@@ -14,7 +16,7 @@ class Promise(Enum):
     FINITE = auto()
     # The same, beside a flag that lets a pass compute other intermediate values.
     LOOSELY_FINITE = auto()
-    # nsw, nuw, nneg or exact; or the op is poison for some numbers, as a shift is.
+    # nsw, nuw, nneg, disjoint or exact; or the op is poison for some numbers, as a shift is.
     NUMBERS = auto()
     # A float fits the integer that it is converted to.
     FITS = auto()
@@ -24,15 +26,21 @@ class Promise(Enum):
     ROUTINE = auto()
 
 
-_FINITE_FLAGS = ("nnan", "ninf", "<fast>")
-_LOOSE_FLAGS = ("reassoc", "arcp", "contract", "afn", "<fast>")
+_FLAG_LISTS = ("fastmath", "fastmathFlags", "overflowFlags")
+_UNIT_FLAGS = ("isExact", "nonNeg", "isDisjoint")
+# These keep nsw and nuw as the bits of a property.
+_WRAPPING = ("llvm.add", "llvm.sub", "llvm.mul", "llvm.shl", "llvm.trunc")
+_OF_INTEGERS = frozenset({"nsw", "nuw", *_UNIT_FLAGS})
+_LOOSE_FLAGS = frozenset({"reassoc", "arcp", "contract", "afn", "fast"})
 _SHIFTS = ("arith.shli", "arith.shrsi", "arith.shrui", "index.shl", "index.shrs", "index.shru")
 _ALWAYS = {
     **dict.fromkeys(("arith.fptosi", "arith.fptoui"), Promise.FITS),
     **dict.fromkeys(("memref.assume_alignment", "memref.distinct_objects"), Promise.MEMORY),
+    "llvm.intr.assume": Promise.NUMBERS,
     **dict.fromkeys(("ub.poison", "affine.linearize_index"), Promise.ROUTINE),
 }
 _ACCESSES = ("load", "store", "gather", "scatter")
+_COMPUTING = ("arith.", "index.", "math.", "complex.", "vector.", "llvm.")
 
 
 def promise_of(op: Op) -> Promise | None:
@@ -48,21 +56,34 @@ def promise_of(op: Op) -> Promise | None:
         return Promise.ROUTINE if min(numbers(op, "mask")) < 0 else None
     if name.endswith(_ACCESSES):
         return Promise.MEMORY if "alignment" in op.attributes else None
-    return _of_numbers(op) if name.startswith(("arith.", "index.", "math.", "complex.", "vector.")) else None
+    return _of_numbers(op) if name.startswith(_COMPUTING) else None
+
+
+def flags_of(op: Op) -> frozenset[str]:
+    """Its fastmath, overflow and exactness flags."""
+    attributes = op.attributes
+    found = {name for name in _UNIT_FLAGS if name in attributes}
+    for name in _FLAG_LISTS:
+        if name in attributes:
+            found.update(_words(attributes[name]))
+    if op.name in _WRAPPING:
+        from mlirguard.ir.properties import properties_of
+
+        if (bits := properties_of(op).get("overflowFlags")) is not None:
+            found.update(flag for bit, flag in ((1, "nsw"), (2, "nuw")) if bits.value & bit)
+    return frozenset(found - {"none"} | ({"nnan", "ninf"} if "fast" in found else set()))
+
+
+@functools.cache
+def _words(flags: Attribute) -> list[str]:
+    return re.findall(r"\w+", str(flags).partition("<")[2])
 
 
 def _of_numbers(op: Op) -> Promise | None:
-    attributes = op.attributes
-    if "fastmath" in attributes:
-        flags = str(attributes["fastmath"])
-        if any(flag in flags for flag in _FINITE_FLAGS):
-            return Promise.LOOSELY_FINITE if any(flag in flags for flag in _LOOSE_FLAGS) else Promise.FINITE
-    if (
-        "isExact" in attributes
-        or "nonNeg" in attributes
-        or ("overflowFlags" in attributes and "none" not in str(attributes["overflowFlags"]))
-        or (op.name in _SHIFTS and not _is_short_shift(op.operands[1]))
-    ):
+    flags = flags_of(op)
+    if "nnan" in flags or "ninf" in flags:
+        return Promise.LOOSELY_FINITE if flags & _LOOSE_FLAGS else Promise.FINITE
+    if flags & _OF_INTEGERS or (op.name in _SHIFTS and not _is_short_shift(op.operands[1])):
         return Promise.ROUTINE if isinstance(op.operands[0].type, ir.IndexType) else Promise.NUMBERS
     return None
 

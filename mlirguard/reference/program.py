@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from mlirguard.ir.affine import Linear
-from mlirguard.ir.bindings import Attribute
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import DType
 from mlirguard.model.program import Node
+from mlirguard.ops.promises import flags_of
 from mlirguard.reference import steps
 from mlirguard.reference.machine import OP_WORK, Machine
 from mlirguard.reference.steps import Function, Step, picker
@@ -23,14 +22,6 @@ from mlirguard.results import GapKind, Location
 from mlirguard.support.errors import Unsupported
 
 T = TypeVar("T")
-
-_FLAG_LISTS = ("fastmath", "overflowFlags")
-_UNIT_FLAGS = ("isExact", "nonNeg")
-
-
-@functools.cache
-def _words(flags: Attribute) -> list[str]:
-    return re.findall(r"\w+", str(flags).partition("<")[2])
 
 
 class Semantics(NamedTuple):
@@ -96,13 +87,7 @@ class Instruction:
 
     @functools.cached_property
     def flags(self) -> frozenset[str]:
-        """Its fastmath, overflow and exactness flags."""
-        attributes = self.mlir.attributes
-        found = {name for name in _UNIT_FLAGS if name in attributes}
-        for name in _FLAG_LISTS:
-            if name in attributes:
-                found.update(_words(attributes[name]))
-        return frozenset(found - {"none"} | ({"nnan", "ninf"} if "fast" in found else set()))
+        return flags_of(self.mlir)
 
     def attribute(self, name: str, default: Any = None) -> Any:
         """An attribute as a Python value."""

@@ -15,6 +15,8 @@ from mlirguard.reference.values.types import ValueType
 F = TypeVar("F", bound=Function)
 
 SEMANTICS: dict[str, Semantics] = {}
+# For the ops that only an audit runs. No comparison rests on them.
+IN_AUDITS: dict[str, Semantics] = {}
 # For the ops that the user says allocate and free, whatever their names.
 OF_OWN_ALLOCATORS: dict[Role, Semantics] = {}
 

@@ -209,6 +209,8 @@ def andi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
 
 @elementwise("arith.ori", "index.or")
 def ori(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
+    if "isDisjoint" in op.flags:
+        return poison_if(op, lhs | rhs, (lhs & rhs) != 0, "is marked disjoint, but its operands share a bit")
     return lhs | rhs
 
 

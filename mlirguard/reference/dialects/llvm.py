@@ -1,18 +1,39 @@
-"""Enough of the llvm dialect to print a constant string. A pointer is the bytes behind it."""
+"""Enough of the llvm dialect to print a constant string, and to audit the flags of arithmetic.
+
+A pointer is the bytes behind it.
+"""
 
 from __future__ import annotations
 
+import functools
+
 from mlirguard.ir.bindings import ir
-from mlirguard.reference.checks import integer
+from mlirguard.reference.checks import claim, defined, integer
+from mlirguard.reference.dialects import arith  # noqa: F401 (enters the ops that these are like)
 from mlirguard.reference.dialects.cf import poison, require_static
-from mlirguard.reference.program import Instruction
-from mlirguard.reference.registry import executes, terminators
+from mlirguard.reference.program import Instruction, Semantics
+from mlirguard.reference.registry import IN_AUDITS, SEMANTICS, executes, terminators
 from mlirguard.reference.values.attributes import named_constant, python_value
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.partial import Datum
 
 terminators("llvm.return")
 executes("llvm.mlir.undef", "llvm.mlir.poison", lanes=True, check=require_static)(poison)
+
+_IN_ARITH = """add=addi sub=subi mul=muli sdiv=divsi udiv=divui srem=remsi urem=remui and=andi or=ori xor=xori
+    shl=shli ashr=shrsi lshr=shrui icmp=cmpi select=select sext=extsi zext=extui trunc=trunci sitofp=sitofp
+    uitofp=uitofp fadd=addf fsub=subf fmul=mulf fdiv=divf frem=remf fneg=negf fcmp=cmpf fpext=extf
+    fptrunc=truncf intr.smax=maxsi intr.smin=minsi intr.umax=maxui intr.umin=minui intr.maximum=maximumf
+    intr.minimum=minimumf"""
+for _own, _like in (pair.split("=") for pair in _IN_ARITH.split()):
+    IN_AUDITS[f"llvm.{_own}"] = SEMANTICS[f"arith.{_like}"]
+
+
+def assume(op: Instruction, condition: Datum, *_: Datum) -> None:
+    claim(op, defined(op, condition, "a condition"), "assertion", "assumes what is false")
+
+
+IN_AUDITS["llvm.intr.assume"] = Semantics(lambda op: functools.partial(assume, op))
 
 # How getelementptr marks an index that is an operand.
 _DYNAMIC_INDEX = -(1 << 31)

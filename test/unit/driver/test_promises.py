@@ -19,6 +19,15 @@ def sum_of_two(flag):
     return scalar(f"%r = arith.addi %x, %y {flag} : i8", "%x: i8, %y: i8")
 
 
+def of_two(op):
+    return scalar(f"%r = {op} : i8", "%x: i8, %y: i8")
+
+
+def assuming(predicate):
+    claim = f"%c = arith.cmpi {predicate}, %r, %x : i8\nllvm.intr.assume %c : i1" if predicate else ""
+    return scalar(f"%r = arith.maxsi %x, %y : i8\n{claim}", "%x: i8, %y: i8")
+
+
 def halved_sum(flag):
     return scalar(
         f"%c = arith.constant 1 : i8\n%h = arith.shrsi %x, %c : i8\n%r = arith.addi %h, %h {flag} : i8"
@@ -124,6 +133,12 @@ PAIRS = {
     "nnan": (is_nan(""), is_nan("fastmath<nnan>"), "meets a NaN"),
     "ninf": (is_nan(""), is_nan("fastmath<ninf>"), "meets an infinity"),
     "nnan_of_the_source": (is_nan("fastmath<fast>"), is_nan("fastmath<nnan>"), None),
+    "llvm_nsw": (sum_of_two(""), of_two(f"llvm.add %x, %y {NSW}"), "llvm.add is marked nsw"),
+    "llvm_nsw_of_the_source": (sum_of_two(NSW), of_two(f"llvm.add %x, %y {NSW}"), None),
+    "llvm_disjoint": (of_two("arith.ori %x, %y"), of_two("llvm.or disjoint %x, %y"), "share a bit"),
+    "llvm_or": (of_two("arith.ori %x, %y"), of_two("llvm.or %x, %y"), None),
+    "llvm_assume": (assuming(None), assuming("sgt"), "assumes what is false"),
+    "llvm_assume_that_holds": (assuming(None), assuming("sge"), None),
     "nan_converted": (
         through_an_integer("arith.minnumf %floor, %limit"),
         through_an_integer("arith.minnumf %back, %limit"),
