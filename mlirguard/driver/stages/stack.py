@@ -56,8 +56,9 @@ class StackGauge:
 
     def findings(self, trial: Trial, done: Run) -> list[Finding]:
         subject, peak = self._subject, done.stack_peak_bytes
-        if not peak or not takes_stack(subject.form):
+        if not takes_stack(subject.form):
             return []
+        # Zero counts too: an alloca under a condition may run on one set of inputs alone.
         self._peaks.add(peak)
         if peak <= self._limit:
             self._deepest = max(self._deepest, (peak, trial.arguments), key=lambda run: run[0])

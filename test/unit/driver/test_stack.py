@@ -9,6 +9,11 @@ USE = "memref.store %x, %b[%c0] : {0}\n%v = memref.load %b[%c0] : {0}\nmemref.st
 HEAP = f"%b = memref.alloc() : {SCRATCH}\n{USE.format(SCRATCH)}\nmemref.dealloc %b : {SCRATCH}"
 STACK = f"%b = memref.alloca() : {SCRATCH}\n{USE.format(SCRATCH)}"
 SCOPED = f"memref.alloca_scope {{\n{STACK}\n}}"
+SELDOM = """%period = arith.constant 16 : index
+%last = arith.constant 15 : index
+%phase = arith.remui %i, %period : index
+%is_due = arith.cmpi eq, %phase, %last : index
+scf.if %is_due {{ {} }}"""
 CALL = "func.call @helper(%x, %out) : (i32, memref<i32>) -> ()"
 HELPER = f"""func.func private @helper(%x: i32, %out: memref<i32>) {{
   %c0 = arith.constant 0 : index
@@ -46,6 +51,8 @@ def loop(body, trips="%n"):
         (HEAP, STACK, "%n", {}, True),
         (HEAP, STACK, "%n", {"range": {0: (0, 300)}}, False),
         (HEAP, STACK, "%size", {}, True),
+        (SELDOM.format(HEAP), SELDOM.format(STACK), "%n", {}, True),
+        (SELDOM.format(HEAP), SELDOM.format(SCOPED), "%n", {}, False),
         (HEAP, STACK, "%stored", {}, True),
         (HEAP, SCOPED, "%stored", {}, False),
         (STACK, STACK + "\n%unused = arith.constant 0 : i8", "%n", {}, False),
