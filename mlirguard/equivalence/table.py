@@ -11,7 +11,7 @@ import numpy as np
 from mlirguard.equivalence import budget
 from mlirguard.equivalence.algebra import FieldAlgebra
 from mlirguard.equivalence.word_algebra import word_algebra_of
-from mlirguard.equivalence.words import WORD, has_unknown, held, is_unknown, numbers
+from mlirguard.equivalence.words import WORD, held, is_unknown, numbers
 from mlirguard.ops import Role
 from mlirguard.reference.elementwise import on_tensors
 from mlirguard.reference.program import Instruction, Semantics
@@ -50,9 +50,7 @@ def entered() -> tuple[Mapping[str, Semantics], Collection[str]]:
 
 def known(op: Instruction, value: Datum, type_: ValueType) -> Datum:
     """An integer on which control flow, a size, a mask or an address depends."""
-    if value.dtype == WORD and has_unknown(data_of(value)):
-        return word_algebra_of(op).settled(op, value, type_)
-    return numbers(value, type_)
+    return word_algebra_of(op).known(op, value, type_)
 
 
 def moves(*names: str, data: Container[int] = (), check: Callable[[Instruction], None] | None = None) -> None:

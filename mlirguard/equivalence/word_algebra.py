@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlirguard.equivalence.budget import Budget
-from mlirguard.equivalence.words import WORD
+from mlirguard.equivalence.words import WORD, has_unknown, numbers
 from mlirguard.ir.evaluation import Arithmetic
 from mlirguard.ir.types import Array
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Instruction, Routine, Semantics
 from mlirguard.reference.registry import SEMANTICS
-from mlirguard.reference.values.partial import Datum
+from mlirguard.reference.values.partial import Datum, data_of
 from mlirguard.reference.values.types import ValueType
 from mlirguard.support.errors import Unsupported
 
@@ -44,6 +44,11 @@ class WordAlgebra(ABC):
 
     @abstractmethod
     def accumulator(self, adder: Instruction, start: Array) -> Any: ...
+
+    def known(self, op: Instruction, value: Datum, type_: ValueType) -> Datum:
+        if value.dtype == WORD and has_unknown(data_of(value)):
+            return self.settled(op, value, type_)
+        return numbers(value, type_)
 
     def settled(self, op: Instruction, value: Datum, type_: ValueType) -> Datum:
         """The numbers to go on with, where `op` cannot run on unknown ones."""

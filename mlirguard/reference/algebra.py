@@ -18,6 +18,9 @@ class Algebra(Protocol):
     def semantics(self) -> Mapping[str, Any]:
         """Takes the place of the registry."""
 
+    def known(self, op: Any, value: Datum, type_: ValueType) -> Datum:
+        """The plain integers that `value` stands for. Raises Unsupported if they depend on the data."""
+
     def fold(self, op: Any, name: str, type_: ValueType, start: Datum, terms: Datum) -> Datum:
         """Takes the place of `fast.folding.fold`."""
 

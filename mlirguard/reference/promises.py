@@ -47,6 +47,10 @@ def checking_alignment(access: Semantics) -> Semantics:
             result = function(*operands)
             memref, *rest = operands[position:]
             if type(memref) is MemRef:
+                if (algebra := op.machine.algebra) is not None:
+                    # All but the values, which come last in a masked access, make up the address.
+                    types = op.operand_types[position + 1 :][: max(len(memref.shape), len(rest) - 1)]
+                    rest[: len(types)] = (algebra.known(op, *each) for each in zip(rest, types, strict=False))
                 indices, vectors = rest[: len(memref.shape)], rest[len(memref.shape) :]
                 for start in _starts(indices, vectors):
                     require_aligned(op, position, memref, start)

@@ -67,6 +67,19 @@ def test_one_lost_term_of_a_long_sum_gets_a_witness(tmp_path):
     assert faulty.findings[0].input_kind == "proof"
 
 
+@pytest.mark.parametrize(("index", "is_proved"), [("%c4", True), ("%i", False)])
+def test_an_alignment_is_followed_where_its_address_is_known(index, is_proved):
+    text = f"""func.func @f(%m: memref<8xf32>, %n: i2) -> f32 {{
+      %c4 = arith.constant 4 : index
+      %i = arith.index_castui %n : i2 to index
+      %r = memref.load %m[{index}] {{alignment = 4}} : memref<8xf32>
+      return %r : f32
+    }}"""
+    result = check(text)
+    assert result.verdict == "pass" and "internal error" not in result.proof
+    assert result.values == "proved" or not is_proved
+
+
 def test_prove_needs_the_comparison():
     with pytest.raises(mlirguard.InputError, match="--prove adds to the comparison"):
         check(CHAIN, prove=True, static_only=True)
