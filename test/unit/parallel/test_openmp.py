@@ -108,3 +108,10 @@ def test_only_static_schedules_give_a_thread_the_same_iterations_again(code):
     static = DOUBLING.replace("wsloop", "wsloop nowait schedule(static)")
     code(f"omp.parallel {{ {static * 2} {END}").is_right()
     code(f"omp.parallel {{ {static.replace('static', 'dynamic') * 2} {END}").finding("race")
+
+
+def test_the_lanes_of_a_simd_loop_race_unless_it_limits_them(code):
+    code(DOUBLING.replace("wsloop", "simd")).is_right()
+    counting = code(shared_loop(INCREMENT).replace("wsloop", "simd"))
+    counting.finding("race")
+    counting.twin("simd", "simd safelen(1)").is_right()

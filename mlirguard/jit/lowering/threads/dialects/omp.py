@@ -226,8 +226,16 @@ def _shared_loop(openmp: _OpenMP, op: Op) -> None:
 
 def _simd(openmp: _OpenMP, op: Op) -> None:
     iterations = _Iterations(op)
-    _bind(op, _clauses(op)["reduction"])
-    b.loop(iterations.count, lambda number: iterations.run(iterations.counters(number)))
+    _bind(op, (clauses := _clauses(op))["reduction"])
+
+    def iteration(number: Value) -> None:
+        iterations.run(iterations.counters(number))
+
+    if clauses["reduction"] or clauses["if"] or "safelen" in op.attributes:
+        b.loop(iterations.count, iteration)
+    else:
+        # MLIR tells LLVM that no iteration of such a loop depends on another.
+        regions.parallel_loop([[0], [iterations.count], [1]], lambda numbers: iteration(numbers[0]))
 
 
 def _single(openmp: _OpenMP, op: Op) -> None:
