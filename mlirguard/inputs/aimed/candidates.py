@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlirguard import ops
 from mlirguard.inputs.argument_needs import Argument, Caution
 from mlirguard.inputs.drawing import Drawer, Recipe
 from mlirguard.inputs.filling import as_memory_holds
@@ -23,6 +24,7 @@ from mlirguard.ir.evaluation import LaneEvaluator
 from mlirguard.ir.formats import is_discrete, widen
 from mlirguard.ir.types import Array
 from mlirguard.model.scope import Scope, is_shaped
+from mlirguard.ops import Role
 
 # In multiply-adds: what one kind of input may cost, and what any run does.
 BUDGET, RUN_COST = 3e7, 2e5
@@ -68,6 +70,12 @@ class Aim:
         """Those that only one of the programs has come first."""
         old, new = find_thresholds(self._source), find_thresholds(self._compiled)
         return sorted([*new, *old], key=lambda number: number in old and number in new)
+
+    @property
+    def branches_in_parallel(self) -> bool:
+        entries = [ops.facts(op.name) for op in self._compiled.ops]
+        has_branch = any(facts.role in (Role.CHOICE, Role.SWITCH, Role.TWO_WAY_BRANCH) for facts in entries)
+        return has_branch and any(facts.is_unordered for facts in entries)
 
     @functools.cached_property
     def folds(self) -> Folds:

@@ -9,7 +9,12 @@ from mlirguard.inputs.aimed.long_rows import deciding_at_seams, overflowing_rows
 from mlirguard.inputs.aimed.rows import structured_rows
 from mlirguard.inputs.aimed.screening import enumerated_suspects, extreme_suspects
 from mlirguard.inputs.aimed.sizes import edge_sizes, large_counts
-from mlirguard.inputs.aimed.values import all_values, extreme_values, threshold_values
+from mlirguard.inputs.aimed.values import (
+    all_values,
+    extreme_values,
+    one_threshold_throughout,
+    threshold_values,
+)
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.model.trial import Trial
 from mlirguard.results import InputKind
@@ -25,6 +30,7 @@ _SOURCES = (
     (InputKind.EXHAUSTIVE, enumerated_suspects),
     (InputKind.EXTREME, extreme_suspects),
     (InputKind.THRESHOLD, threshold_values),
+    (InputKind.THRESHOLD, one_threshold_throughout),
     (InputKind.EXTREME, extreme_values),
     (InputKind.EXTREME, large_counts),
     (InputKind.EXHAUSTIVE, all_values),

@@ -45,6 +45,21 @@ def threshold_values(aim: Aim) -> Iterator[Candidate]:
     yield from itertools.islice(dealt, _runs(aim) // 2)
 
 
+def one_threshold_throughout(aim: Aim) -> Iterator[Candidate]:
+    """A race behind a rare branch takes two iterations that both go there."""
+    if not (aim.changes.structure and aim.runs and aim.branches_in_parallel):
+        return
+    base = aim.base().arguments
+    bands = {
+        a.position: threshold_band(a, aim.thresholds[:2], aim.folds.reorder)
+        for a in aim.data
+        if base[a.position].size > 1 and not a.is_flag
+    }
+    for turn in range(min(max(map(len, bands.values()), default=0), _runs(aim), _FEW_RUNS)):
+        values = {position: band[turn] for position, band in bands.items() if turn < len(band)}
+        yield aim.with_values("one threshold throughout", values, turn)
+
+
 def _runs(aim: Aim) -> int:
     return aim.runs if aim.lanes is None else min(aim.runs, _FEW_RUNS)
 

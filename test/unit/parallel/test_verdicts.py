@@ -128,3 +128,18 @@ def test_stock_pipelines_pass(pipeline, note):
         ROWS, pipeline=pipeline, inputs=[np.arange(30, dtype=np.int32).reshape(5, 6), ROW[:6], ROW[:5]]
     )
     assert result.verdict == "pass" and note in str(result.notes)
+
+
+@pytest.mark.parametrize(("place", "found"), [("0", ["race"]), ("%i", [])])
+def test_a_race_behind_a_rare_value_is_found(tmp_path, place, found):
+    source = f"""func.func @f(%x: {M}, %y: {M}) {{
+      %rare = arith.constant 12345 : i32
+      affine.for %i = 0 to 8 {{
+        %v = affine.load %x[%i] : {M}
+        %is_rare = arith.cmpi eq, %v, %rare : i32
+        scf.if %is_rare {{ affine.store %v, %y[{place}] : {M} }}
+      }}
+      return
+    }}"""
+    output = source.replace("affine.for %i = 0 to 8", "affine.parallel (%i) = (0) to (8)")
+    assert rules(check(source, against=write(tmp_path, "output.mlir", output))) == found
