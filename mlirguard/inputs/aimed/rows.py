@@ -29,7 +29,7 @@ _MOST_SWEEPS = 24
 class _Pattern(NamedTuple):
     name: str
     # From ordinary values as f64, whose last axis is the row.
-    floats: Callable[[Array], Array | float]
+    floats: Callable[[Array], Array | float] | None
     # From ordinary values, and the least and the greatest of their type.
     integers: Callable[[Array, int, int], Array | int] | None = None
     # It is for the factors of a sum of products too. There, huge values would only blur the result.
@@ -66,6 +66,8 @@ _PATTERNS = (
     _Pattern(
         "falling rows", lambda x: np.sort(x)[..., ::-1], lambda n, *_: np.sort(n)[..., ::-1], True, True
     ),
+    # A long product of any other integers wraps to 0, whichever factor it lacks.
+    _Pattern("odd rows", None, lambda n, *_: 3 + n % 31 * 2),
 )
 
 
@@ -127,7 +129,7 @@ def _filled(argument: Argument, ordinary: Array, pattern: _Pattern, part: object
         low, high = allowed_integers(argument.type, None)
         made = np.array(pattern.integers(rows.table.astype(object), low, high), object, ndmin=2)
         made = np.where(made < low, made + (high - low + 1), np.minimum(made, high))
-    elif (
+    elif pattern.floats is None or (
         not pattern.suits_products
         and found is not None
         and found.factors > 1

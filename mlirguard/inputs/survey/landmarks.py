@@ -48,6 +48,7 @@ def _tiles(scope: Scope) -> Iterator[tuple[int, bool]]:
                 yield n, True
             if meaning(op).shifts and isinstance(n := constant_number(op.operands[1]), int) and 0 < n < 16:
                 yield 1 << n, False
+            yield from ((limit, False) for limit in _limits_of_narrowed_index(op))
         elif cases := meaning(op).cases:
             yield from ((case, False) for case in cases(op))
         for type_ in op.results.types:
@@ -78,6 +79,14 @@ def _bounds(op: Op) -> Iterator[tuple[int, bool]]:
             for number in (*given, *_numbers_in(bound.map)):
                 if isinstance(number, int):
                     yield number, bound is span.step
+
+
+def _limits_of_narrowed_index(op: Op) -> list[int]:
+    """Where a size or a counter wraps, with a sign and without."""
+    if len(op.operands) != 1 or not isinstance(op.operands[0].type, ir.IndexType):
+        return []
+    narrow = (type_.width for type_ in op.results.types if isinstance(type_, ir.IntegerType))
+    return [limit for width in narrow for limit in (1 << width, 1 << (width - 1))]
 
 
 def _numbers_in(affine_map: AffineMap) -> list[int]:

@@ -73,6 +73,26 @@ def maximum(start, size=1000):
     )
 
 
+def product(size):
+    return function(
+        "%x: tensor<1000xi64>",
+        "tensor<i64>",
+        f"""%one = arith.constant dense<1> : tensor<i64>
+        %row = tensor.extract_slice %x[0] [{size}] [1] : tensor<1000xi64> to tensor<{size}xi64>
+        %r = linalg.reduce {{arith.muli}} ins(%row : tensor<{size}xi64>) outs(%one : tensor<i64>)
+          dimensions = [0]""",
+    )
+
+
+def length_through(type_):
+    return function(
+        "%x: tensor<?xi32>",
+        "index",
+        f"""%zero = arith.constant 0 : index; %size = tensor.dim %x, %zero : tensor<?xi32>
+        %n = arith.index_cast %size : index to {type_}; %r = arith.index_cast %n : {type_} to index""",
+    )
+
+
 def capped(predicate):
     return of(
         "vector<2xf32>",
@@ -150,6 +170,8 @@ CASES = {
     "a span that overflows": ("extreme", *(counting("i8", each) for each in (AS_GIVEN, FROM_ZERO, CLAMPED))),
     "a negative row": ("rows", maximum(LOWEST), maximum("0.0"), maximum(LOWEST)),
     "the last of a row": ("rows", maximum(LOWEST), maximum(LOWEST, 999), maximum(LOWEST)),
+    "the last of many factors": ("rows", product(1000), product(999), product(1000)),
+    "a size in a narrow type": ("sizes", *map(length_through, ("i64", "i8", "i64"))),
     "a bound behind a product": (
         "threshold",
         *map(capped, ("ogt, %p, %cap", "oge, %p, %cap", "olt, %cap, %p")),
