@@ -21,7 +21,7 @@ except ImportError:
 
 from mlirguard.frontends.pytorch.eager import Eager
 from mlirguard.frontends.pytorch.graphs import imported, traced, updated_by
-from mlirguard.frontends.pytorch.values import Call, flatten_outputs, to_numpy
+from mlirguard.frontends.pytorch.values import Call, bind_settings, flatten_outputs, to_numpy
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def export(
     """It changes `model`, so it belongs in a fork. `args` may hold the keyword arguments alone."""
     if not isinstance(model, torch.nn.Module):
         raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
-    call = Call.of(args, kwargs or {})
+    call = bind_settings(model, Call.of(args, kwargs or {}))
     # OpenMP's threads did not come along into this fork.
     torch.set_num_threads(1)
     for module in model.modules():

@@ -48,14 +48,21 @@ class Eager:
         """The model and its inputs stay as they were, since the compiled code reads their very memory."""
 
         def prepared(key: str | int, tensor: Any) -> Any:
-            return convert(copy.deepcopy(tensor.detach()) if key in self._updated else tensor)
+            return convert(copy.deepcopy(tensor.detach()) if key in updated else tensor)
 
-        named = (*self._model.named_parameters(), *self._model.named_buffers())
-        state = {name: prepared(name, tensor) for name, tensor in named}
+        # A module that is used twice has two names for each tensor, and the export may take either.
+        named = (
+            *self._model.named_parameters(remove_duplicate=False),
+            *self._model.named_buffers(remove_duplicate=False),
+        )
+        first = {id(tensor): name for name, tensor in reversed(named)}
+        alias = {name: first[id(tensor)] for name, tensor in named}
+        updated = [alias.get(key, key) if isinstance(key, str) else key for key in self._updated]
+        state = {name: prepared(name, tensor) for name, tensor in named if alias[name] == name}
         call = self._call.map(prepared)
         outputs = torch.func.functional_call(self._model, state, call.args, call.kwargs)
         now = state | dict(enumerate(call.tensors()))
-        return [*(now[key] for key in self._updated), *outputs]
+        return [*(now[key] for key in updated), *outputs]
 
 
 def _distance(own: Any, wide: Any) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -14,6 +15,7 @@ from mlirguard.ir.types import Array
 from mlirguard.support.errors import InputError
 
 _NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
+_SETTINGS = (torch.dtype, torch.device, np.generic, Enum)
 
 
 class Call(NamedTuple):
@@ -36,6 +38,21 @@ class Call(NamedTuple):
         """With `function(position, tensor)` in place of each tensor."""
         positions = iter(range(len(self.tensors())))
         return Call(*pytree.tree_map_only(torch.Tensor, lambda t: function(next(positions), t), tuple(self)))
+
+
+def bind_settings(model: Any, call: Call) -> Call:
+    """torch.export refuses these plain values. It gets None for each, and a hook hands the model its own."""
+    leaves, tree = pytree.tree_flatten(tuple(call))
+    bound = {n: leaf for n, leaf in enumerate(leaves) if isinstance(leaf, _SETTINGS)}
+    if not bound:
+        return call
+
+    def restore(_model: Any, args: Any, kwargs: Any) -> Any:
+        given = pytree.tree_leaves((args, kwargs))
+        return pytree.tree_unflatten([bound.get(n, leaf) for n, leaf in enumerate(given)], tree)
+
+    model.register_forward_pre_hook(restore, with_kwargs=True, prepend=True)
+    return Call(*pytree.tree_unflatten([None if n in bound else leaf for n, leaf in enumerate(leaves)], tree))
 
 
 def flatten_outputs(outputs: Any) -> tuple[Any, ...]:

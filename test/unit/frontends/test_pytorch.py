@@ -111,6 +111,17 @@ def test_updates_in_place_are_checked_and_leave_the_model_alone(torch):
     assert model.total.tolist() == [0, 1, 2, 3] and not cache.any()
 
 
+def test_a_layer_with_buffers_that_is_used_twice(torch):
+    norm = torch.nn.BatchNorm1d(4)
+    x = torch.arange(12.0).reshape(3, 4)
+    mlirguard.assert_passes(mlirguard.check_torch(torch.nn.Sequential(norm, norm), [x]))
+
+
+def test_a_type_as_an_argument(torch):
+    model = applying(torch, lambda _, type_, x: x.to(type_))
+    mlirguard.assert_passes(mlirguard.check_torch(model, (torch.int8, torch.arange(4.0))))
+
+
 def test_random_numbers_are_not_held_against_eager(torch):
     report = mlirguard.check_torch(applying(torch, lambda _, x: x + torch.rand_like(x)), [torch.ones(4, 4)])
     mlirguard.assert_passes(report)
