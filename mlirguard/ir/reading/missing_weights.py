@@ -18,14 +18,16 @@ MADE_UP = "made up the data of"
 
 _NAME = r'[\w.$-]+|"[^"\n]*"'
 _DOTS = r"(?:\.\.\.|…)"
+# All of them, never giving one back. Python 3.10 has no `*+`.
+_DIGITS = r"(?=(?P<digits>[0-9A-Fa-f]*))(?P=digits)"
 _USE = re.compile(
     rf"dense_resource<({_NAME})>"
-    rf'|dense<\s*(?:{_DOTS}|"__elided__"|"0x[0-9A-Fa-f]*+\s*{_DOTS}[^"\n]*")\s*>'
+    rf'|dense<\s*(?:{_DOTS}|"__elided__"|\[[^<>"]*?{_DOTS}[^<>"]*|"0x{_DIGITS}\s*{_DOTS}[^"\n]*")\s*>'
     r'|opaque<"(?:_|elided_large_const)", "0xDEADBEEF">'
 )
 _SHAPED = r"(?:tensor|vector|memref)<((?:\d+x)*)(\w+|complex<\w+>)[>,]"
 _TYPE_AFTER, _GLOBAL_BEFORE = re.compile(rf"\s*:\s*{_SHAPED}"), re.compile(rf":\s*{_SHAPED}[^=]*=\s*$")
-_BLOB = re.compile(rf'({_NAME}):\s*"0x[0-9A-Fa-f]*+("?)')
+_BLOB = re.compile(rf'({_NAME}):\s*"0x[0-9A-Fa-f]*("?)')
 _ELIDED = "__elided__"
 
 
@@ -43,16 +45,23 @@ def with_weights(text: str, seed: int, max_bytes: int) -> tuple[str, list[str]]:
         is_comment = not masked(line + "x").endswith("x")
         if name in present or weights.is_hollow(use[0]) or is_comment:
             continue
-        type_ = _TYPE_AFTER.match(text, use.end()) or _GLOBAL_BEFORE.search(line)
+        type_ = _type_after(text, use.end()) or _GLOBAL_BEFORE.search(line)
         if name not in numbers and type_:
             sizes = [int(size) for size in type_[1].split("x")[:-1]]
             if data := _drawn(sizes, type_[2], [seed % (1 << 64), zlib.crc32(name.encode())], max_bytes):
                 numbers[name] = weights.hold(name.strip('"'), data, 16)
         if name in numbers:
             parts += [text[done : use.start()], f"dense_resource<{weights.hollow_name(numbers[name])}>"]
+            parts.append("\n" * use[0].count("\n"))
             done = use.end()
     note = f"{MADE_UP} {counted(len(numbers), 'constant')}, which the file has elided or cut off"
     return "".join(parts) + text[done:], [note] * bool(numbers)
+
+
+def _type_after(text: str, position: int) -> re.Match[str] | None:
+    if alias := re.compile(r"\s*:\s*(![\w.$]+)").match(text, position):
+        return re.search(rf"^\s*{re.escape(alias[1])}\s*=\s*{_SHAPED}", text, re.MULTILINE)
+    return _TYPE_AFTER.match(text, position)
 
 
 def _without_cut_blobs(text: str) -> tuple[str, set[str]]:
