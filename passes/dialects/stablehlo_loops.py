@@ -1,7 +1,8 @@
-"""Writes the StableHLO ops that its own lowering to linalg leaves alone as loops and branches of scf."""
+"""Writes the StableHLO ops that its own lowering to linalg leaves alone with loops and simpler ops."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 
@@ -184,6 +185,73 @@ def _sort(write: _Writer) -> list[str]:
     return write.loops([sizes[axis], *sizes], write.arguments, order)
 
 
+def _dimension_size(write: _Writer) -> list[str]:
+    size = write(f"arith.index_cast {write.size(0, write.op.attributes['dimension'].value)} : index to i32")
+    return [write(f"tensor.from_elements {size} : tensor<i32>")]
+
+
+def _shape_operand(write: _Writer) -> str:
+    """Operand 1, as a tensor of indices."""
+    given, rank = write.types[1], write.results[0].rank
+    if isinstance(given.element_type, ir.IndexType):
+        return "%a1"
+    wide = write(f"stablehlo.convert %a1 : ({given}) -> tensor<{rank}xi64>")
+    return write(f"arith.index_cast {wide} : tensor<{rank}xi64> to tensor<{rank}xindex>")
+
+
+def _dynamic_reshape(write: _Writer) -> list[str]:
+    source, (result,), shape = write.types[0], write.results, _shape_operand(write)
+    return [write(f"tensor.reshape %a0({shape}) : ({source}, tensor<{result.rank}xindex>) -> {result}")]
+
+
+def _dynamic_broadcast(write: _Writer) -> list[str]:
+    """Only a run tells whether an axis of dynamic size is 1, and so repeated."""
+    source, (result,), given, sizes = write.types[0], write.results, _shape_operand(write), []
+    for axis in filter(result.is_dynamic_dim, range(result.rank)):
+        sizes += write.read([given], [write.index(axis)], [f"tensor<{result.rank}xindex>"])
+    at, place = write.names(result.rank), []
+    made = write(f"tensor.generate {_list(sizes)} {{ ^bb0({_list(f'{index}: index' for index in at)}):")
+    for axis, target in enumerate(write.op.attributes["broadcast_dimensions"]):
+        repeats = write(f"arith.cmpi eq, {write.size(0, axis)}, {write.index(1)} : index")
+        place.append(write(f"arith.select {repeats}, {write.index(0)}, {at[target]} : index"))
+    (element,) = write.read(["%a0"], place, [source])
+    write.lines.append(f"tensor.yield {element} : {result.element_type} }} : {result}")
+    return [made]
+
+
+def _batch_norm(write: _Writer) -> list[str]:
+    """As the specification decomposes it."""
+    whole, row, attributes = *write.types[:2], write.op.attributes
+    axis, scalar = attributes["feature_index"].value, f"tensor<{row.element_type}>"
+
+    def spread(x: str) -> str:
+        return write(f"stablehlo.broadcast_in_dim {x}, dims = [{axis}] : ({row}) -> {whole}")
+
+    def mean_of(x: str) -> str:
+        zero = write(f"stablehlo.constant dense<0.0> : {scalar}")
+        others = [each for each in range(whole.rank) if each != axis]
+        total = write(
+            f"stablehlo.reduce({x} init: {zero}) applies stablehlo.add across dimensions = {others}"
+            f" : ({whole}, {scalar}) -> {row}"
+        )
+        count = write(f"stablehlo.constant dense<{math.prod(whole.shape[n] for n in others)}.0> : {row}")
+        return write(f"stablehlo.divide {total}, {count} : {row}")
+
+    trains = len(write.results) > 1
+    mean = mean_of("%a0") if trains else "%a3"
+    x = write(f"stablehlo.subtract %a0, {spread(mean)} : {whole}")
+    variance = mean_of(write(f"stablehlo.multiply {x}, {x} : {whole}")) if trains else "%a4"
+    epsilon = write(f"stablehlo.constant dense<{attributes['epsilon'].value:.17e}> : {row}")
+    deviation = write(f"stablehlo.sqrt {write(f'stablehlo.add {variance}, {epsilon} : {row}')} : {row}")
+    for name, operand in (("divide", deviation), ("multiply", "%a1"), ("add", "%a2")):
+        x = write(f"stablehlo.{name} {x}, {spread(operand)} : {whole}")
+    return [x, mean, variance][: len(write.results)]
+
+
+def _is_static(op: Op) -> bool:
+    return all(value.type.has_static_shape for value in (*op.operands, *op.results))
+
+
 _WRITERS: dict[str, Callable[[_Writer], list[str]]] = {
     "stablehlo.while": _while,
     "stablehlo.if": _if,
@@ -191,13 +259,27 @@ _WRITERS: dict[str, Callable[[_Writer], list[str]]] = {
     "stablehlo.scatter": _scatter,
     "stablehlo.sort": _sort,
     "stablehlo.optimization_barrier": lambda write: write.arguments,
+    "stablehlo.custom_call": lambda write: write.arguments,
+    "stablehlo.get_dimension_size": _dimension_size,
+    "stablehlo.dynamic_reshape": _dynamic_reshape,
+    "stablehlo.dynamic_broadcast_in_dim": _dynamic_broadcast,
+    "stablehlo.batch_norm_inference": _batch_norm,
+    "stablehlo.batch_norm_training": _batch_norm,
+}
+_ONLY_IF: dict[str, Callable[[Op], bool]] = {
+    "stablehlo.custom_call": lambda op: (
+        op.attributes["call_target_name"].value == "Sharding" and len(op.operands) == len(op.results)
+    ),
+    "stablehlo.dynamic_broadcast_in_dim": lambda op: not op.operands[0].type.has_static_shape,
+    "stablehlo.batch_norm_inference": _is_static,
+    "stablehlo.batch_norm_training": _is_static,
 }
 
 
 def write_as_loops(module: Module) -> None:
     replace = Replacements()
     for op in reversed(walk(module.operation)):
-        if op.name in _WRITERS:
+        if op.name in _WRITERS and _ONLY_IF.get(op.name, lambda _: True)(op):
             write = _Writer(op)
             results = _WRITERS[op.name](write)
             replace(op, _spliced(write, results, replace))

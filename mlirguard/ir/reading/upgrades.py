@@ -130,6 +130,25 @@ _upgrades(21, "TOSA before 1.0")(lambda text: tosa.before_one(*text))
 _upgrades(22, "TOSA's modes as strings")(lambda text: tosa.strings_for_enums(*text))
 
 
+@_upgrades(19, "StableHLO's lists as dense tensors")
+def _stablehlo_lists(text: _Text) -> Iterator[Edit]:
+    names = (
+        r"(?:broadcast_|window_)?dimensions|permutation|(?:broadcast|slice)_sizes|(?:start|limit)_indices"
+        r"|(?:window_)?strides|edge_padding_(?:low|high)|interior_padding|\w+_dilations?|fft_length"
+    )
+    old = re.compile(rf"\b(?:{names})\s*=\s*(dense<\[?([-\d\s,]*)\]?>\s*:\s*tensor<(\d+)xi64>)")
+    # Other dialects still have such attributes, so only the dictionaries of these ops are searched.
+    for op in text.any_form(r"(?:stablehlo|chlo)\.\w+"):
+        at = op.end()
+        while start := re.compile(r"[\s>]*<?(?=[({])").match(text.code, at):
+            if (at := closing(text.code, start.end())) < 0:
+                break
+            for found in old.finditer(text.code, start.end(), at) if text.code[start.end()] == "{" else ():
+                values = re.findall(r"-?\d+", found[2])
+                values *= int(found[3]) if len(values) == 1 else 1
+                yield *found.span(1), f"array<i64{': ' * bool(values)}{', '.join(values)}>"
+
+
 def _attributes_end(text: _Text, position: int) -> int:
     """The position after an attribute dictionary at `position`, if one stands there."""
     found = re.compile(r"\s*\{").match(text.code, position)

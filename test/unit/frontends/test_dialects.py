@@ -61,3 +61,30 @@ def test_attention_is_right_for_each_row_by_itself(mask, rows):
     }}"""
     result = check(text)
     assert result.verdict == "pass" and "special" in result.input_kinds
+
+
+def test_stablehlo_with_dynamic_sizes():
+    text = """func.func @f(%a: tensor<?x?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
+      %sum = chlo.broadcast_add %a, %b : (tensor<?x?xf32>, tensor<?xf32>) -> tensor<?x?xf32>
+      %rows = stablehlo.get_dimension_size %sum, dim = 0 : (tensor<?x?xf32>) -> tensor<i32>
+      %columns = stablehlo.get_dimension_size %sum, dim = 1 : (tensor<?x?xf32>) -> tensor<i32>
+      %count = stablehlo.multiply %rows, %columns : tensor<i32>
+      %shape = stablehlo.reshape %count : (tensor<i32>) -> tensor<1xi32>
+      %r = stablehlo.dynamic_reshape %sum, %shape : (tensor<?x?xf32>, tensor<1xi32>) -> tensor<?xf32>
+      return %r : tensor<?xf32>
+    }"""
+    column = A[:, :1].copy()
+    assert check(text, inputs=[column, B[0]], expect=[(column + B[0]).ravel()]).verdict == "pass"
+    assert check(text, inputs=[column, B[0]], expect=[(column + B[0]).T.ravel()]).verdict == "fail"
+
+
+@pytest.mark.parametrize(("epsilon", "verdict"), [(0.25, "pass"), (0.5, "fail")])
+def test_batch_normalization(epsilon, verdict):
+    row = "tensor<3xf32>"
+    text = f"""func.func @f(%x: {T}, %scale: {row}, %offset: {row}) -> {T} {{
+      %r:3 = "stablehlo.batch_norm_training"(%x, %scale, %offset) {{epsilon = 0.25 : f32, feature_index = 1}}
+        : ({T}, {row}, {row}) -> ({T}, {row}, {row})
+      return %r#0 : {T}
+    }}"""
+    wanted = (A - A.mean(0)) / np.sqrt(A.var(0) + epsilon) * B[0] + B[1]
+    assert check(text, inputs=[A, *B], expect=[wanted]).verdict == verdict

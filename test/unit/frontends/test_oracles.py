@@ -80,6 +80,7 @@ def test_a_lowering_that_drops_the_signs_first_fails():
         ("dense_resource<__elided__>", ""),
         ("dense_resource<w>", '{-#\n dialect_resources: {\n builtin: {\n w: "0x040000000000803F00'),
         ('dense<"0x0000803F...">', ""),
+        ("dense<[1.5, -2.0e-01, ...]>", ""),
     ],
 )
 def test_missing_weights_are_made_up(constant, tail):
@@ -107,3 +108,23 @@ def test_an_argument_that_our_lowering_folds_away_still_gets_special_values(fact
       return %r : tensor<4xf32>
     }}"""
     assert check(text, pipeline="canonicalize").verdict == verdict
+
+
+def test_a_missing_weight_may_have_an_alias_for_its_type():
+    text = LAYER.format("dense_resource<__elided__>", "").replace("tensor<4xf32>", "!row")
+    assert check("!row = tensor<4xf32>\n" + text).verdict == "pass"
+
+
+@pytest.mark.parametrize(("low", "verdict"), [("2.0", "fail"), ("0.5", "pass")])
+def test_an_old_clamp_whose_limits_cross_is_read_as_it_was_lowered(tmp_path, low, verdict):
+    def clamped(*limits):
+        steps = "".join(
+            f"%x{n + 1} = tosa.clamp %x{n} {{min_int = 0, max_int = 0, min_fp = {a} : f32, max_fp = {b} : f32}}"
+            " : (T) -> T\n"
+            for n, (a, b) in enumerate(limits)
+        )
+        text = f"func.func @f(%x0: T) -> T {{\n{steps}return %x{len(limits)} : T }}"
+        return text.replace("T", "tensor<4xf32>")
+
+    (folded := tmp_path / "folded.mlir").write_text(clamped((low, "1.0")))
+    assert check(clamped((low, "3.0"), ("0.0", "1.0")), against=folded).verdict == verdict

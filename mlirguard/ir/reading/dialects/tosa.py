@@ -202,6 +202,7 @@ def _fully_connected(op: OldOp) -> None:
 def _clamp(op: OldOp) -> None:
     element = _parts(op.types[0])[1]
     integer = re.fullmatch(r"([us]?)i(\d+)", element)
+    limits = []
     for end in ("min", "max") if "min_int" in op.attributes else ():
         whole, fraction = op.attributes.pop(f"{end}_int"), op.attributes.pop(f"{end}_fp")
         if integer:
@@ -209,7 +210,18 @@ def _clamp(op: OldOp) -> None:
             limit = f"{min(max(_numbers(whole)[0], low), low + (1 << int(integer[2])) - 1)} : {element}"
         else:
             limit = _float_as(fraction, element)
-        op.attributes[f"{end}_val"] = limit
+        limits.append(limit)
+    if limits:
+        low_value, high_value = (_numbers(limit)[0] if integer else _float_of(limit) for limit in limits)
+        # Folding two clamps could cross the limits. The lowering of the time then let this one win.
+        if low_value > high_value:
+            limits = [limits[bool(integer)]] * 2
+        op.attributes["min_val"], op.attributes["max_val"] = limits
+
+
+def _float_of(attribute: str) -> float:
+    """NaN for one that is written as its bits, as only infinities and NaN are."""
+    return math.nan if attribute.startswith("0x") else float(attribute.partition(":")[0])
 
 
 def _float_as(attribute: str, element: str) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
 
+from mlirguard.ir.types import Array
+from mlirguard.reference.checks import require
 from mlirguard.reference.dialects.frontends import stablehlo, whole  # noqa: F401
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import SEMANTICS
-from mlirguard.reference.values.partial import Datum, reshaped
+from mlirguard.reference.values.partial import Datum, data_of, mask_of, poisoned, reshaped
 
 whole.plain_functions(
     "chlo",
@@ -46,8 +49,29 @@ def broadcasting(op: Instruction, *operands: Datum) -> Datum:
         sizes = dict(zip(axes, x.shape, strict=True))
         return reshaped(x, [sizes.get(axis, 1) for axis in range(rank)])
 
+    operands = tuple(map(aligned, operands))
+    sizes = itertools.zip_longest(*(x.shape[::-1] for x in operands), fillvalue=1)
+    require(op, all(len({*each} - {1}) < 2 for each in sizes), "out-of-bounds", "has shapes that do not fit")
     name = op.name.replace("chlo.broadcast_", "stablehlo.")
-    return op.part(name, SEMANTICS[name], op.operand_types, op.type)(*map(aligned, operands))
+    return op.part(name, SEMANTICS[name], op.operand_types, op.type)(*operands)
+
+
+@whole.pointwise("chlo.next_after")
+def next_after(op: Instruction, x: Array, toward: Array) -> Datum:
+    return np.nextafter(x.astype(op.type.dtype), toward.astype(op.type.dtype)).astype(float)
+
+
+@whole.specifies("chlo.top_k")
+def top_k(op: Instruction, x: Datum) -> Datum:
+    """Of equal values the first comes first. Where NaN and -0 belong is not said."""
+    data = whole.widened(x)
+    order = np.argsort(~data if whole.is_integer(data) else -data, -1, kind="stable")[
+        ..., : op.attribute("k")
+    ]
+    is_open = ((mask_of(x) != 0) | (data != data) | ((data == 0) & np.signbit(data))).any(-1, keepdims=True)
+    return poisoned(np.take_along_axis(data_of(x), order, -1), is_open), poisoned(
+        order.astype(np.int32), is_open
+    )
 
 
 @whole.specifies("chlo.constant_like")

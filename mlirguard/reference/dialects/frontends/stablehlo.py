@@ -19,7 +19,7 @@ from mlirguard.reference.dialects.frontends.whole import (
 )
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.values.partial import Datum, chosen, converted, data_of, mask_of, poisoned
-from mlirguard.reference.values.rounding import half_away
+from mlirguard.reference.values.rounding import float_info, half_away
 
 whole.plain_functions(
     "stablehlo",
@@ -149,6 +149,18 @@ def convert(op: Instruction, x: Array) -> Datum:
     return poisoned(np.where(fits, x, 0).astype(op.type.dtype), ~fits)
 
 
+@pointwise("stablehlo.reduce_precision")
+def reduce_precision(op: Instruction, x: Array) -> Datum:
+    bits, bias = op.attribute("mantissa_bits"), (1 << min(op.attribute("exponent_bits") - 1, 12)) - 1
+    fraction, exponent = np.frexp(x)
+    near = np.ldexp(np.rint(np.ldexp(fraction, min(bits, 52) + 1)), exponent - min(bits, 52) - 1)
+    result = np.where(np.frexp(near)[1] - 1 > bias, near * np.inf, near)
+    # Targets differ on subnormals, and with no mantissa there is neither a NaN nor an even neighbour.
+    is_tiny = (x != 0) & (exponent - 1 < max(1 - bias, float_info(op.type.dtype).minexp))
+    is_open = is_tiny | ((bits == 0) & (np.isnan(x) | (abs(fraction) == 0.75)))
+    return poisoned(np.where(np.isfinite(x) & (x != 0), result, x), is_open)
+
+
 @specifies("stablehlo.bitcast_convert")
 def bitcast(op: Instruction, x: Datum) -> Datum:
     source = op.operand_types[0]
@@ -180,6 +192,12 @@ def dot(op: Instruction, a: Datum, b: Datum) -> Datum:
     kept = batch[0] + [axis for axis in left + right if (left + right).count(axis) == 1]
     total = whole.summed(op, lambda x, y: np.einsum(x, left, y, right, kept), widened(a), widened(b))
     return mixed(narrowed(op, total), a, b)
+
+
+@specifies("stablehlo.einsum")
+def einsum(op: Instruction, a: Datum, b: Datum) -> Datum:
+    product = functools.partial(np.einsum, op.attribute("einsum_config").strip('"'))
+    return mixed(narrowed(op, whole.summed(op, product, widened(a), widened(b))), a, b)
 
 
 @specifies("stablehlo.convolution")

@@ -41,6 +41,14 @@ def barrier(op: Instruction, *operands: Datum) -> Datum:
     return as_result(operands)
 
 
+@specifies("stablehlo.custom_call")
+def custom_call(op: Instruction, *operands: Datum) -> Datum:
+    """JAX says where a value lives with a call that returns it."""
+    if (target := op.attribute("call_target_name").strip('"')) != "Sharding":
+        raise op.unsupported(f"the reference does not know what the custom call {target} does")
+    return as_result(operands)
+
+
 @specifies("stablehlo.iota", "stablehlo.dynamic_iota")
 def iota(op: Instruction, *shape: Datum) -> Datum:
     sizes = _sizes(op, shape)
