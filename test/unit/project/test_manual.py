@@ -28,6 +28,7 @@ def pages_with(language):
 
 def run(command, folder):
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment["COLUMNS"] = "100"
     return subprocess.run(
         ["sh", "-c", command],
         cwd=folder,
