@@ -30,11 +30,9 @@ class Freedom(NamedTuple):
 
 def find_freedom(scope: Scope) -> Freedom:
     roundings = {op: way for op in scope.ops if (way := _rounding(scope, op)) and _gives_floats(op)}
-    found = set(roundings.values()) - {Rounding.EXACT}
-    if only_narrows := _only_narrows(
-        scope, [op for op, way in roundings.items() if way is not Rounding.EXACT]
-    ):
-        found = set()
+    inexact = [op for op, way in roundings.items() if way is not Rounding.EXACT]
+    only_narrows = _only_narrows(scope, inexact)
+    found = set() if only_narrows else {roundings[op] for op in inexact}
     may_sum = Rounding.ADDS in found and any(map(_repeats, scope.ops))
     sums = [
         op

@@ -237,10 +237,11 @@ class GuardedProgram:
         return run
 
     def _stopped_run(self, stopped: worker.Stopped) -> Run:
-        said = stopped.output.strip()[-_OUTPUT_SHOWN:]
-        message = f"the compiled code {stopped}" + (f": {said}" if said else "")
         if stopped.timed_out:
             message = "the compiled code ran out of time; raise it with --timeout"
+        else:
+            said = stopped.output.strip()[-_OUTPUT_SHOWN:]
+            message = f"the compiled code {stopped}" + (f": {said}" if said else "")
         # Only the kernel sends SIGKILL, when memory runs out.
         if stopped.timed_out or stopped.signal_number == signal.SIGKILL:
             return Run(gaps=[Gap(GapKind.RESOURCES, message)], text=stopped.output)

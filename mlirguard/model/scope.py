@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from mlirguard import ops
 from mlirguard.ir.affine import indexing_maps
 from mlirguard.ir.bindings import Module, Op, Value, ir, walk
@@ -12,6 +10,7 @@ from mlirguard.ir.structure import body, producer
 from mlirguard.ir.symbols import functions
 from mlirguard.ir.types import dtype_of
 from mlirguard.model.calls import CallGraph
+from mlirguard.ops.promises import flag_words
 from mlirguard.support.errors import Unsupported
 
 
@@ -65,9 +64,9 @@ def constant_number(value: Value) -> int | float | None:
 
 
 def fast_math_flags(scope: Scope) -> set[str]:
-    """Those that any op has. The bindings give the cases of an enum only by their spelling."""
-    spellings = {str(op.attributes["fastmath"]) for op in scope.ops if "fastmath" in op.attributes}
-    return {flag for text in spellings for flag in re.findall(r"\w+", text.partition("<")[2])} - {"none"}
+    """Those that any op has."""
+    attributes = {op.attributes["fastmath"] for op in scope.ops if "fastmath" in op.attributes}
+    return {flag for attribute in attributes for flag in flag_words(attribute)} - {"none"}
 
 
 def output_loops(structured: Op) -> set[int]:

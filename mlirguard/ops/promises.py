@@ -65,7 +65,7 @@ def flags_of(op: Op) -> frozenset[str]:
     found = {name for name in _UNIT_FLAGS if name in attributes}
     for name in _FLAG_LISTS:
         if name in attributes:
-            found.update(_words(attributes[name]))
+            found.update(flag_words(attributes[name]))
     if op.name in _WRAPPING:
         from mlirguard.ir.properties import properties_of
 
@@ -75,7 +75,8 @@ def flags_of(op: Op) -> frozenset[str]:
 
 
 @functools.cache
-def _words(flags: Attribute) -> list[str]:
+def flag_words(flags: Attribute) -> list[str]:
+    """The bindings give the cases of an enum only by their spelling."""
     return re.findall(r"\w+", str(flags).partition("<")[2])
 
 

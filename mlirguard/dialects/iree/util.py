@@ -86,10 +86,10 @@ def optional_narrow(op: Any) -> str | None:
         start = code.filled([], ir.IntegerType.get_signless(1), "1")
         with code.generic(start, [], [(value, range(value.type.rank))]) as body:
             body.yielded = code.all_of([body.yielded, fits(body.elements[0])])
-    code.require(
-        code.load(body.results[0], []) if is_tensor(value) else fits(value),
-        "a number is not as narrow as stated",
-    )
+        holds = code.load(body.results[0], [])
+    else:
+        holds = fits(value)
+    code.require(holds, "a number is not as narrow as stated")
     return code.text(value)
 
 

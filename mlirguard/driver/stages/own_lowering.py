@@ -23,14 +23,12 @@ def is_excused(bench: Bench, trial: Trial) -> bool:
     if subject.interpreted or subject.options.arg_strides:
         return False
     form = subject.form.lowered or subject.form.buffers
-    output = form.module
-    if not (trial.has_only_rare_values or form.contents.uses("complex")) or subject.entry not in functions(
-        output
-    ):
+    may_be_ours = trial.has_only_rare_values or form.contents.uses("complex")
+    if not may_be_ours or subject.entry not in functions(form.module):
         return False
     try:
         with subject.watch.step("reference"):
-            reference = Reference(output, subject.entry, subject.options.max_tensor_bytes)
+            reference = Reference(form.module, subject.entry, subject.options.max_tensor_bytes)
             outputs = reference(trial.arguments, Arithmetic("written")).outputs
     except (Unsupported, UndefinedBehaviour, InputError):
         return False

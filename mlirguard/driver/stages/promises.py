@@ -15,6 +15,7 @@ import numpy as np
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.ir.bindings import Module, Op, walk
 from mlirguard.ir.evaluation import Arithmetic, Output, UndefinedBehaviour
+from mlirguard.ir.formats import is_discrete
 from mlirguard.ir.locations import locate
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import Array
@@ -236,7 +237,7 @@ def _harm(outcome: _Outcome, wanted: _Outputs, *also_open: _Outputs) -> str | No
         poison = got.undefined
         for mask in _masks(key, poison.shape, wanted, *also_open):
             poison = poison & ~mask
-        if only_converts and output.array.dtype.kind not in "biu":
+        if only_converts and not is_discrete(output.array.dtype):
             poison = poison & ~(np.isnan(output.array) & np.isnan(got.array))
         if poison.any():
             index = tuple(map(int, np.unravel_index(np.argmax(poison), poison.shape)))

@@ -20,6 +20,7 @@ _SHARP = 1e-4
 _MOST_REFERENCE_WORK = 10**9
 # Ops on whole arrays take a proof over three times that work, and the routine budget is small.
 _MOST_WORK_ON_ARRAYS = 10**8
+# More of them, in arguments and constants, take time and memory that only --prove may spend.
 _MOST_ELEMENTS = 1 << 22
 _STEP = "proof"
 
@@ -66,9 +67,9 @@ def _answer(bench: Bench) -> Proved | Gap:
         return Gap(GapKind.UNSUPPORTED, "the proof knows a front end's ops only by the built-in lowering")
     if not bench.samples:
         return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")
-    if not options.prove and _is_large(bench):
-        return Gap(GapKind.LIMIT, "with a function this large, only --prove tries")
     effort = Effort.DEMANDED if options.prove else Effort.BLUNT if _is_blunt(bench) else Effort.ROUTINE
+    if not options.prove and _is_large(bench, effort):
+        return Gap(GapKind.LIMIT, "with a function this large, only --prove tries")
     question = Question(
         subject.source.module,
         subject.form.buffers.module,
@@ -109,8 +110,10 @@ def _try_candidates(bench: Bench, answer: Proved | NotProved) -> None:
         try_arguments(bench, candidate.arguments, InputKind.PROOF.value, candidate.label)
 
 
-def _is_large(bench: Bench) -> bool:
-    is_routine_on_arrays = not (_is_blunt(bench) or bench.subject.source.contents.having(ops.Role.LOOP))
+def _is_large(bench: Bench, effort: Effort) -> bool:
+    is_routine_on_arrays = effort is Effort.ROUTINE and not bench.subject.source.contents.having(
+        ops.Role.LOOP
+    )
     if min(bench.samples.values()) > (_MOST_WORK_ON_ARRAYS if is_routine_on_arrays else _MOST_REFERENCE_WORK):
         return True
     source = walk(bench.subject.source.module.operation)

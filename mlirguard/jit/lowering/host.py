@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
 from mlirguard import ops
@@ -15,7 +16,12 @@ _WITHOUT_BF16 = '#llvm.target_features<["-avx512bf16", "-avxneconvert"]>'
 
 def round_to_bf16_in_software(module: Module) -> None:
     """The instructions flush subnormals, and unoptimised code uses them even to move a number."""
-    if not _FLAGS.isdisjoint(Path("/proc/cpuinfo").read_text().split()):
+    if _rounds_in_hardware():
         for op in children(module.body):
             if ops.role(op) is ops.Role.FUNCTION:
                 op.attributes["target_features"] = b.attribute(_WITHOUT_BF16)
+
+
+@functools.cache
+def _rounds_in_hardware() -> bool:
+    return not _FLAGS.isdisjoint(Path("/proc/cpuinfo").read_text().split())
