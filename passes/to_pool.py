@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlirguard.flow.buffer_flow import DirectCalls, ProgramFlow
 from mlirguard.flow.buffer_ops import is_copying_site, is_realloc
 from mlirguard.flow.footprint import byte_size
@@ -16,6 +14,7 @@ from mlirguard.ir.symbols import functions, signature, symbols
 from mlirguard.lifetimes import heap_allocations
 from mlirguard.plugins import PassRun, python_pass
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 from .dialects import bufferization
 from .dialects.memref import as_alloc

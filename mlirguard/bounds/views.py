@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.ir.types import DYNAMIC
+from mlirguard.support.records import dataclass
 
 Number: TypeAlias = int | None
 Numbers: TypeAlias = tuple[Number, ...]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -15,6 +14,7 @@ from mlirguard.report.outcome import Outcome
 from mlirguard.results import Result, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 # Each is a module of mlirguard.report with a `render(outcome)`.
 _FILE_FORMATS = {

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from mlirguard.ir.formats import bits_of, format_of, is_discrete, sample_of, slabs, widen
 from mlirguard.ir.types import Array, DType
+from mlirguard.support.records import dataclass
 
 # In units of a type's epsilon: what another libm may differ by; and the most that a long sum adds.
 _LIBM = 8

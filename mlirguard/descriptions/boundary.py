@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Module, Op, Type, Value, ir
@@ -11,6 +11,7 @@ from mlirguard.ir.symbols import functions, has_body, symbol_name
 from mlirguard.model.calls import CallGraph
 from mlirguard.ops import Role
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from mlirguard import ops
@@ -20,6 +20,7 @@ from mlirguard.pipeline.runner import Step
 from mlirguard.pipeline.snapshot import OUT_OF_MEMORY, PassFault, Snapshot
 from mlirguard.results import Finding, GapKind, Rule
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 # In the LLVM dialect, these show that functions and branches, or buffers, have begun to be lowered.
 _CONTROL = (Role.RETURN, Role.JUMP, Role.TWO_WAY_BRANCH, Role.SWITCH)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from mlirguard.results import Finding, Gap, HeapSite, Stage, Status
+from mlirguard.support.records import dataclass
 
 if TYPE_CHECKING:
     from mlirguard.ir.types import Array

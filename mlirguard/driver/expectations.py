@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver.job import Job
 from mlirguard.driver.verdict import fold
 from mlirguard.results import Finding, GapKind, Location, Result, Rule, Stage, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 _COMMENT = re.compile(
     r"expected-(error|note|warning|remark)(-re)?\s*(?:@([+-]\d{1,9}|above|below|unknown))?\s*(?:\{\{(.*)\}\}\s*$)?"

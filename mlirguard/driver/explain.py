@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.driver.job import Job
 from mlirguard.driver.supervision import Product, Watch
 from mlirguard.flow.timeline import Panel
 from mlirguard.results import GapKind, Result, Verdict
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 _REPAIR = "mlirguard-lifo"
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from mlirguard.driver.options import Options
 from mlirguard.plugins import SHIPPED_DIALECTS
 from mlirguard.results import Gap
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

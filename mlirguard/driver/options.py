@@ -7,11 +7,12 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any
 
 from mlirguard.results import InputKind, Pool, Rule
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 from mlirguard.support.wording import nearest
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, NamedTuple
 
 from mlirguard.descriptions.standard import Standard, standardized
@@ -22,6 +22,7 @@ from mlirguard.pipeline.snapshot import TOOL_INPUT, PassFault, Snapshot
 from mlirguard.results import GapKind
 from mlirguard.support import files
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 if TYPE_CHECKING:
     from mlirguard.pipeline.external import Tool

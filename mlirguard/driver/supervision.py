@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import NamedTuple, TypeVar
 
 from mlirguard.driver.evidence import StageReport
@@ -18,6 +18,7 @@ from mlirguard.driver.verdict import fold, recorded
 from mlirguard.results import Gap, GapKind, Result, Stage
 from mlirguard.support import importing, tracing, worker
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 T = TypeVar("T")
 

@@ -8,6 +8,7 @@ import importlib
 from mlirguard import jit
 from mlirguard.ir.bindings import context
 from mlirguard.plugins import find_pass
+from mlirguard.reference.registry import load_all_dialects
 from mlirguard.support import importing
 
 # What a typical small check imports on its way.
@@ -20,6 +21,7 @@ _MODULES = (
     "mlirguard.equivalence.integers.prover",
     "mlirguard.equivalence.reals",
     "mlirguard.inputs.aimed.search",
+    "mlirguard.passes.lifo.rewriting",
     "numpy.random",
 )
 
@@ -30,5 +32,6 @@ def warm_up() -> None:
         context()
         for module in _MODULES:
             importlib.import_module(module)
+        load_all_dialects()
         find_pass("mlirguard-lifo")
         jit.warm_up()

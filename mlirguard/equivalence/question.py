@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.types import Array
 from mlirguard.results import Gap
+from mlirguard.support.records import dataclass
 
 
 class Effort(Enum):

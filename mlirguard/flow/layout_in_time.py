@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard import ops
 from mlirguard.flow import own_pools
@@ -30,6 +30,7 @@ from mlirguard.ir.symbols import HEAP_MARK, functions
 from mlirguard.ops import Role, own
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 _MOST_EVENTS = 300_000
 _DEEPEST_CALL = 100

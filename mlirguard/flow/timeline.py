@@ -9,10 +9,10 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from dataclasses import dataclass
 from typing import Any
 
 from mlirguard.results import Location
+from mlirguard.support.records import dataclass
 
 _POOL_ALIGNMENT = 64
 

@@ -7,7 +7,7 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.gate.config import Check
 from mlirguard.gate.records import FirstFormatRecord, Record
@@ -15,6 +15,7 @@ from mlirguard.report.outcome import Outcome, Standing
 from mlirguard.results import GapKind, Result, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 VERSION = 2
 _FORMATS: dict[int, type[Record | FirstFormatRecord]] = {1: FirstFormatRecord, 2: Record}

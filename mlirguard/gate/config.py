@@ -8,7 +8,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from mlirguard.replay.planning import plan_of
 from mlirguard.results import Pool
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 from mlirguard.support.wording import nearest
 
 if sys.version_info >= (3, 11):

@@ -7,10 +7,11 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from mlirguard.results import Finding, Result
+from mlirguard.support.records import dataclass
 
 # Details that describe a fault to its reader, or how large it is. All others say which fault it is.
 _DESCRIPTIVE = frozenset(

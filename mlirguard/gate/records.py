@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from mlirguard.gate.faults import Blank, Fault, blanks_of, faults_of, pair_up
 from mlirguard.results import Finding, Result, Rule, Verdict
+from mlirguard.support.records import dataclass
 
 
 @dataclass

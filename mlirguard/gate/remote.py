@@ -8,7 +8,7 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from mlirguard.driver.job import Job
 from mlirguard.gate import reads
 from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.results import Gap, GapKind, Result
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

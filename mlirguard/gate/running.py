@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver.batch import available_cores, run_jobs
 from mlirguard.driver.job import Job
@@ -15,6 +15,7 @@ from mlirguard.gate.cache import Cache, key_of
 from mlirguard.gate.config import Check
 from mlirguard.report.outcome import Outcome
 from mlirguard.results import Finding, Result, Rule, Stage, Verdict
+from mlirguard.support.records import dataclass
 
 Executor = Callable[[Sequence[Job]], reads.Finished]
 

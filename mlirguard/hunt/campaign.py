@@ -7,7 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver.options import Options
 from mlirguard.hunt.catalogue import CUT_OFF, Catalogue
@@ -20,6 +20,7 @@ from mlirguard.hunt.workers import Task, Workers
 from mlirguard.results import Gap, GapKind, Pool
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 from mlirguard.support.wording import counted
 
 # Seconds for the check of one program, which is small.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.hunt.faults import Found, Hit
 from mlirguard.hunt.signatures import HANG
+from mlirguard.support.records import dataclass
 
 CUT_OFF = "its reduction was cut off"
 UNSOUND = "it does not pass with no pipeline either"

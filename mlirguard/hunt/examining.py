@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from mlirguard.pipeline import builtin, loading, runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import Gap, GapKind, InputKind, Result, Rule
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 NAME = "program.mlir"
 # Seconds that a pipeline may take on one small program, and less once it is known to hang.

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlirguard.hunt.examining import Effort, Specimen
 from mlirguard.hunt.signatures import Signature, without_particulars
 from mlirguard.pipeline.snapshot import PassFault
 from mlirguard.results import Result
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import functools
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.hunt.faults import Hit
 from mlirguard.results import Gap
+from mlirguard.support.records import dataclass
 
 # No generator is given up for good.
 _LEAST_WEIGHT = 0.0002

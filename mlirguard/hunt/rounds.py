@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from mlirguard.driver.options import Options
 from mlirguard.hunt import changes, drawing
@@ -19,6 +18,7 @@ from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.results import Gap, GapKind, InputKind, Rule
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 _CHECKS = 20
 _DRAWS_FOR_A_CHECK = 40

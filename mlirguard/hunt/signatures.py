@@ -7,13 +7,14 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from mlirguard.report.outcome import Outcome
 from mlirguard.results import Rule
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 VERSION = 1
 HANG = "hang"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver import compiling
 from mlirguard.driver.batch import run_job
@@ -26,6 +26,7 @@ from mlirguard.reduce.search import Search, printed
 from mlirguard.results import Finding, GapKind, Pool, Result, Rule, Stage, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 OWN_FOLDER = "mlirguard"
 _MOST_ATTEMPTS = 120

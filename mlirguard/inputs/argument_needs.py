@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mlirguard.inputs.dialects import Domain
@@ -10,6 +9,7 @@ from mlirguard.inputs.survey.argument_uses import Usage
 from mlirguard.inputs.survey.sums import Fate
 from mlirguard.ir.bindings import Type
 from mlirguard.ir.types import DType
+from mlirguard.support.records import dataclass
 
 
 class Argument(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from mlirguard.ir.types import Array, dtype_of
 from mlirguard.model.scope import Scope, fast_math_flags, is_shaped
 from mlirguard.model.trial import SPECIAL
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 _MOST_LABELLED = 6
 

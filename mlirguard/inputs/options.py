@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from mlirguard.ir.evaluation import LaneEvaluator
 from mlirguard.ir.formats import is_discrete
 from mlirguard.ir.types import Array
 from mlirguard.model.trial import SPECIAL
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from mlirguard.inputs.value_styles import (
     Style,
 )
 from mlirguard.ir.formats import is_discrete
+from mlirguard.support.records import dataclass
 
 # Costs of one run, in multiply-adds.
 CHEAP, COSTLY = 2e7, 1.5e8

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from mlirguard.ir.types import dtype_of, element_type, shape_of
 from mlirguard.model.scope import Scope, constant_number, is_shaped
 from mlirguard.results import GapKind
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 # A row a trial, a column an unknown. Mostly odd, and unequal, so that no two axes can be confused.
 _PREFERRED = ((5, 7, 3, 11, 9), (7, 3, 9, 5, 13), (3, 9, 5, 7, 11), (1, 6, 4, 8, 2), (37, 19, 67, 21, 35))

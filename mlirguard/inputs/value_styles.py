@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 
 from mlirguard.model.trial import EXACT, FRACTIONAL, SPECIAL
+from mlirguard.support.records import dataclass
 
 
 class Base(Enum):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from mlirguard.ir import bindings
 from mlirguard.ir.bindings import Attribute, Op, ir
+from mlirguard.support.records import dataclass
 
 T = TypeVar("T")
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple, Protocol
 
 from mlirguard.ir.types import Array
 from mlirguard.results import Location
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

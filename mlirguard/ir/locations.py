@@ -6,10 +6,10 @@ import functools
 import linecache
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mlirguard.ir.bindings import Op, Value, context, ir
 from mlirguard.results import Location
+from mlirguard.support.records import dataclass
 
 _LONGEST_LINE_SHOWN = 400
 _NAME = r"%[\w$.-]+"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.ir.evaluation import Output
 from mlirguard.results import Finding, Gap, Location, Pool, Rule
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import TRUE
@@ -18,6 +18,7 @@ from mlirguard.lifetimes.regions import run_region
 from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze
 from mlirguard.model.program import Function, Kind, Node
 from mlirguard.ops import Role
+from mlirguard.support.records import dataclass
 
 # Above so many ops, callees included, a function is summarized if that loses no fault.
 _LARGE_FUNCTION = 300

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, TypeVar
 
 from mlirguard.bounds.checker import check_bounds
@@ -23,6 +23,7 @@ from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import ON_VALUES_ALONE, Role, dialect_of
 from mlirguard.results import Finding, Gap, GapKind, HeapSite, Member, Note, Pool, Rule, Stage
+from mlirguard.support.records import dataclass
 
 T = TypeVar("T")
 

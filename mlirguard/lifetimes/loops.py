@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.lifetimes import ownership
@@ -17,6 +17,7 @@ from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze, restore
 from mlirguard.model.program import Block, Kind, Node, nested
 from mlirguard.ops import Role
+from mlirguard.support.records import dataclass
 
 # Runs one iteration from the edges into it. Gives the edges to the next, and those that leave the loop.
 Iteration: TypeAlias = Callable[[list[Edge]], tuple[list[Edge], list[Edge]]]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.ir.types import DYNAMIC
@@ -25,6 +25,7 @@ from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Block, Function, Kind, Node
 from mlirguard.ops import Role
 from mlirguard.results import GapKind, Rule
+from mlirguard.support.records import dataclass
 
 Transfer: TypeAlias = Callable[["Machine", Node], None]
 

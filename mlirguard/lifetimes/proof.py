@@ -6,7 +6,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from mlirguard import ops
@@ -26,6 +26,7 @@ from mlirguard.lifetimes.value_flow import ValueFlow
 from mlirguard.model.program import Kind, Node, Program
 from mlirguard.ops import Role, folding
 from mlirguard.results import Rule
+from mlirguard.support.records import dataclass
 
 _FEW_TRIPS = 4
 _MANY_TRIPS = 24

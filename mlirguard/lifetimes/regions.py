@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
@@ -15,6 +14,7 @@ from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.model.program import Block, Node, nested
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
+from mlirguard.support.records import dataclass
 
 _EXIT = "exit"
 

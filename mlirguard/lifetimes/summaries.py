@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mlirguard.lifetimes import ownership
@@ -29,6 +28,7 @@ from mlirguard.lifetimes.domain.values import (
 from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.model.program import Node
 from mlirguard.results import Rule
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 from typing import Any
 
@@ -15,6 +15,7 @@ from mlirguard.ir.symbols import symbols
 from mlirguard.model.calls import CallGraph
 from mlirguard.ops import Facts, Role
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 _INDEX_WIDTH = 64
 

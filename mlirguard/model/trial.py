@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlirguard.ir.evaluation import USUAL, Circumstances, Evaluation, Evaluator
 from mlirguard.ir.types import Array
 from mlirguard.results import InputKind
+from mlirguard.support.records import dataclass
 
 EXACT, FRACTIONAL, SPECIAL = InputKind.EXACT.value, InputKind.FRACTIONAL.value, InputKind.SPECIAL.value
 GIVEN = "given"

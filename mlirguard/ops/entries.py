@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from mlirguard.ir.affine import AffineMap, Input
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.structure import segment_positions
+from mlirguard.support.records import dataclass
 
 
 class Role(Enum):

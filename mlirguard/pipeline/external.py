@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.frontends.tm_tensor import lower_tm_tensor
 from mlirguard.ir.bindings import Module, to_bytes
@@ -21,6 +21,7 @@ from mlirguard.pipeline.syntax import Element
 from mlirguard.results import Note, Rule
 from mlirguard.support import tracing, worker
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 _DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
 _GENERIC = "--mlir-print-op-generic"

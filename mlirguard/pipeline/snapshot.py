@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from mlirguard.ir.bindings import Module, clone, from_bytes, to_bytes
 from mlirguard.model.modules import Contents, contents
 from mlirguard.pipeline.syntax import Element
 from mlirguard.results import Finding, Location, Note, Rule, Stage
+from mlirguard.support.records import dataclass
 
 # The file name in the locations of what a tool read from us.
 TOOL_INPUT = "<stdin>"

@@ -6,9 +6,9 @@ import itertools
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 _NAME = re.compile(r"\s*([\w.][\w.-]*)\s*")
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?:(?<![^\s,(){}])(?:#(?![\w.]+<)|//))[^\n]*""")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import z3
 
@@ -14,6 +14,7 @@ from mlirguard.reach.unknowns import Input, Unknowns, variables_of
 from mlirguard.solver import integers
 from mlirguard.solver.asking import NoModel, Solver
 from mlirguard.solver.integers import Term, Truth
+from mlirguard.support.records import dataclass
 
 # In all, and for one question.
 _WORK_ON_INTEGERS, _WORK_ON_BITS = (5_000_000, 100_000), (15_000_000, 1_500_000)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver.options import Options
 from mlirguard.pipeline.syntax import Element, as_flags, as_text
 from mlirguard.results import Rule
+from mlirguard.support.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
@@ -13,6 +13,7 @@ from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Result
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.driver import sources
 from mlirguard.driver.batch import run_job
@@ -14,6 +14,7 @@ from mlirguard.reduce.case import Case, Fault
 from mlirguard.results import Finding
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 _NAME = "case.mlir"
 _UNKNOWN, _HAS_UNDEFINED_VALUES, _DEFINED = range(3)

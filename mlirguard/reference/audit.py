@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.ir.bindings import Op
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 
 class FalseClaim(UndefinedBehaviour):

@@ -33,7 +33,7 @@ from mlirguard.reference.machine import Machine
 from mlirguard.reference.memory import MemRef, borrowing, holding
 from mlirguard.reference.overlaps import aliases_of, sharing
 from mlirguard.reference.program import Instruction, Semantics
-from mlirguard.reference.registry import SEMANTICS
+from mlirguard.reference.registry import SEMANTICS, load_all_dialects
 from mlirguard.reference.stepping import Stepper, can_step
 from mlirguard.reference.uses import is_only_read
 from mlirguard.reference.values.integers import wrapped
@@ -50,6 +50,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def covered_ops() -> list[str]:
     """The names of the ops that the reference can run."""
+    load_all_dialects()
     return sorted(SEMANTICS)
 
 

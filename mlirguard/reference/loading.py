@@ -10,7 +10,7 @@ from mlirguard.model.program import Block, Function, Node
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Body, Instruction, Routine
 from mlirguard.reference.promises import checking_alignment, failing_when_used
-from mlirguard.reference.registry import IN_AUDITS, OF_OWN_ALLOCATORS, table_of
+from mlirguard.reference.registry import IN_AUDITS, OF_OWN_ALLOCATORS, load_dialect, table_of
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
@@ -68,6 +68,7 @@ class Loader:
         return bodies
 
     def _instruction(self, routine: Routine, node: Node) -> Instruction:
+        load_dialect(ops.dialect_of(node.name))
         semantics = table_of(self._machine).get(node.name)
         if semantics is None and self._machine.audit is not None:
             semantics = IN_AUDITS.get(node.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from mlirguard.reference.values.buffers import Buffer
 from mlirguard.reference.values.partial import Canvas, Datum, compact, data_of
 from mlirguard.reference.values.rounding import Jitter, float_info, payload, rounded
 from mlirguard.reference.values.types import ValueType
+from mlirguard.support.records import dataclass
 
 T = TypeVar("T", bound=Sequence[Datum])
 

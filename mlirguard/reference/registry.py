@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from mlirguard.ops import Role
+from mlirguard.ops import Role, dialect_of
 from mlirguard.reference.machine import Machine
 from mlirguard.reference.program import Instruction, Semantics
 from mlirguard.reference.steps import Function
@@ -14,7 +15,37 @@ from mlirguard.reference.values.types import ValueType
 
 F = TypeVar("F", bound=Function)
 
-SEMANTICS: dict[str, Semantics] = {}
+# The modules in `dialects/` that hold a dialect's ops, for those that many checks do without.
+_LOADED_LATE = {
+    **{name: (name,) for name in ("affine", "cf", "complex", "gpu", "llvm", "omp", "scf", "tm_tensor")},
+    **dict.fromkeys(("bufferization", "builtin", "ml_program"), ("bufferization",)),
+    **dict.fromkeys(("chlo", "stablehlo", "tosa"), ("frontends",)),
+    "async": ("tasks",),
+    "ub": ("cf",),
+    "vector": ("vector", "vector_memory", "vector_reductions"),
+}
+
+
+@functools.cache
+def load_dialect(dialect: str) -> None:
+    for module in _LOADED_LATE.get(dialect, ()):
+        importlib.import_module(f"mlirguard.reference.dialects.{module}")
+
+
+def load_all_dialects() -> None:
+    for dialect in _LOADED_LATE:
+        load_dialect(dialect)
+
+
+class _Table(dict[str, Semantics]):
+    def __missing__(self, name: str) -> Semantics:
+        load_dialect(dialect_of(name))
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+
+SEMANTICS = _Table()
 # For the ops that only an audit runs. No comparison rests on them.
 IN_AUDITS: dict[str, Semantics] = {}
 # For the ops that the user says allocate and free, whatever their names.

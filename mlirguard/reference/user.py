@@ -23,7 +23,7 @@ from mlirguard.reference.elementwise import elementwise as enter_elementwise
 from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef, holding
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.registry import F, executes
+from mlirguard.reference.registry import F, executes, load_all_dialects
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import python_value
 from mlirguard.reference.values.integers import wrapped
@@ -49,6 +49,7 @@ def evaluates(*names: str, elementwise: bool = False) -> Callable[[F], F]:
     """
     if not names or not all(isinstance(name, str) for name in names):
         raise TypeError('evaluates takes the names of ops, as in @evaluates("my.op")')
+    load_all_dialects()
 
     def register(function: F) -> F:
         if elementwise:

@@ -8,10 +8,11 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.pipeline import syntax
 from mlirguard.replay.run_lines import Pipe
+from mlirguard.support.records import dataclass
 
 # `mlir-opt-22`, `build/bin/my-opt`, and a project's `%{my_opt}`.
 _OPT_TOOL = re.compile(r"(?:.*[-_%{])opt(?:-\d+)?(?:\.exe|\})?")

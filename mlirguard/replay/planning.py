@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from mlirguard.driver.job import Job
@@ -17,6 +17,7 @@ from mlirguard.replay.run_lines import pipes_of
 from mlirguard.results import Gap, GapKind
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 
 @dataclass

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.results import Finding, Result, Verdict, overall
+from mlirguard.support.records import dataclass
 
 
 @dataclass

@@ -14,11 +14,12 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Generic, NoReturn, TypeVar
 
 from mlirguard.support import float_mode
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 T = TypeVar("T")
 

@@ -18,7 +18,6 @@ from mlirguard.support.errors import Unsupported
 from ..options import read_options
 from . import own_ops
 from .placement import CannotFollow, place
-from .rewriting import rewrite
 from .survey import Survey, is_marked, sources_of_frees
 
 # Faults that are the same after a repair, and so no reason to withhold one.
@@ -102,6 +101,8 @@ def _repair_program(
     size = sum(len(flow.ops) for flow in survey.flows.values())
     if _suits_a_pool(module, entries, survey) and all(_is_in_order(module, entry, size) for entry in entries):
         return 0
+    from .rewriting import rewrite
+
     public = [name for name, flow in survey.flows.items() if name not in entries and is_public(flow.function)]
     rewritten = rewrite(module, entries, takers=[name for name in public if _safety_problem(module, name)])
     _mark(module, entries, rewritten.pinned, notes)

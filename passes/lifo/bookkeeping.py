@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard import ops
 from mlirguard.flow.buffer_flow import forwarded_to, incoming_uses
@@ -17,6 +17,7 @@ from mlirguard.ir.bindings import Block, Op, Value, children, ir, walk
 from mlirguard.ir.editing import rebuild_without
 from mlirguard.ir.structure import Use, body, producer, terminator, uses_of
 from mlirguard.ops import Role
+from mlirguard.support.records import dataclass
 
 from ..dialects import arith, memref, scf
 

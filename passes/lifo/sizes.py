@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from mlirguard import ops
 from mlirguard.flow.buffer_flow import FunctionFlow, incoming_uses
@@ -14,6 +13,7 @@ from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
 from mlirguard.ir.editing import attributes_of
 from mlirguard.ir.structure import Use, producer
 from mlirguard.ops import Role
+from mlirguard.support.records import dataclass
 
 from ..dialects import arith, memref, scf
 from .dominance import is_available

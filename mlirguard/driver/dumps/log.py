@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mlirguard.ir.reading.text import DUMP_BANNER, masked
+from mlirguard.support.records import dataclass
 
 _PASS_NAME = re.compile(r"\(([\w.-]+)\)|: ([\w.-]+)|(\w+)")
 _FUNCTION = re.compile(

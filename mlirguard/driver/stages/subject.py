@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from mlirguard.driver.compiling import Form
@@ -18,6 +17,7 @@ from mlirguard.ops.scaling import depends_on_vscale
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Finding, Stage
 from mlirguard.support import importing
+from mlirguard.support.records import dataclass
 
 if TYPE_CHECKING:
     from mlirguard.driver.stages.oracle import Oracle

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from mlirguard.ir.evaluation import Output
 from mlirguard.ir.formats import format_of, is_discrete, sample_of, slabs, widen
 from mlirguard.ir.types import Array, DType
 from mlirguard.model.trace import Trace, bytes_of, checksum
+from mlirguard.support.records import dataclass
 
 _SAMPLED = 64
 _FINALISTS = 3

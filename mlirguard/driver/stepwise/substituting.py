@@ -5,7 +5,7 @@ If it is, the source goes on to compute the very things that the compiled code d
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mlirguard.ir.evaluation import Arithmetic, Output, UndefinedBehaviour
 from mlirguard.ir.formats import format_of, is_discrete, widen
 from mlirguard.ir.types import Array
 from mlirguard.reference.values.partial import Datum
+from mlirguard.support.records import dataclass
 
 # A substitution that has explained nothing after this many ops, more than anyone fuses, is given up.
 _PATIENCE = 32

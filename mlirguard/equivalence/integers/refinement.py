@@ -6,7 +6,6 @@ import functools
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -26,6 +25,7 @@ from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import Gap, GapKind
 from mlirguard.support import importing
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 if TYPE_CHECKING:
     from mlirguard.equivalence.integers.asking import Asker, Failure

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.types import Array
 from mlirguard.support import importing
 from mlirguard.support.errors import InputError
+from mlirguard.support.records import dataclass
 
 try:
     import torch

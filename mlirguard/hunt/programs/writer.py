@@ -6,10 +6,11 @@ import contextlib
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeVar
 
 from mlirguard.hunt.programs.values import INDEX, Type, Value, declared, joined, typed, types_of
+from mlirguard.support.records import dataclass
 
 T = TypeVar("T")
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Op, Value, ir
+from mlirguard.support.records import dataclass
 
 
 class Domain(Enum):

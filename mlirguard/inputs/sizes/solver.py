@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from mlirguard.ir.types import Array
+from mlirguard.support.records import dataclass
 
 _SMALL_VALUES = np.arange(-2, 67)
 _MOST_CONSTANTS = 64

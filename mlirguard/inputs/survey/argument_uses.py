@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.inputs.dialects import Domain, meaning
 from mlirguard.inputs.survey.content_flow import ContentFlow, reads_contents
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.structure import uses_of
 from mlirguard.model.scope import Scope
+from mlirguard.support.records import dataclass
 
 _MOST_THRESHOLDS = 8
 

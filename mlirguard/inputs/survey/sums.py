@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from mlirguard import ops
@@ -17,6 +17,7 @@ from mlirguard.ir.structure import body, terminator
 from mlirguard.ir.types import is_memref
 from mlirguard.model.scope import Scope, float_bits, is_direct_call, is_shaped, output_loops
 from mlirguard.ops import Role
+from mlirguard.support.records import dataclass
 
 ShapeOf = Callable[[Value], tuple[int, ...]]
 

@@ -7,7 +7,6 @@ import re
 from mlirguard.ir.bindings import Module, context, ir, walk
 from mlirguard.ir.reading import text as mlir_text
 from mlirguard.ir.reading.parsing import ParseError, parse
-from mlirguard.ir.reading.upgrades import upgrade
 from mlirguard.results import Note
 from mlirguard.support.errors import InputError
 
@@ -40,6 +39,8 @@ def read_module(content: str | bytes, name: str, shown: str | None = None) -> tu
     try:
         return _with_own_lines(parse(content, name, shown), content, name, shown), []
     except ParseError as error:
+        from mlirguard.ir.reading.upgrades import upgrade
+
         upgraded, forms = upgrade(content)
         if not forms:
             raise _explained(error, shown) from None

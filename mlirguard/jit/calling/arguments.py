@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from mlirguard.jit.calling.layouts import Layout, Variation, choose_layout
 from mlirguard.jit.memrefs import Shape, fresh_bytes, shape_of_memref
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 # From this size on, an argument is used where it lies: the child's writes do not reach its parent.
 _IN_PLACE_BYTES = 1 << 18

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mlirguard.jit.calling.linking import Executable, Libraries
 from mlirguard.jit.calling.signature import Convention
 from mlirguard.jit.guards.sites import Sites
 from mlirguard.jit.records import JitOptions
+from mlirguard.support.records import dataclass
 
 
 class Parameter(NamedTuple):

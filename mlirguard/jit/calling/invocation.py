@@ -7,7 +7,7 @@ import mmap
 import os
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from mlirguard.jit.memrefs import alignment_of, shape_of_memref, stored_bytes
 from mlirguard.jit.records import Run
 from mlirguard.runtime import FaultKind
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 
 @dataclass

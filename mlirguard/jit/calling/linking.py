@@ -6,7 +6,6 @@ import ctypes
 import functools
 import os
 import re
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mlirguard import ops, runtime
@@ -21,6 +20,7 @@ from mlirguard.ops import Role
 from mlirguard.results import GapKind
 from mlirguard.support import float_mode, worker
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.records import dataclass
 
 if TYPE_CHECKING:
     from torch_mlir.execution_engine import ExecutionEngine

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
@@ -13,6 +12,7 @@ from mlirguard.ir.evaluation import Output
 from mlirguard.ir.types import Array, dtype_of, shape_of
 from mlirguard.jit.calling.values import from_stored
 from mlirguard.jit.guards.sites import Site, Sites
+from mlirguard.support.records import dataclass
 
 _HEADER = struct.Struct("=4q")
 _QUIET = -2

@@ -14,7 +14,7 @@ from mlirguard.jit.guards.structured import Structured, write_loops
 from mlirguard.ops import Role
 
 # Instructions that unoptimised code gets through, over a check's few runs, while LLVM optimises one kernel.
-_WORTH_OPTIMISING = 6_000_000
+_WORTH_OPTIMISING = 40_000_000
 _PURE = (Role.CONSTANT, Role.SCALAR, Role.SELECT, Role.POSITION)
 _SMALL_FLOAT_COST = 8
 _CHECK_COST = 30

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, cast
 
 from mlirguard import ops
@@ -12,6 +12,7 @@ from mlirguard.ir.locations import from_mlir, name_of
 from mlirguard.ops import Role
 from mlirguard.results import Location
 from mlirguard.runtime import Watch
+from mlirguard.support.records import dataclass
 
 # On an allocation that stands for no op of the module: what to call its buffer.
 BUFFER_MARK = "mlirguard.buffer"

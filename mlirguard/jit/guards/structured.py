@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
@@ -14,6 +13,7 @@ from mlirguard.ir.bindings import Op, Value, children, indexing_maps, ir
 from mlirguard.ir.editing import copy_op
 from mlirguard.jit.gaps import refusal
 from mlirguard.runtime import MAX_LOOPS
+from mlirguard.support.records import dataclass
 
 # A constant, then a coefficient for each loop.
 Row = list[int]

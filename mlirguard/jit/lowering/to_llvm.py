@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
@@ -31,6 +30,7 @@ from mlirguard.model.calls import CallGraph
 from mlirguard.model.modules import only_entry
 from mlirguard.ops import Role
 from mlirguard.results import GapKind
+from mlirguard.support.records import dataclass
 
 _DIALECTS = """affine arith async bufferization builtin cf complex func index linalg llvm math memref scf ub
     vector"""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard import ops
 from mlirguard.ir.bindings import Op, walk
@@ -10,6 +10,7 @@ from mlirguard.ir.locations import locate
 from mlirguard.ir.symbols import symbol_name
 from mlirguard.ops import Role
 from mlirguard.results import Location
+from mlirguard.support.records import dataclass
 from mlirguard.support.wording import counted
 
 # A unit attribute: this load or store is a part of an atomic op.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition, Diagrams
 from mlirguard.lifetimes.domain.paths import Step
 from mlirguard.model.program import Node
+from mlirguard.support.records import dataclass
 
 _MOST_CASES_COMPARED_IN_PAIRS = 4
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from mlirguard.lifetimes.domain.bdd import TRUE, Condition
@@ -10,6 +10,7 @@ from mlirguard.lifetimes.domain.paths import Certainty, Step
 from mlirguard.lifetimes.domain.values import Buffer, Logic, Symbol
 from mlirguard.model.program import Node
 from mlirguard.results import GapKind, Rule
+from mlirguard.support.records import dataclass
 
 # The same fault comes up once an iteration or a call. A few suffice to find one that is certain.
 _MOST_REPEATS = 32

@@ -1,24 +1,3 @@
-"""A module for each dialect. Importing them enters their ops in the registry."""
+"""A module for each dialect. Importing one enters its ops, and the registry imports the rarer ones late."""
 
-from mlirguard.reference.dialects import (  # noqa: F401
-    affine,
-    arith,
-    bufferization,
-    cf,
-    complex,
-    frontends,
-    func,
-    gpu,
-    linalg,
-    llvm,
-    math,
-    memref,
-    omp,
-    scf,
-    tasks,
-    tensor,
-    tm_tensor,
-    vector,
-    vector_memory,
-    vector_reductions,
-)
+from mlirguard.reference.dialects import arith, func, linalg, math, memref, tensor  # noqa: F401

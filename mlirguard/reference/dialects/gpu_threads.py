@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares
 from mlirguard.reference.threads import Thread
 from mlirguard.reference.values.partial import Datum, undefined
+from mlirguard.support.records import dataclass
 
 MEETINGS = frozenset(
     f"gpu.{name}"

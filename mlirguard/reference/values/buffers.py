@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from mlirguard.ir.types import Array
 from mlirguard.model.program import Node
+from mlirguard.support.records import dataclass
 
 
 @dataclass(eq=False, slots=True)

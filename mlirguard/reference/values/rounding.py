@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 import ml_dtypes
@@ -11,6 +10,7 @@ import numpy as np
 
 from mlirguard.ir.types import DType
 from mlirguard.reference.values.partial import Datum
+from mlirguard.support.records import dataclass
 
 F32 = np.dtype(np.float32)
 F64 = np.dtype(np.float64)

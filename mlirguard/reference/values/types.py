@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from mlirguard.ir.bindings import Type, ir
 from mlirguard.ir.types import DType, dtype_of, is_float, is_memref, is_tensor
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.records import dataclass
 
 Kind = Literal["scalar", "vector", "tensor", "memref", "handle"]
 _OBJECT = np.dtype(object)

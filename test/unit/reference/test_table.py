@@ -1,5 +1,8 @@
 """The table of op facts, held against what the reference really does."""
 
+import itertools
+import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -104,3 +107,21 @@ def test_results_share_a_buffer_just_where_the_table_says(executions):
             assert buffer.owner == {Storage.HEAP: "heap", Storage.STACK: "stack"}[facts.allocates]
         elif buffer in given:
             assert ops.handed_on(executed.op.op) or facts.role in (Role.SELECT, Role.CALL), executed.op.name
+
+
+def test_the_rarer_dialects_load_when_they_are_asked_for():
+    script = """
+import os, pkgutil, sys
+from mlirguard.reference import covered_ops, dialects
+from mlirguard.reference.registry import SEMANTICS
+
+assert "tosa.add" not in SEMANTICS
+for names in sys.argv[1:]:
+    if os.fork() == 0:
+        os._exit(not all(SEMANTICS[name] for name in names.split()))
+    assert os.wait()[1] == 0, names
+covered_ops()
+assert all(each.name in sys.modules for each in pkgutil.walk_packages(dialects.__path__, dialects.__name__ + "."))
+"""
+    dialects = [" ".join(names) for _, names in itertools.groupby(covered_ops(), ops.dialect_of)]
+    subprocess.run([sys.executable, "-c", script, *dialects], check=True)

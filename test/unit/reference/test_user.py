@@ -17,6 +17,7 @@ SCALED = """func.func @f(%x: tensor<2xbf16>) -> tensor<2xbf16> {
 
 @pytest.fixture(autouse=True)
 def own_registry():
+    registry.load_all_dialects()
     before = dict(registry.SEMANTICS)
     yield
     registry.SEMANTICS.clear()

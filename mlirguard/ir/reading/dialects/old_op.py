@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from mlirguard.ir.reading.text import closing, split_list
+from mlirguard.support.records import dataclass
 
 _VALUE = r"%[\w$.#-]+"
 _OPERANDS = re.compile(rf"\s*\(?\s*((?:{_VALUE}\s*,?\s*)*)\)?")

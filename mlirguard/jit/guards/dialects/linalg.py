@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
@@ -13,6 +12,7 @@ from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Operand, Row, Structured, read_structured
 from mlirguard.runtime import Access, Number, Slot, Task
+from mlirguard.support.records import dataclass
 
 _NUMBERS = {"f32": Number.F32, "f64": Number.F64, "bf16": Number.BF16, "f16": Number.F16}
 

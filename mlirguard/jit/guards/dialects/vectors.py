@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, ir
@@ -19,6 +19,7 @@ from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width, shape_of_memref, stored_bytes
 from mlirguard.model.scope import constant_number
 from mlirguard.runtime import MAX_RANK, Access, Lanes, Slot
+from mlirguard.support.records import dataclass
 
 _MOST_ROWS_UNROLLED = 32
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from mlirguard.ir import builder as b
@@ -16,6 +15,7 @@ from mlirguard.jit.lowering.threads import regions
 from mlirguard.jit.lowering.threads.teams import Teams
 from mlirguard.jit.memrefs import stored_bytes
 from mlirguard.runtime import SHOWN_BYTES, Meeting, Slot
+from mlirguard.support.records import dataclass
 
 
 @dataclass
