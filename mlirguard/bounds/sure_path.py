@@ -10,7 +10,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from mlirguard import ops
 from mlirguard.bounds.accesses import apply_map, fold
 from mlirguard.bounds.views import Number, Numbers, View, declared_view
 from mlirguard.ir.types import DYNAMIC
@@ -49,7 +48,6 @@ class SurePath:
         # The calls and the iterations that lead here.
         self.way: list[tuple[Node, int | None, int]] = []
         self._steps = self._allowance = _FREE_STEPS + _STEPS_PER_OP * len(program.nodes)
-        self._may_end = any(map(self._ends_run, program.nodes))
         self.findings: dict[object, Finding] = {}
 
     def call(self, function: Function, arguments: Sequence[Any]) -> Sequence[Any]:
@@ -69,7 +67,7 @@ class SurePath:
                 results = (_RULES.get(node.name) or _RULES.get(node.role, SurePath.pass_over))(self, node)
                 self.values.update(zip(node.results, results or [None] * len(node.results), strict=True))
             last = block.nodes[-1]
-            if not last.successors:
+            if not last.successors and not last.ends_run:
                 return [self.values.get(value) for value in last.operands]
             if last.role not in (Role.JUMP, Role.TWO_WAY_BRANCH):
                 break
@@ -82,15 +80,11 @@ class SurePath:
             )
         raise PathEnds
 
-    def _ends_run(self, node: Node) -> bool:
-        external = node.role is Role.CALL and node.callee is None
-        return node.role is Role.ASSERT or (external and self.program.callee_name(node) in ops.NOT_RETURNING)
-
     def pass_over(self, node: Node) -> None:
         """Some of the op's code runs unseen."""
-        if self._may_end and (node.regions or node.role is Role.CALL):
+        if self.program.may_stop and (node.regions or node.role in (Role.CALL, Role.UNREACHABLE)):
             inside = [node, *(inner for region in node.regions for inner in nested(region))]
-            if any(inner.callee or self._ends_run(inner) for inner in inside):
+            if any(inner.callee or inner.ends_run or inner.role is Role.ASSERT for inner in inside):
                 raise PathEnds
 
     def number(self, value: int) -> Number:

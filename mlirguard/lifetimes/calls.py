@@ -17,7 +17,6 @@ from mlirguard.lifetimes.machine import Edge, Machine, Setting
 from mlirguard.lifetimes.regions import run_region
 from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze
 from mlirguard.model.program import Function, Kind, Node
-from mlirguard.ops import Role
 from mlirguard.support.records import dataclass
 
 # Above so many ops, callees included, a function is summarized if that loses no fault.
@@ -93,8 +92,8 @@ def _apply_shortcut(machine: Machine, summaries: _Summaries, node: Node, functio
     if summary.log.faults or summary.log.gaps or len(summary.ends) != 1:
         return False
     machine.setting.log.include(summary.log)
-    # The callee may hold assertions that rule out what comes after.
-    if Role.ASSERT in machine.program.roles:
+    # The callee may hold assertions or aborts that rule out what comes after.
+    if machine.program.may_stop:
         machine.certainty = max(machine.certainty, Certainty.POSSIBLE)
     _apply(machine, node, summary)
     return True

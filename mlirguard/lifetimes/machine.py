@@ -163,7 +163,7 @@ class Machine:
             rule(self, node)
 
     def _is_active(self, node: Node) -> bool:
-        if node.regions or node.role in (Role.CALL, Role.ASSERT):
+        if node.regions or node.role in (Role.CALL, Role.ASSERT, Role.UNREACHABLE):
             return True
         return any(map(self.matters, node.results)) or bool(self.program.references(node.operands))
 

@@ -32,12 +32,14 @@ class Relevance:
         self._pending: list[int | Node | Function] = []
         self._addresses = addresses
         self._pending += map(_around, addresses.watched)
+        # A path may end at one of these, as at an abort. Under an unfollowed condition, every path would.
+        self._pending += map(_around, program.recursive_calls())
         for value in addresses.handed_out:
             self._pending.append(value)
             if program.kinds[value] is Kind.REFERENCE:
                 self._need_contents(value)
         for node in program.nodes:
-            if _changes_lifetimes(node):
+            if _changes_lifetimes(node) or node.ends_run:
                 self._pending.append(_around(node))
             elif node.successors:
                 self._pending.append(node)

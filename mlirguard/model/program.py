@@ -58,6 +58,13 @@ class Node:
     def body(self) -> Block:
         return self.regions[0][0]
 
+    @property
+    def ends_run(self) -> bool:
+        """Whether a run that gets here goes no further."""
+        if self.role is Role.CALL and self.callee is None:
+            return ops.callee_name(self.op) in ops.NOT_RETURNING
+        return self.role is Role.UNREACHABLE
+
     def attribute(self, name: str) -> Any:
         return self.op.attributes.get(name)
 
@@ -141,6 +148,7 @@ class Program:
             if name not in graph.functions:
                 raise InputError(f"the module has no function @{name} with a body")
         reached = reversed(graph.reachable(entries))
+        # Callers come before their callees, except where a call closes a cycle.
         self.functions = {name: Function(name, graph.functions[name]) for name in reached}
         self.entries = [self.functions[name] for name in entries]
         self.nodes: list[Node] = []
@@ -155,6 +163,8 @@ class Program:
         for function in self.functions.values():
             self._read_function(function)
         self.roles = {node.role for node in self.nodes}
+        # Whether a run can end before the entry returns.
+        self.may_stop = Role.ASSERT in self.roles or any(node.ends_run for node in self.nodes)
         self.tensors_wrap_buffers = any(map(self._wraps_buffer, self.nodes))
         self.frees_tensors = any(node.facts.ends_tensor for node in self.nodes)
         if self.tensors_wrap_buffers or self.frees_tensors:
@@ -186,8 +196,10 @@ class Program:
             return []
         return [(node.operands[position], self._numbers[to]) for position, to in ops.handed_on(node.op)]
 
-    def callee_name(self, node: Node) -> str | None:
-        return ops.callee_name(node.op)
+    def recursive_calls(self) -> list[Node]:
+        """At least one call of each cycle of calls."""
+        order = {function: position for position, function in enumerate(self.functions.values())}
+        return [call for callee in order for call in callee.callers if order[callee] <= order[call.function]]
 
     def buffer_name(self, value: int) -> str:
         """What to call the buffer that `value` first names."""

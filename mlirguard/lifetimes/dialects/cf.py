@@ -1,4 +1,4 @@
-"""Assertions. Branches between blocks are in `regions.py`."""
+"""Assertions and traps. Branches between blocks are in `regions.py`."""
 
 from __future__ import annotations
 
@@ -15,3 +15,8 @@ def assert_op(machine: Machine, node: Node) -> None:
         machine.stop(machine.logic.unless(machine.when, machine.flag(node.operands[0])))
     else:
         machine.certainty = max(machine.certainty, Certainty.POSSIBLE)
+
+
+@transfer(Role.UNREACHABLE)
+def trap(machine: Machine, node: Node) -> None:
+    machine.stop(machine.when)

@@ -29,7 +29,7 @@ def call(machine: Machine, node: Node) -> None:
     if node.callee is not None:
         calls.call(machine, node, node.callee)
         return
-    name = machine.program.callee_name(node)
+    name = ops.callee_name(node.op)
     machine.forget(node.results)
     if name is None:
         machine.give_up(
@@ -37,7 +37,7 @@ def call(machine: Machine, node: Node) -> None:
             "calls a function that only a run can tell",
             ownership.buffers_behind(machine, node.operands),
         )
-    elif name in ops.NOT_RETURNING:
+    elif node.ends_run:
         machine.stop(machine.when)
     elif name in _ALLOCATOR:
         buffers = ownership.buffers_behind(machine, node.operands)

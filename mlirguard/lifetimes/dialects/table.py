@@ -102,7 +102,7 @@ def _has_effects(machine: Machine, region: list[Block]) -> bool:
     key = ("has effects", region[0])
     if key not in machine.setting.cache:
         machine.setting.cache[key] = any(
-            node.role in (Role.CALL, Role.ASSERT)
+            node.role in (Role.CALL, Role.ASSERT, Role.UNREACHABLE)
             or machine.program.references([*node.operands, *node.results])
             for node in nested(region)
         )

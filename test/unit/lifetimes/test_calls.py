@@ -109,3 +109,38 @@ def test_indirect_calls(callee, expected):
     %a = alloc
     func.call_indirect {callee}(%a) : (T) -> ()"""
     assert outcome(check(body, sinks)) == expected
+
+
+ENDINGS = """func.func private @abort()
+func.func private @never() { ub.unreachable }
+func.func private @again(%f: i1) {
+  scf.if %f {
+    %false = arith.constant false
+    func.call @again(%false) : (i1) -> ()
+  }
+  return
+}"""
+ABORT, TRAP = "func.call @abort() : () -> ()", '"llvm.intr.trap"() : () -> ()'
+STOPS = [ABORT, TRAP, "func.call @never() : () -> ()", "scf.execute_region { ub.unreachable }"]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        *(f"scf.if %f {{ {stop} }}" for stop in STOPS),
+        f"scf.for %i = %c0 to %n step %c1 {{ {ABORT} }}",
+        "func.call @again(%f) : (i1) -> ()",
+    ],
+)
+def test_a_path_that_may_not_return_hides_no_fault_on_the_others(first):
+    assert outcome(check(f"{first}\n%a = alloc\nfree %a", ENDINGS)) == "proven"
+    assert outcome(check(f"{first}\n%a = alloc", ENDINGS)) == "leak"
+
+
+@pytest.mark.parametrize("stop", [*STOPS, ""])
+def test_nothing_happens_after_a_run_has_stopped(stop):
+    twice = check(f"%a = alloc\nscf.if %f {{\nfree %a\n{stop}\n}}\nfree %a", ENDINGS)
+    overrun = check(f"{stop}\nmemref.store %x, %in[%c8] : T", ENDINGS)
+    assert [outcome(twice), outcome(overrun)] == (
+        ["proven"] * 2 if stop else ["double-free", "out-of-bounds"]
+    )
