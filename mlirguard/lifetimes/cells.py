@@ -10,11 +10,21 @@ from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import TRUE, Condition
 from mlirguard.lifetimes.domain.memory import REST, UNKNOWN_CONTENTS, Contents
 from mlirguard.lifetimes.domain.scalars import limits
-from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage, Symbol, constant, gather
+from mlirguard.lifetimes.domain.values import (
+    UNTRACKED,
+    Buffer,
+    Cases,
+    Freedom,
+    Storage,
+    Symbol,
+    constant,
+    gather,
+    merge_cases,
+)
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Kind, Node
+from mlirguard.results import GapKind
 
-NO_OVERLAP = "no other argument overlaps"
 # The largest memref of buffers in which an unknown index is tried at every position.
 _MOST_POSITIONS = 32
 _Position = tuple[tuple[int, ...], Condition]
@@ -52,6 +62,10 @@ def load(machine: Machine, node: Node, memref: int, indices: Sequence[Cases]) ->
                         machine.memory.write(container, key, {entry: TRUE}, inner)
                 found.append((entry, logic.both(when, inner)))
     cases = gather(logic, found)
+    if not of_buffers and any(_may_overlap(machine, container) for container, _ in containers):
+        # Another argument may have been written since the last load, so no proof rests on their agreeing.
+        changed = machine.scalars.unknown_flag(result, Freedom.OUTCOME)
+        cases = merge_cases(logic, [(changed, {_unknown(machine, result): TRUE}), (changed ^ 1, cases)])
     machine.set_cases(result, cases)
     if of_buffers and UNTRACKED in cases:
         with machine.entering(node, "", logic.both(machine.when, cases[UNTRACKED])):
@@ -76,8 +90,7 @@ def store(machine: Machine, node: Node, value: int, memref: int, indices: Sequen
             ownership.lose_sight(machine, node, stored, "stores a buffer where it cannot be followed")
             ownership.scribble(machine, node, {container: named})
             continue
-        if container.storage is Storage.ARGUMENT:
-            machine.assume(f"{NO_OVERLAP} {machine.program.buffer_name(container.value)}")
+        _assume_no_overlap(machine, node, container)
         for key, there in positions:
             if when := logic.both(machine.when, logic.both(named, there)):
                 machine.memory.write(container, key, machine.cases(value), when)
@@ -88,6 +101,7 @@ def fill(machine: Machine, node: Node, value: int, memref: int) -> None:
         if machine.setting.flow.is_displaced(memref) or not _is_visible(machine, container):
             ownership.scribble(machine, node, {container: named})
         else:
+            _assume_no_overlap(machine, node, container)
             machine.memory.write(
                 container, REST, machine.cases(value), machine.logic.both(machine.when, named)
             )
@@ -108,12 +122,29 @@ def copy(machine: Machine, node: Node, source: int, target: int) -> None:
             )
             ownership.scribble(machine, node, {new: when})
             continue
+        _assume_no_overlap(machine, node, new)
         for key in [REST, *(key for key in memory.cells.get(old, ()) if key is not REST)]:
             cases = memory.read(old, key).items()
             known = gather(
                 logic, ((Contents.UNKNOWN if one is Contents.INITIAL else one, c) for one, c in cases)
             )
             memory.write(new, key, known or UNKNOWN_CONTENTS, when)
+
+
+def _may_overlap(machine: Machine, container: Buffer) -> bool:
+    return machine.setting.arguments_may_overlap and container.storage is Storage.ARGUMENT
+
+
+def _assume_no_overlap(machine: Machine, node: Node, container: Buffer) -> None:
+    """What `node` writes is taken to stay until the container itself is written again."""
+    if container.storage is Storage.ARGUMENT:
+        assumed = f"no other argument overlaps {machine.program.buffer_name(container.value)}"
+        if _may_overlap(machine, container):
+            machine.give_up(
+                node, f"is followed only if {assumed}, against --may-alias", kind=GapKind.UNDECIDED
+            )
+        else:
+            machine.assume(assumed)
 
 
 def _containers(machine: Machine, memref: int) -> list[tuple[Buffer, Condition]]:

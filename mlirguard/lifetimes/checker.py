@@ -13,9 +13,7 @@ from typing import NamedTuple, TypeVar
 from mlirguard.bounds.checker import check_bounds
 from mlirguard.ir.bindings import Module, Op
 from mlirguard.ir.locations import describe, locate
-from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import is_memref
-from mlirguard.lifetimes.cells import NO_OVERLAP
 from mlirguard.lifetimes.domain.paths import Certainty
 from mlirguard.lifetimes.findings.diagnostics import Wording, group_faults
 from mlirguard.lifetimes.proof import ProofRun, Rules, prove
@@ -63,14 +61,7 @@ def heap_allocations(module: Module, entries: Sequence[str]) -> list[Op]:
 
 def analyze(module: Module, entry: str, options: StaticOptions | None = None) -> StaticReport:
     """Prove the lifetimes of `entry`'s buffers, and the order of its frees, for all inputs."""
-    options = options or StaticOptions()
-    report = _with_room(lambda: _analyze(module, entry, options))
-    if options.may_alias and sum(map(is_memref, signature(functions(module)[entry]).arguments)) > 1:
-        for assumed in (each for each in report.assumptions if each.startswith(NO_OVERLAP)):
-            report.gaps.append(
-                Gap(GapKind.UNDECIDED, f"the proof holds only if {assumed}, against --may-alias")
-            )
-    return report
+    return _with_room(lambda: _analyze(module, entry, options or StaticOptions()))
 
 
 def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport:
@@ -87,8 +78,9 @@ def _analyze(module: Module, entry: str, options: StaticOptions) -> StaticReport
         free_sites=sum(node.facts.can_free for node in program.nodes),
     )
     ignored = options.ignored | {Rule.LIFO_ORDER} if options.pool is Pool.NONE else options.ignored
-    rules = Rules(heap_sites, ignored, options.pool is Pool.NONE, options.budget)
-    attempt = prove(flow, rules)
+    memrefs = sum(is_memref(program.type_of(value)) for value in program.entries[0].parameters)
+    overlap = options.may_alias and memrefs > 1
+    attempt = prove(flow, Rules(heap_sites, ignored, options.pool is Pool.NONE, overlap, options.budget))
     for node in program.nodes if options.doubts_every_unknown_op else ():
         if node.role is Role.UNKNOWN and dialect_of(node.name) not in ON_VALUES_ALONE:
             attempt.log.gaps.setdefault(

@@ -63,6 +63,7 @@ class Setting:
     rule_for: Callable[[Node], Transfer]
     heap_sites: dict[Node, str]
     ignored: frozenset[Rule]
+    arguments_may_overlap: bool
     work_after_fault: int
     log: Log = field(default_factory=Log)
     exposure: Exposure = field(default_factory=Exposure)

@@ -49,7 +49,8 @@ class Rules(NamedTuple):
     ignored: frozenset[Rule]
     # Whether a pooled buffer may outlive the call in the caller's memory.
     pooled_may_escape: bool
-    budget: int | None = None
+    arguments_may_overlap: bool
+    budget: int | None
 
 
 @dataclass
@@ -157,6 +158,7 @@ def _attempt(
         dialects.rule_for,
         rules.heap_sites,
         rules.ignored,
+        rules.arguments_may_overlap,
         _BUDGET // 10 + _BUDGET_PER_OP * len(program.nodes),
         globals=_globals(program, scalars),
     )

@@ -264,3 +264,35 @@ def test_a_strict_pool_has_no_heap():
 )
 def test_an_ignored_rule_neither_hides_nor_blocks_the_others(options, expected):
     assert outcome(check("%a = alloc\n%b = alloc\nfree %a\nuse %a", **options)) == expected
+
+
+FLAGS = "memref<1xi1>"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        f"memref.store %true, %p[%c0] : {FLAGS}\nfree %a",
+        f"linalg.fill ins(%true : i1) outs(%p : {FLAGS})\nfree %a",
+        f"""%s = memref.alloca() : {FLAGS}
+        memref.store %true, %s[%c0] : {FLAGS}
+        memref.copy %s, %p : {FLAGS} to {FLAGS}
+        free %a""",
+        f"%early = memref.load %p[%c0] : {FLAGS}\nscf.if %early {{ free %a }}",
+    ],
+)
+def test_a_flag_in_an_argument_keeps_its_value_only_if_no_other_overlaps_it(first):
+    body = f"""%a = alloc
+    {first}
+    memref.store %false, %q[%c0] : {FLAGS}
+    %freed = memref.load %p[%c0] : {FLAGS}
+    scf.if %freed {{ }} else {{ free %a }}"""
+    arguments = f"%p: {FLAGS}, %q: {FLAGS}"
+    assert outcome(check(body, arguments=arguments)) == "proven"
+    assert outcome(check(body, arguments=arguments, may_alias=True)) == "unknown"
+
+
+@pytest.mark.parametrize(("otherwise", "expected"), [("free %a", "proven"), ("", "leak?")])
+def test_one_load_of_a_flag_is_followed_though_arguments_overlap(otherwise, expected):
+    body = f"%a = alloc\n%k = memref.load %p[%c0] : {FLAGS}\nscf.if %k {{ free %a }} else {{ {otherwise} }}"
+    assert outcome(check(body, arguments=f"%p: {FLAGS}, %q: {FLAGS}", may_alias=True)) == expected
