@@ -65,7 +65,7 @@ def to_pool(module: Module, run: PassRun) -> None:
 def _pooled(module: Module) -> tuple[list[Op], list[Op]]:
     """The pooled sites, and the frees of their buffers."""
     graph = DirectCalls(functions(module))
-    entries = [entry for program in graph.programs() for entry in program]
+    entries = graph.entries()
     program = ProgramFlow(graph.flows(entries))
     on_heap = set(heap_allocations(module, entries))
     sites = [site for flow in program.flows.values() for site in flow.sites if site not in on_heap]

@@ -6,7 +6,7 @@ import contextlib
 
 from mlirguard.bounds import dialects  # noqa: F401 (enters the rules)
 from mlirguard.bounds.sure_path import PathEnds, SurePath
-from mlirguard.bounds.views import declared_view
+from mlirguard.bounds.views import argument_view
 from mlirguard.model.program import Program
 from mlirguard.ops import Role
 from mlirguard.results import Finding, Rule
@@ -19,12 +19,7 @@ def check_bounds(program: Program, ignored: frozenset[Rule]) -> list[Finding]:
         return []
     walk = SurePath(program)
     entry = program.entries[0]
-    views = [declared_view(program.type_of(value)) for value in entry.parameters]
-    # With any other layout, an argument may be part of a larger buffer.
-    arguments = [
-        view.as_buffer(value) if view and view.is_identity else None
-        for value, view in zip(entry.parameters, views, strict=True)
-    ]
+    arguments = [argument_view(program.type_of(value), value) for value in entry.parameters]
     with contextlib.suppress(PathEnds, RecursionError):
         walk.call(entry, arguments)
     return [finding for finding in walk.findings.values() if finding.rule not in ignored]

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from mlirguard.bounds.accesses import apply_map, fold
 from mlirguard.bounds.views import Number, Numbers, View, declared_view
 from mlirguard.ir.types import DYNAMIC
-from mlirguard.model.program import Block, Function, Kind, Node, Program, nested
+from mlirguard.model.program import Block, Function, Kind, Node, Program
 from mlirguard.ops import Bound, Role
 from mlirguard.results import Finding
 
@@ -82,10 +82,9 @@ class SurePath:
 
     def pass_over(self, node: Node) -> None:
         """Some of the op's code runs unseen."""
-        if self.program.may_stop and (node.regions or node.role in (Role.CALL, Role.UNREACHABLE)):
-            inside = [node, *(inner for region in node.regions for inner in nested(region))]
-            if any(inner.callee or inner.ends_run or inner.role is Role.ASSERT for inner in inside):
-                raise PathEnds
+        inside = node.walk() if self.program.may_stop else ()
+        if any(inner.callee or inner.ends_run or inner.role is Role.ASSERT for inner in inside):
+            raise PathEnds
 
     def number(self, value: int) -> Number:
         found = self.values.get(value)

@@ -114,6 +114,12 @@ def element_bytes(type_: Type) -> Number:
     return None
 
 
+def argument_view(type_: Type, value: int) -> View | None:
+    """None unless its layout is the identity: with any other, it may be part of a larger buffer."""
+    view = declared_view(type_)
+    return view.as_buffer(value) if view and view.is_identity else None
+
+
 def known(numbers: Sequence[int]) -> Numbers:
     return tuple(None if number == DYNAMIC else number for number in numbers)
 

@@ -177,6 +177,9 @@ class DirectCalls(CallGraph):
             groups.append((entries, reached))
         return [entries for entries, _ in groups]
 
+    def entries(self) -> list[str]:
+        return [entry for program in self.programs() for entry in program]
+
     def flows(self, names: list[str]) -> dict[str, FunctionFlow]:
         """The flows of `names` and of all that they call, callees first."""
         order = self.reachable(names)

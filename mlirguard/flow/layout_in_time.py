@@ -25,7 +25,7 @@ from mlirguard.flow.helper import helper_scratch
 from mlirguard.flow.timeline import Lifetime, Region, Timeline
 from mlirguard.ir.bindings import Module, Op, Value, clone
 from mlirguard.ir.locations import locate, name_of
-from mlirguard.ir.structure import producer
+from mlirguard.ir.structure import around, producer
 from mlirguard.ir.symbols import HEAP_MARK, functions
 from mlirguard.ops import Role, own
 from mlirguard.results import GapKind
@@ -113,18 +113,18 @@ class _Tracer:
         """Returns, by result, the buffers that the function may return."""
         flow = self._flows[name]
         known: _Buffers = defaultdict(list, zip(flow.arguments, arguments, strict=False))
-        around: list[_Open] = []
+        opened: list[_Open] = []
         self._calls.append(name)
         self._events_seen += len(self._events[name])
         if self._events_seen > _MOST_EVENTS:
             raise Unsupported(f"the timeline has more than {_MOST_EVENTS:,} steps", GapKind.LIMIT)
         for op, (parents, origins) in self._events[name].items():
-            self._enter(around, parents)
+            self._enter(opened, parents)
             if self._follows(direct_callee(op)):
                 self._call(op, flow, known)
             else:
                 self._step(op, flow, known, _behind(origins, known))
-        self._enter(around, [])
+        self._enter(opened, [])
         self._calls.pop()
         return [_behind(origins, known) for origins in flow.returned]
 
@@ -185,19 +185,19 @@ class _Tracer:
             if buffer.site.result in loop.recycled:
                 buffer.frees.append((self.steps - 1, False))
 
-    def _enter(self, around: list[_Open], parents: list[Op]) -> None:
-        """Close and open regions until those `around` the trace are `parents`."""
-        while around and (len(around) > len(parents) or around[-1].op != parents[len(around) - 1]):
-            closed = around.pop()
+    def _enter(self, opened: list[_Open], parents: list[Op]) -> None:
+        """Close and open regions until the `opened` ones are `parents`."""
+        while opened and (len(opened) > len(parents) or opened[-1].op != parents[len(opened) - 1]):
+            closed = opened.pop()
             if ops.role(closed.op) is Role.LOOP:
                 self._close(self._loops.pop())
             # A branch round a lone free is an ownership test, and not worth showing.
             if self.steps - closed.start > (ops.role(closed.op) is Role.CHOICE):
                 self.regions.append(Region(closed.op.name, closed.start, self.steps - 1))
-        for op in parents[len(around) :]:
-            around.append(_Open(op, self.steps))
+        for op in parents[len(opened) :]:
+            opened.append(_Open(op, self.steps))
             if ops.role(op) is Role.LOOP:
-                self._loops.append(around[-1])
+                self._loops.append(opened[-1])
 
 
 def _events(flow: FunctionFlow) -> dict[Op, tuple[list[Op], list[Value]]]:
@@ -211,10 +211,6 @@ def _events(flow: FunctionFlow) -> dict[Op, tuple[list[Op], list[Value]]]:
     events = {}
     for op in flow.ops:
         if op in origins:
-            parents, parent = [], op.parent
-            while parent != flow.function:
-                if ops.role(parent) in (Role.LOOP, Role.CHOICE):
-                    parents.append(parent)
-                parent = parent.parent
+            parents = [each for each in around(op.parent) if ops.role(each) in (Role.LOOP, Role.CHOICE)]
             events[op] = parents[::-1], origins[op]
     return events

@@ -135,7 +135,7 @@ def _summarize(setting: Setting, summaries: _Summaries, node: Node, function: Fu
 def _extend(setting: Setting, summary: _Summary, node: Node, function: Function, slots: list[int]) -> bool:
     """Run the function once, and say whether it ended in a new way."""
     machine = Machine(setting, detached=True)
-    recorder = Recorder(machine, node)
+    program, recorder = machine.program, Recorder(machine, node)
     arguments = [machine.unknown(value) for value in function.parameters]
     for buffer, position in summary.borrowed.items():
         arguments[position] = {buffer: TRUE}
@@ -145,11 +145,8 @@ def _extend(setting: Setting, summary: _Summary, node: Node, function: Function,
         ownership.end_stack_scope(machine, function.blocks[-1].nodes[-1], 0)
         machine.memory.forget_writes()
         for position, slot in enumerate(slots):
-            if results[position] is not None and setting.flow.program.kinds[slot] not in (
-                Kind.FLAG,
-                Kind.REFERENCE,
-            ):
-                results[position] = Range(*limits(setting.flow.program.widths[slot]))
+            if results[position] is not None and program.kinds[slot] not in (Kind.FLAG, Kind.REFERENCE):
+                results[position] = Range(*limits(program.widths[slot]))
         ends = recorder.take(Edge(None, TRUE, results), slots, lambda *_: False)
     known = len(summary.ends)
     summary.ends.update((snapshot, None) for snapshot, _ in ends)

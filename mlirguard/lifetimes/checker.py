@@ -103,7 +103,7 @@ def _word(program: Program, outcome: ProofRun, report: StaticReport, past_faults
     ]
     doubts = [fault for fault in faults if fault.certainty is Certainty.DOUBTFUL and outcome.finished]
     shown = [fault for fault in faults if fault.certainty is not Certainty.DOUBTFUL]
-    report.findings += wording.findings(group_faults(shown, outcome.judge, past_faults))
+    report.findings += map(wording.finding, group_faults(shown, outcome.judge, past_faults))
     found = set() if past_faults else {finding.rule for finding in report.findings}
     groups = group_faults([fault for fault in doubts if fault.rule not in found], outcome.judge)
     report.gaps += _gaps(

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mlirguard.lifetimes import ownership
 from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition
-from mlirguard.lifetimes.domain.paths import Certainty
+from mlirguard.lifetimes.domain.paths import LATER_ITERATION, Certainty
 from mlirguard.lifetimes.domain.scalars import limits
 from mlirguard.lifetimes.domain.values import Cases, Freedom, Value, as_constant, constant, gather
 from mlirguard.lifetimes.machine import Edge, Machine
 from mlirguard.lifetimes.summaries import Range, Recorder, State, freeze, restore
 from mlirguard.model.program import Block, Kind, Node, nested
-from mlirguard.ops import Role
 from mlirguard.support.records import dataclass
 
 # Runs one iteration from the edges into it. Gives the edges to the next, and those that leave the loop.
@@ -79,12 +78,11 @@ def _walks_cells(machine: Machine, loop: Loop) -> bool:
         return False
     key = ("walks cells", loop.blocks[0])
     if key not in machine.setting.cache:
-        owners, flow = machine.program.owners, machine.setting.flow
+        flow = machine.setting.flow
 
         def varies(node: Node) -> bool:
             memref, *indices = node.operands[node.facts.indexed :]
-            makers = (owners[index] for index in indices)
-            fixed = all(maker is not None and maker.role is Role.CONSTANT for maker in makers)
+            fixed = all(machine.program.literal(index) is not None for index in indices)
             return not fixed and machine.relevance.follows_contents(memref)
 
         accesses = (node for node in nested(loop.blocks) if node in flow.loads or node in flow.stores)
@@ -99,12 +97,8 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
     reached: dict[State, Condition] = {}
     ends: dict[State, Condition] = {}
     for edge in entries:
-        _add(
-            machine,
-            reached,
-            widening.apply(State(edge.target, tuple(map(freeze, edge.values)))),
-            edge.when,
-        )
+        start = State(edge.target, tuple(map(freeze, edge.values)))
+        _add(machine, reached, widening.apply(start), edge.when)
     frontier = dict(reached)
     turn: int | str = done
     certainty = Certainty.CERTAIN
@@ -129,7 +123,7 @@ def _settle(machine: Machine, loop: Loop, entries: list[Edge], done: int) -> lis
                     for snapshot, when in recorder.take(edge, loop.slots(edge.target), recorder.keeps_old):
                         _add(machine, ends, snapshot, when)
         recorder.undo()
-        turn = "a later iteration"
+        turn = LATER_ITERATION
         certainty = max(certainty, Certainty.DOUBTFUL if recorder.approximated() else Certainty.POSSIBLE)
     return conclude(machine, loop.node, ends, loop.slots, logic.any_of(edge.when for edge in entries))
 
@@ -303,7 +297,7 @@ def run_parallel(machine: Machine, node: Node, counters: Sequence[Counter]) -> N
         run_in_own_pool(machine, node, lambda: _run_whole(machine, node.body))
 
 
-def run_in_own_pool(machine: Machine, node: Node, body: Callable[[], None]) -> None:
+def run_in_own_pool(machine: Machine, node: Node, body: Callable[[], object]) -> None:
     outer, start = machine.parallel, len(machine.memory.owned)
     machine.parallel = (node, machine.scalars.tick())
     stack = len(machine.memory.stack)

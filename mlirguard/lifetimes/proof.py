@@ -61,19 +61,18 @@ class ProofRun:
     finished: bool = False
 
     @property
-    def settled(self) -> bool:
-        """Whether every op that may be at fault certainly is."""
-        sure = {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
-        return all((fault.rule, fault.node) in sure for fault in self.faults)
+    def convicted(self) -> set[tuple[Rule, Node]]:
+        """The ops that are certainly at fault, each with the rule that it breaks."""
+        return {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
 
     @property
-    def convicts(self) -> bool:
-        return any(fault.certainty is Certainty.CERTAIN for fault in self.faults)
+    def settled(self) -> bool:
+        """Whether every op that may be at fault certainly is."""
+        return self.convicted.issuperset((fault.rule, fault.node) for fault in self.faults)
 
     def solve(self) -> ProofRun:
         """Put to z3 each fault of an op that is not yet certainly at fault."""
-        sure = {(fault.rule, fault.node) for fault in self.faults if fault.certainty is Certainty.CERTAIN}
-        logic, kept = self.judge.logic, []
+        logic, sure, kept = self.judge.logic, self.convicted, []
         logic.budget = logic.work + _SOLVING_BUDGET
         for fault in self.faults:
             try:
@@ -89,24 +88,25 @@ class ProofRun:
 
 
 def prove(flow: ValueFlow, rules: Rules) -> ProofRun:
-    budget = rules.budget or _BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
+    for_size = _BUDGET_PER_OP * len(flow.program.nodes)
+    budget = rules.budget or _BUDGET + for_size
     attempt = functools.partial(_attempt, flow, AddressFlow(flow, dangling_globals(flow.program)), rules)
     rough = attempt(Precision(exact_trips=0), budget)
     if rough.finished and rough.settled and not rough.log.gaps:
         rough.faults = [fault for fault in rough.faults if fault.certainty is Certainty.CERTAIN]
         return rough
     # Unless this run can change the verdict, it is there for a better report, or for a fault met early.
-    decisive = rough.finished and not rough.convicts
-    exact = attempt(Precision(_FEW_TRIPS), budget if decisive else min(budget, _for_the_report(flow)))
-    exact.solve()
-    if exact.finished and not exact.settled and not exact.convicts:
+    decisive = rough.finished and not rough.convicted
+    allowed = budget if decisive else min(budget, _REPORT_BUDGET + for_size)
+    exact = attempt(Precision(_FEW_TRIPS), allowed).solve()
+    if exact.finished and not exact.settled and not exact.convicted:
         if (period := _period(flow.program)) > 1:
             periodic = attempt(Precision(_FEW_TRIPS, period), budget // 4).solve()
             if periodic.finished and periodic.settled:
                 return periodic
         longer = attempt(Precision(_trips_worth_following(flow.program)), budget // 4).solve()
-        return longer if longer.finished or longer.convicts else exact
-    if exact.finished or exact.convicts:
+        return longer if longer.finished or longer.convicted else exact
+    if exact.finished or exact.convicted:
         return exact
     # The rough run passes over conditions that may well rule these out.
     for fault in rough.solve().faults:
@@ -115,19 +115,14 @@ def prove(flow: ValueFlow, rules: Rules) -> ProofRun:
     return rough
 
 
-def _for_the_report(flow: ValueFlow) -> int:
-    return _REPORT_BUDGET + _BUDGET_PER_OP * len(flow.program.nodes)
-
-
 def _trips_worth_following(program: Program) -> int:
     """Enough to pass the constants that the program compares with."""
     trips = _MANY_TRIPS
     for node in program.nodes:
         compares = node.role is Role.SCALAR and program.kinds[node.results[0]] is Kind.FLAG
-        for maker in (program.owners[value] for value in node.operands) if compares else ():
-            if maker is not None and maker.role is Role.CONSTANT:
-                number = folding.integer_of(maker.attribute("value"), 64) or 0
-                trips = max(trips, number + _FEW_TRIPS) if number < _MOST_TRIPS else trips
+        for value in node.operands if compares else ():
+            if (number := folding.integer_of(program.literal(value), 64) or 0) < _MOST_TRIPS:
+                trips = max(trips, number + _FEW_TRIPS)
     return trips
 
 
@@ -136,9 +131,8 @@ def _period(program: Program) -> int:
     period = 1
     for node in program.nodes if Role.LOOP in program.roles else ():
         name = folding.BINARY_OPS.get(node.name)
-        maker = program.owners[node.operands[1]] if name in ("remui", "remsi", "andi") else None
-        if maker is not None and maker.role is Role.CONSTANT:
-            number = folding.integer_of(maker.attribute("value"), 64) or 1
+        if name in ("remui", "remsi", "andi") and (literal := program.literal(node.operands[1])) is not None:
+            number = folding.integer_of(literal, 64) or 1
             longer = math.lcm(period, 1 << number.bit_length() if name == "andi" else number)
             period = longer if longer <= _LONGEST_PERIOD else period
     return period

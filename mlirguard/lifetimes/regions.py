@@ -141,12 +141,8 @@ class _Walk:
             return [machine.flag(branch.operands[0]), machine.flag(branch.operands[0]) ^ 1]
         if branch.role is Role.SWITCH:
             return switch_conditions(machine, branch.operands[0], branch.numbers("case_values"))
-        machine.give_up(
-            branch,
-            "is a branch with no rule",
-            ownership.buffers_behind(machine, branch.operands),
-            GapKind.UNKNOWN_OP,
-        )
+        buffers = ownership.buffers_behind(machine, branch.operands)
+        machine.give_up(branch, "is a branch with no rule", buffers, GapKind.UNKNOWN_OP)
         choice = (machine.scalars.symbol(64), 0)
         taken = [machine.scalars.within(choice, i, i, 64) for i in range(1, len(branch.successors))]
         return [machine.logic.any_of(taken) ^ 1, *taken]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from mlirguard import ops
 from mlirguard.ir.bindings import ir
@@ -28,7 +29,6 @@ class Relevance:
         self.containers: set[int] = set()
         self._sized: set[int] = set()
         self._loads: set[Node] = set()
-        self._by_family: dict[int, list[Node]] | None = None
         self._pending: list[int | Node | Function] = []
         self._addresses = addresses
         self._pending += map(_around, addresses.watched)
@@ -120,7 +120,7 @@ class Relevance:
         family = self._flow.family(memref)
         if family not in self.containers:
             self.containers.add(family)
-            for node in self._writers(family):
+            for node in self._writers[family]:
                 if node.role is not Role.ALLOCATION:
                     self._pending += (_around(node), *node.operands)
 
@@ -128,21 +128,21 @@ class Relevance:
         family = self._flow.family(memref)
         if family not in self._sized:
             self._sized.add(family)
-            for node in self._writers(family):
+            for node in self._writers[family]:
                 if node.role is Role.ALLOCATION:
                     self._pending += node.operands
 
-    def _writers(self, family: int) -> Iterable[Node]:
-        """The ops that set the contents or the sizes of a family's buffers, in ways that are modelled."""
-        if self._by_family is None:
-            self._by_family = defaultdict(list)
-            for node in self._program.nodes:
-                if node in self._flow.stores or node.role is Role.COPY or self._may_fill(node):
-                    self._by_family[self._flow.family(node.operands[1])].append(node)
-                elif node.role is Role.ALLOCATION:
-                    for result in node.results:
-                        self._by_family[self._flow.family(result)].append(node)
-        return self._by_family.get(family, ())
+    @functools.cached_property
+    def _writers(self) -> dict[int, list[Node]]:
+        """By family, the ops that set the contents or the sizes of its buffers, in ways that are modelled."""
+        writers = defaultdict(list)
+        for node in self._program.nodes:
+            if node in self._flow.stores or node.role is Role.COPY or self._may_fill(node):
+                writers[self._flow.family(node.operands[1])].append(node)
+            elif node.role is Role.ALLOCATION:
+                for result in node.results:
+                    writers[self._flow.family(result)].append(node)
+        return writers
 
     def _may_fill(self, node: Node) -> bool:
         is_unary = node.role is Role.STRUCTURED and len(node.operands) == 2 and not node.results

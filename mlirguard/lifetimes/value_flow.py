@@ -6,11 +6,14 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
 
 from mlirguard import ops
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.model.program import Function, Kind, Node, Program, exits
 from mlirguard.ops import Role, own
+
+T = TypeVar("T")
 
 
 class ValueFlow:
@@ -216,8 +219,8 @@ class ValueFlow:
         return stored
 
     @functools.cached_property
-    def _families(self) -> _Partition:
-        families = _Partition()
+    def _families(self) -> Partition[int]:
+        families = Partition[int]()
         for value in self._all_references():
             for source in self._all_sources(value):
                 families.join(value, source)
@@ -243,13 +246,13 @@ def _returned(function: Function, position: int) -> list[int]:
     return [end.operands[position] for end in exits(function.blocks) if position < len(end.operands)]
 
 
-class _Partition:
+class Partition(Generic[T]):
     """Union-find."""
 
     def __init__(self) -> None:
-        self._parents: dict[int, int] = {}
+        self._parents: dict[T, T] = {}
 
-    def find(self, item: int) -> int:
+    def find(self, item: T) -> T:
         parents = self._parents
         root = item
         while root in parents:
@@ -258,7 +261,7 @@ class _Partition:
             parents[item], item = root, parents[item]
         return root
 
-    def join(self, first: int, second: int) -> bool:
+    def join(self, first: T, second: T) -> bool:
         first, second = self.find(first), self.find(second)
         if first != second:
             self._parents[first] = second

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from mlirguard import ops
-from mlirguard.ir.bindings import Module, Op, Type, Value, ir
+from mlirguard.ir.bindings import Attribute, Module, Op, Type, Value, ir
 from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.structure import SEGMENTS, numbers, split
 from mlirguard.ir.symbols import symbols
@@ -64,6 +64,10 @@ class Node:
         if self.role is Role.CALL and self.callee is None:
             return ops.callee_name(self.op) in ops.NOT_RETURNING
         return self.role is Role.UNREACHABLE
+
+    def walk(self) -> list[Node]:
+        """This op and all inside it."""
+        return [self, *(inner for region in self.regions for inner in nested(region))]
 
     def attribute(self, name: str) -> Any:
         return self.op.attributes.get(name)
@@ -185,6 +189,11 @@ class Program:
 
     def is_vector(self, value: int) -> bool:
         return isinstance(self.type_of(value), ir.VectorType)
+
+    def literal(self, value: int) -> Attribute | None:
+        """What `value` is, if a constant op gives it."""
+        maker = self.owners[value]
+        return maker.attribute("value") if maker is not None and maker.role is Role.CONSTANT else None
 
     def has_mask(self, node: Node) -> bool:
         return node.facts.is_masked and any(map(self.is_vector, node.operands[1:]))

@@ -33,7 +33,7 @@ __all__ = [
 
 # External functions that end the process.
 NOT_RETURNING = ("abort", "exit", "_exit")
-# What the names of the functions in MLIR's async runtime start with.
+# What the names of the functions in MLIR's async runtime start with. Upstream misspells one of them.
 ASYNC_RUNTIME = "mlirAsyncRuntim"
 # Their ops take no buffers. They need no entries, since the reference is the only engine that sees them.
 ON_VALUES_ALONE = ("tosa", "stablehlo", "chlo")

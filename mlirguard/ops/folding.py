@@ -84,7 +84,7 @@ def unwrapped(name: str) -> Callable[[Any, Any], Any]:
     return (lambda a, b: holds(a, b) != ((a < 0) != (b < 0))) if name.startswith("u") else holds
 
 
-def integer_of(attribute: Attribute, width: int) -> int | None:
+def integer_of(attribute: Attribute | None, width: int) -> int | None:
     if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr) and width <= 64:
         return wrap(int(attribute.value), width)
     return None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from mlirguard.ir.bindings import Module, Op, Value, children, context, ir, walk
 from mlirguard.ir.editing import Replacements
+from mlirguard.ir.structure import body, terminator
 
 # Stands for a region of the op that is being replaced.
 _REGION = "mlirguard.region"
@@ -45,18 +46,18 @@ class _Writer:
         self.lines += [f"scf.yield {_list(values)} : {_list(types)}" if values else "scf.yield", then]
 
     def region(self, number: int, arguments: Sequence[str] = ()) -> list[str]:
-        block = self.op.regions[number].blocks[0]
-        given = [value.type for value in list(children(block))[-1].operands]
+        block = body(self.op, number)
+        given = [value.type for value in terminator(block).operands]
         signature = f"({_list(value.type for value in block.arguments)}) -> ({_list(given)})"
         return self.several(
             len(given), f'"{_REGION}"({_list(arguments)}) {{number = {number}}} : {signature}'
         )
 
     def on_scalars(self, scalars: Sequence[str]) -> list[str]:
-        block = self.op.regions[0].blocks[0]
+        block = body(self.op)
         pairs = zip(scalars, block.arguments, strict=True)
         results = self.region(0, [self(f"tensor.from_elements {x} : {value.type}") for x, value in pairs])
-        given = zip(results, list(children(block))[-1].operands, strict=True)
+        given = zip(results, terminator(block).operands, strict=True)
         return [self(f"tensor.extract {x}[] : {value.type}") for x, value in given]
 
     def read(self, tensors: Sequence[str], at: Sequence[str], types: Sequence[object]) -> list[str]:
@@ -299,9 +300,8 @@ def _spliced(write: _Writer, results: list[str], replace: Replacements) -> list[
         inner.location = op.location
     for inner in inside:
         if inner.name == _REGION:
-            block = op.regions[inner.attributes["number"].value].blocks[0]
-            replace(inner, _inlined(block, inner))
-    values = _inlined(function.regions[0].blocks[0], op)
+            replace(inner, _inlined(body(op, inner.attributes["number"].value), inner))
+    values = _inlined(body(function), op)
     replace(function)
     return values
 

@@ -59,14 +59,13 @@ class Planner:
             return "a recursive function returns it"
         if is_copying_site(site) or operand_groups(site)[1]:
             return "it outlives its block, and has a layout that cannot be allocated in advance"
-        found = Sizes(self._flow.ops[0] if anchor is None else anchor, self._incoming, self._limits).for_site(
-            site
-        )
-        if found is None or (not found[1] and not site.result.type.layout.value.is_permutation):
+        start = self._flow.ops[0] if anchor is None else anchor
+        sizes, exact = Sizes(start, self._incoming, self._limits).for_site(site) or (None, False)
+        if sizes is None or not (exact or site.result.type.layout.value.is_permutation):
             where = "the call" if anchor is None else f"the {anchor.name} that it outlives"
             return f"its size is not known before {where}"
-        slot = Slot(site.result.type, found[0], attributes_of(site), site.location)
-        return Hoist(site, anchor, slot, found[1], self._holders(site))
+        slot = Slot(site.result.type, sizes, attributes_of(site), site.location)
+        return Hoist(site, anchor, slot, exact, self._holders(site))
 
     def _anchor(self, site: Op) -> Op | None:
         users = set(needed_by(self._flow, site.result))

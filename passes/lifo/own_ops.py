@@ -50,7 +50,7 @@ def in_own_pools(module: Module, repair: Callable[[], int], notes: list[str]) ->
     with own_pools.as_one_pool(module):
         moved = repair()
         graph = DirectCalls(functions(module))
-        entries = [entry for program in graph.programs() for entry in program]
+        entries = graph.entries()
         on_heap = set(lifetimes.heap_allocations(module, entries))
         pools = _pools_of_sites_and_frees(ProgramFlow(graph.flows(entries)), on_heap)
     for op, pool in pools.items():

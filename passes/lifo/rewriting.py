@@ -73,7 +73,7 @@ class _Backup:
         self._copies.clear()
         called = set(map(direct_callee, walk(self._module.operation)))
         for name, function in functions(self._module).items():
-            if is_helper(function) and name not in called and not is_public(function):
+            if is_helper(function) and name not in called:
                 function.erase()
 
 

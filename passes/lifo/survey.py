@@ -96,8 +96,7 @@ class Survey(ProgramFlow):
                     yield origins, shared if any(map(self._is_foreign, origins)) else ""
             if name in self.entries:
                 for value in (value for op in flow.returns for value in op.operands):
-                    origins = set(flow.origins(value))
-                    yield origins, self._why_no_copy(flow, value)
+                    yield flow.origins(value), self._why_no_copy(flow, value)
 
     def _why_no_copy(self, flow: FunctionFlow, value: Value) -> str:
         origins = flow.origins(value)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 from mlirguard.bounds.accesses import apply_map, fold
@@ -39,9 +38,7 @@ def compare(path: SurePath, node: Node) -> list[Number]:
     if a is None or b is None:
         return [None]
     predicate = folding.predicate_of(node.attribute("predicate"))
-    modulus = 1 << path.program.widths[node.operands[0]]
-    pair = (a % modulus, b % modulus) if predicate[0] == "u" else (a, b)
-    return [-getattr(operator, predicate.lstrip("su"))(*pair)]
+    return [-folding.unwrapped(predicate)(a, b)]
 
 
 @rule("arith.index_cast")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mlirguard.bounds.sure_path import PathEnds, SurePath, rule
-from mlirguard.bounds.views import View, declared_view
+from mlirguard.bounds.views import View, argument_view
 from mlirguard.ir.bindings import as_module
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role
@@ -75,6 +75,5 @@ def _passed(program: Program, parameter: int, given: Any) -> Any:
     """The kernel knows a buffer by its own parameter, so only one that is passed whole keeps its size."""
     if not isinstance(given, View):
         return given
-    own = declared_view(program.type_of(parameter))
-    own = own.as_buffer(parameter) if own and own.is_identity else None
+    own = argument_view(program.type_of(parameter), parameter)
     return own if own and own.buffer and given.buffer and own.buffer.size == given.buffer.size else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from mlirguard.lifetimes.dialects.table import plain_access, transfer
-from mlirguard.lifetimes.domain.bdd import FALSE, Condition
 from mlirguard.lifetimes.domain.scalars import LARGEST_COUNT, limits
 from mlirguard.lifetimes.domain.values import Cases, Term, as_constant, constant, merge, merge_cases
 from mlirguard.lifetimes.machine import Machine
@@ -117,8 +116,7 @@ def _note_sign_test(machine: Machine, node: Node, predicate: str) -> None:
     """A comparison with a literal that tells apart numbers which are no counts shows that it expects them."""
     sides = ((node.operands, ("slt", "sge")), (node.operands[::-1], ("sgt", "sle")))
     for (tested, literal), below_zero in sides:
-        maker = machine.program.owners[literal]
-        number = as_constant(machine.cases(literal)) if maker and maker.role is Role.CONSTANT else None
+        number = None if machine.program.literal(literal) is None else as_constant(machine.cases(literal))
         if number is not None and not (1 if predicate in below_zero else 0) <= number < LARGEST_COUNT:
             for symbol, offset in machine.cases(tested):
                 if symbol and (number or not offset):
@@ -138,10 +136,9 @@ def compare_floats(machine: Machine, node: Node) -> None:
         first, second, wanted = second, first, wanted.translate(str.maketrans("lg", "gl"))
     operands = [machine.cases(first), machine.cases(second)]
     outcome = scalars.apply("order", operands, 64, result, bounds=lambda *_: (0, 3))
-    holds: Condition = FALSE
-    for letter in wanted:
-        holds = logic.either(holds, scalars.equal(outcome, constant("legu".index(letter)), 64))
-    machine.values[result] = holds
+    machine.values[result] = logic.any_of(
+        scalars.equal(outcome, constant("legu".index(letter)), 64) for letter in wanted
+    )
 
 
 @transfer(Role.SELECT)

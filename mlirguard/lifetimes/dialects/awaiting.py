@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from mlirguard.lifetimes.value_flow import ValueFlow
-from mlirguard.model.program import Block, Function, Node, nested
+from mlirguard.model.program import Block, Function, Node
 from mlirguard.ops import Role, Storage
 
 # The tokens, values and groups that are ready only once the task has ended.
@@ -33,10 +33,6 @@ def is_coroutine(function: Function | None) -> bool:
 def may_start_a_task(node: Node) -> bool:
     does_work = node.role not in (Role.WAIT, Role.ALLOCATION, Role.FREE)
     return (node.facts.may_run_late and does_work and bool(node.results)) or is_coroutine(node.callee)
-
-
-def _inside(node: Node) -> list[Node]:
-    return [node, *(inner for region in node.regions for inner in nested(region))]
 
 
 def _mapped(handles: Handles, pairs: Iterable[tuple[int, int]]) -> Handles:
@@ -65,7 +61,7 @@ class Awaiting:
 
     def _find_frees(self, node: Node) -> list[tuple[Node, set[Node]]]:
         """Those in `node` and in what it calls, each with the ops that may have made its buffer."""
-        pending, seen, found = _inside(node), set(), []
+        pending, seen, found = node.walk(), set(), []
         for inner in pending:
             if inner.facts.can_free:
                 found.append((inner, self._sites(inner.operands[i] for i in inner.facts.frees(inner.op))))
@@ -75,7 +71,7 @@ class Awaiting:
         return found
 
     def _first_clash(self, start: Node) -> Clash | None:
-        inside = _inside(start)
+        inside = start.walk()
         used = {value for node in inside for value in self._program.references(node.operands)}
         sites = self._sites(used) - set(inside)
         block, index = self._places[start]
@@ -92,7 +88,7 @@ class Awaiting:
 
     def _surely_freed(self, start: Node, end: Node) -> int | None:
         (block, first), (other, last) = self._places[start], self._places[end]
-        between = (inner for node in block.nodes[first + 1 : last + 1] for inner in _inside(node))
+        between = (inner for node in block.nodes[first + 1 : last + 1] for inner in node.walk())
         if other is not block or last < first or end.role is not Role.FREE:
             return None
         if any(node.facts.may_run_late or node.role is Role.CALL for node in between):
@@ -114,7 +110,7 @@ class Awaiting:
             if node.name in _ADDING and node.operands[0] in handles:
                 handles |= {node.operands[1]}
             elif node.role in (Role.LOOP, Role.CHOICE, Role.SCOPE) and (
-                ends or any(value in handles for inner in _inside(node) for value in inner.operands)
+                ends or any(value in handles for inner in node.walk() for value in inner.operands)
             ):
                 handles = _mapped(handles, self._program.handed_on(node))
                 yield from ((region[0], 0, handles) for region in node.regions if region)
@@ -155,7 +151,7 @@ class Awaiting:
                 yield target, 0, _mapped(handles, zip(values, target.arguments, strict=False))
             return
         if parent is None or parent.facts.ends_stack_buffers or parent.role is Role.LOOP:
-            scope = function.nodes if parent is None else _inside(parent)
+            scope = function.nodes if parent is None else parent.walk()
             if any(site.facts.allocates is Storage.STACK and site in scope for site in sites):
                 yield last
         if parent is None:

@@ -12,7 +12,6 @@ from mlirguard.lifetimes.domain.memory import Contents
 from mlirguard.lifetimes.domain.values import UNTRACKED, Buffer, Cases, Storage
 from mlirguard.lifetimes.machine import Machine
 from mlirguard.model.program import Node
-from mlirguard.ops import Role
 
 # Holds the buffers of each transfer in flight, as a memref might, so that loops carry them along.
 _IN_FLIGHT = Buffer(Storage.UNTRACKED, -1, None, 0)
@@ -104,6 +103,5 @@ def _tag_element(machine: Machine, node: Node, position: int) -> tuple[Hashable,
     count = program.type_of(tag).rank if tag_map is None else decode_map(tag_map).inputs
     names: list[Hashable] = [tag] if machine.setting.flow.is_displaced(tag) else []
     for index in node.operands[place + 1 : place + 1 + count]:
-        maker = program.owners[index]
-        names.append(maker.attribute("value") if maker and maker.role is Role.CONSTANT else index)
+        names.append(index if (literal := program.literal(index)) is None else literal)
     return (tag_map, *names), not any(isinstance(name, int) for name in names)

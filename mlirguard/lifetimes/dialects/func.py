@@ -32,11 +32,8 @@ def call(machine: Machine, node: Node) -> None:
     name = ops.callee_name(node.op)
     machine.forget(node.results)
     if name is None:
-        machine.give_up(
-            node,
-            "calls a function that only a run can tell",
-            ownership.buffers_behind(machine, node.operands),
-        )
+        buffers = ownership.buffers_behind(machine, node.operands)
+        machine.give_up(node, "calls a function that only a run can tell", buffers)
     elif node.ends_run:
         machine.stop(machine.when)
     elif name in _ALLOCATOR:

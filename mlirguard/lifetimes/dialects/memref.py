@@ -41,10 +41,8 @@ def own_alloc(machine: Machine, node: Node) -> None:
 
 @transfer("memref.alloc", "memref.alloca")
 def alloc(machine: Machine, node: Node) -> None:
-    buffer = ownership.allocate(
-        machine, node, node.results[0], Storage.STACK if node.name == "memref.alloca" else None
-    )
-    _record_sizes(machine, buffer, node.operands)
+    storage = Storage.STACK if node.name == "memref.alloca" else None
+    _record_sizes(machine, ownership.allocate(machine, node, node.results[0], storage), node.operands)
 
 
 def _record_sizes(machine: Machine, buffer: Buffer, dynamic_sizes: tuple[int, ...]) -> None:
@@ -111,9 +109,9 @@ def dim(machine: Machine, node: Node) -> None:
     memref, result = node.operands[0], node.results[0]
     if not machine.matters(result):
         return
-    type_, axis = machine.program.type_of(memref), as_constant(machine.cases(node.operands[1]))
-    if axis is not None and type_.has_rank and 0 <= axis < type_.rank and type_.shape[axis] != DYNAMIC:
-        machine.values[result] = constant(type_.shape[axis])
+    axis = as_constant(machine.cases(node.operands[1]))
+    if axis is not None and (size := _static_size(machine, memref, axis)):
+        machine.values[result] = size
     elif axis is None or machine.setting.flow.is_displaced(memref):
         machine.values[result] = _unknown_size(machine, result)
     else:
@@ -121,6 +119,12 @@ def dim(machine: Machine, node: Node) -> None:
             (when, _size(machine, buffer, axis, result)) for buffer, when in machine.cases(memref).items()
         ]
         machine.values[result] = merge_cases(machine.logic, options)
+
+
+def _static_size(machine: Machine, value: int, axis: int) -> Cases | None:
+    type_ = machine.program.type_of(value)
+    has_axis = not machine.program.is_pointer(value) and type_.has_rank and 0 <= axis < type_.rank
+    return constant(type_.shape[axis]) if has_axis and type_.shape[axis] != DYNAMIC else None
 
 
 def _unknown_size(machine: Machine, result: int) -> Cases:
@@ -131,14 +135,8 @@ def _size(machine: Machine, buffer: Buffer, axis: int, result: int) -> Cases:
     if buffer is UNTRACKED:
         return _unknown_size(machine, result)
     if axis not in buffer.sizes:
-        type_ = machine.program.type_of(buffer.value)
-        if (
-            not machine.program.is_pointer(buffer.value)
-            and type_.has_rank
-            and 0 <= axis < type_.rank
-            and type_.shape[axis] >= 0
-        ):
-            return constant(type_.shape[axis])
+        if size := _static_size(machine, buffer.value, axis):
+            return size
         freedom = Freedom.INPUT if buffer.storage is Storage.ARGUMENT else Freedom.DATA
         buffer.sizes[axis] = {(Symbol(buffer.born, 0, limits(64)[1], freedom, buffer.value, axis), 0): TRUE}
     return buffer.sizes[axis]

@@ -28,11 +28,8 @@ def index_switch(machine: Machine, node: Node) -> None:
     if node in machine.relevance.controls:
         numbers = node.numbers("cases")
         names = ["the default case", *(f"case {number}" for number in numbers)]
-        run_branches(
-            machine,
-            node,
-            list(zip(names, switch_conditions(machine, node.operands[0], numbers), strict=True)),
-        )
+        conditions = switch_conditions(machine, node.operands[0], numbers)
+        run_branches(machine, node, list(zip(names, conditions, strict=True)))
     else:
         run_branches(machine, node, None)
 

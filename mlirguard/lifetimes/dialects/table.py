@@ -34,8 +34,8 @@ def rule_for(node: Node) -> Transfer:
 def no_rule(machine: Machine, node: Node) -> None:
     """The proof goes on, without the buffers that the op may touch."""
     program = machine.program
-    inside = [inner for region in node.regions for inner in nested(region)]
-    values = [value for one in (node, *inside) for value in (*one.operands, *one.results)]
+    inside = node.walk()
+    values = [value for one in inside for value in (*one.operands, *one.results)]
     reached = ownership.buffers_behind(machine, [value for value in values if value in machine.values])
     names_buffers = not all(map(program.is_tensor, program.references(values)))
     if names_buffers or set(reached) - {UNTRACKED} or any(inner.role is Role.CALL for inner in inside):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlirguard import ops
 from mlirguard.ir.bindings import Op, walk
 from mlirguard.ir.locations import describe
+from mlirguard.ir.structure import around
 from mlirguard.ir.types import is_memref
 from mlirguard.lifetimes import loops, ownership
 from mlirguard.lifetimes.dialects.awaiting import Awaiting
@@ -47,9 +48,7 @@ def lasts_for_its_block(op: Op) -> bool:
     buffers = [*op.results, *op.operands] if ops.role(op) in (Role.ALLOCATION, Role.FREE) else []
     if not buffers or not is_memref(buffers[0].type) or not is_workgroup_memory(buffers[0].type):
         return False
-    while op.parent is not None and op.name not in ("gpu.launch", "gpu.func"):
-        op = op.parent
-    return op.parent is not None
+    return any(outer.name in ("gpu.launch", "gpu.func") for outer in around(op))
 
 
 @transfer(Role.TASK)
@@ -66,10 +65,7 @@ def execute(machine: Machine, node: Node) -> None:
             if program.references([to]):
                 machine.values[to] = machine.get(source)
 
-    def body() -> None:
-        run_region(machine, node.regions[0], arguments, (), at_exit)
-
-    loops.run_in_own_pool(machine, node, body)
+    loops.run_in_own_pool(machine, node, lambda: run_region(machine, node.regions[0], arguments, (), at_exit))
 
 
 @transfer("async.await")

@@ -94,15 +94,8 @@ class Memory:
         return [(key, when) for cases in cells for key, when in cases.items() if isinstance(key, Buffer)]
 
     def checkpoint(self) -> Checkpoint:
-        lists: tuple[Sized, ...] = (
-            self._logic.meanings,
-            self.owned,
-            self.pool,
-            self.stack,
-            self._frees,
-            self._writes,
-        )
-        mark = Checkpoint(self._scalars.tick(), self._floor, *map(len, lists))
+        lists: list[Sized] = [self.owned, self.pool, self.stack, self._frees, self._writes]
+        mark = Checkpoint(self._scalars.tick(), self._floor, len(self._logic.meanings), *map(len, lists))
         self._floor = mark.pool
         return mark
 

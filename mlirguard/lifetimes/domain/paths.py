@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from mlirguard.model.program import Node
 
+# The turn of a loop whose iterations are no longer counted.
+LATER_ITERATION = "a later iteration"
+
 
 class Certainty(IntEnum):
     # Some input provably leads there.

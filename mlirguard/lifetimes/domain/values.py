@@ -7,7 +7,7 @@ from dataclasses import field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
-from mlirguard.lifetimes.domain.bdd import FALSE, TRUE, Condition, Diagrams
+from mlirguard.lifetimes.domain.bdd import TRUE, Condition, Diagrams
 from mlirguard.lifetimes.domain.paths import Step
 from mlirguard.model.program import Node
 from mlirguard.support.records import dataclass
@@ -170,8 +170,4 @@ def merge(logic: Logic, options: list[tuple[Condition, Value]]) -> Value:
         return first
     if isinstance(first, dict):
         return merge_cases(logic, [(when, value) for when, value in given if isinstance(value, dict)])
-    found = FALSE
-    for when, value in given:
-        assert isinstance(value, int)
-        found = logic.either(found, logic.both(when, value))
-    return found
+    return logic.any_of(logic.both(when, flag) for when, flag in given if isinstance(flag, int))

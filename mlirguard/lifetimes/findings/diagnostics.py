@@ -7,16 +7,18 @@ from collections.abc import Hashable, Sequence
 
 from mlirguard.ir.locations import describe, locate, name_of
 from mlirguard.lifetimes.domain.bdd import FALSE
-from mlirguard.lifetimes.domain.paths import Certainty, Step
+from mlirguard.lifetimes.domain.paths import LATER_ITERATION, Certainty, Step
 from mlirguard.lifetimes.domain.values import Buffer, Storage
 from mlirguard.lifetimes.findings.faults import Fault
 from mlirguard.lifetimes.findings.witnesses import Judge
+from mlirguard.lifetimes.value_flow import Partition
 from mlirguard.model.program import Node, Program
 from mlirguard.ops import Role, own
 from mlirguard.results import Finding, Location, Member, Note, Rule, Stage
 
 _MOST_RELATED = 16
 _MOST_STEPS = 8
+_THING_AT_FAULT = {Rule.LEAK: "buffer", Rule.USE_AFTER_FREE: "use", Rule.READ_ONLY_WRITE: "write"}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
@@ -27,30 +29,23 @@ def group_faults(faults: Sequence[Fault], judge: Judge, past_faults: bool = Fals
     corrupted = FALSE
     for fault in faults:
         # After a bad free the pool holds what the program thinks is gone, so its order says nothing new.
-        if fault.rule is Rule.LIFO_ORDER and not logic.unless(
-            fault.when, FALSE if past_faults else corrupted
-        ):
+        if fault.rule is Rule.LIFO_ORDER and not logic.unless(fault.when, corrupted):
             continue
-        if fault.rule in (Rule.DOUBLE_FREE, Rule.INVALID_FREE) and fault.certainty is Certainty.CERTAIN:
+        is_bad_free = fault.rule in (Rule.DOUBLE_FREE, Rule.INVALID_FREE)
+        if is_bad_free and fault.certainty is Certainty.CERTAIN and not past_faults:
             corrupted = logic.either(corrupted, fault.when)
         key = (fault.rule, None if fault.rule is Rule.LEAK else fault.node, fault.buffer.value)
         if key not in best or fault.certainty < best[key].certainty:
             best.pop(key, None)
             best[key] = fault
-    causes: dict[Hashable, Hashable] = {}
-
-    def root(key: Hashable) -> Hashable:
-        while (parent := causes.setdefault(key, key)) != key:
-            causes[key] = key = causes[parent]
-        return key
-
+    causes = Partition[Hashable]()
     keys = [[(fault.rule, key) for key in _cause(fault)] for fault in best.values()]
     for first, *others in keys:
         for other in others:
-            causes[root(other)] = root(first)
+            causes.join(other, first)
     groups: dict[Hashable, list[Fault]] = defaultdict(list)
     for fault, (first, *_) in zip(best.values(), keys, strict=True):
-        groups[root(first)].append(fault)
+        groups[causes.find(first)].append(fault)
     ordered = [sorted(group, key=lambda fault: fault.certainty) for group in groups.values()]
     return sorted(ordered, key=lambda group: (group[0].certainty, group[0].rule is Rule.LEAK))
 
@@ -74,13 +69,10 @@ class Wording:
         self._program = program
         self._judge = judge
 
-    def findings(self, groups: Sequence[list[Fault]]) -> list[Finding]:
-        return [self._finding(group) for group in groups]
-
     def doubt(self, fault: Fault) -> str:
         return f"cannot rule out {fault.rule} at {describe(fault.node.op)}: {self._message(fault)}"
 
-    def _finding(self, group: list[Fault]) -> Finding:
+    def finding(self, group: list[Fault]) -> Finding:
         fault = group[0]
         location = self._location(fault)
         related = [
@@ -91,10 +83,8 @@ class Wording:
             related.append(Note(f"and {len(group) - 1 - _MOST_RELATED} more"))
         message = self._message(fault)
         if len(group) > 1:
-            things = {Rule.LEAK: "buffer", Rule.USE_AFTER_FREE: "use", Rule.READ_ONLY_WRITE: "write"}.get(
-                fault.rule, "free"
-            )
-            message += f" (and {len(group) - 1} more {things}{'s' * (len(group) > 2)} like it)"
+            thing = _THING_AT_FAULT.get(fault.rule, "free")
+            message += f" (and {len(group) - 1} more {thing}{'s' * (len(group) > 2)} like it)"
         notes = (*self._history(fault, location), *self._path(fault), *related)
         details = {"certain": fault.certainty is Certainty.CERTAIN, "count": len(group)}
         origin, members = self._origin(fault.buffer), tuple(map(self._member, group))
@@ -123,11 +113,7 @@ class Wording:
         name = self._name(fault.buffer)
         verb = "is" if fault.certainty is Certainty.CERTAIN else "may be"
         if fault.rule is Rule.LEAK:
-            return (
-                f"{name} is never freed"
-                if verb == "is" and self._is_unconditional(fault)
-                else f"{name} {verb} left unfreed"
-            )
+            return f"{name} is never freed" if self._always_leaks(fault) else f"{name} {verb} left unfreed"
         if fault.rule is Rule.DOUBLE_FREE:
             return f"{name} {verb} freed a second time"
         if fault.rule is Rule.INVALID_FREE and fault.buffer.storage in (Storage.POOL, Storage.HEAP):
@@ -154,10 +140,9 @@ class Wording:
             return f"{name} {verb} freed while {newer}, allocated later, is still live above it"
         return f"{name} {verb} freed while the newer {newer.removeprefix('the ')} is still live above it"
 
-    def _is_unconditional(self, fault: Fault) -> bool:
-        return not fault.buffer.frees and not self._judge.logic.unless(
-            fault.buffer.allocated, fault.buffer.live
-        )
+    def _always_leaks(self, fault: Fault) -> bool:
+        buffer, is_certain = fault.buffer, fault.certainty is Certainty.CERTAIN
+        return is_certain and not buffer.frees and not self._judge.logic.unless(buffer.allocated, buffer.live)
 
     def _history(self, fault: Fault, shown: Location | None) -> list[Note]:
         buffer, name = fault.buffer, self._name(fault.buffer)
@@ -205,7 +190,7 @@ class Wording:
         parts += [f"when {' and '.join(arguments)}"] if arguments else []
         notes = [Note(f"path: {', '.join(parts)}")] if parts else []
         for step in steps:
-            if isinstance(step.turn, int) or step.turn.endswith("iteration"):
+            if isinstance(step.turn, int) or step.turn == LATER_ITERATION:
                 notes.append(Note(f"in {_turn(step)} of this loop", locate(step.node.op)))
             elif step.node.callee is not None:
                 notes.append(Note(f"in this call of @{step.node.callee.name}", locate(step.node.op)))
