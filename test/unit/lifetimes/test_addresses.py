@@ -71,7 +71,7 @@ ROUTES = {
         AT,
     ),
     "external function": ("%q = func.call @aligned(%p) : (index) -> index", AT),
-    "counter": ("%e = arith.addi %p, %n : index", f"scf.for %q = %p to %e step %c4 {{\n{AT}}}"),
+    "counter": ("%e = arith.addi %p, %c64 : index", f"scf.for %q = %p to %e step %c4 {{\n{AT}}}"),
     "reduction": (
         """%q = scf.parallel (%i) = (%c0) to (%n) step (%c1) init (%c0) -> index {
           scf.reduce(%p : index) { ^bb0(%l: index, %r: index):

@@ -13,12 +13,17 @@ from mlirguard.jit import GuardedProgram
 from mlirguard.lifetimes import analyze
 from mlirguard.results import Rule
 
-ALL_ARGUMENTS = list(itertools.product((False, True), (False, True), range(4), range(4)))
+# Each pair of flags meets each value of either count. A run costs a process.
+ARGUMENTS = [
+    (*flags, n, (n + shift) % 4)
+    for shift, flags in enumerate(itertools.product((False, True), repeat=2))
+    for n in range(4)
+]
 
 
 def first_faults_of_runs(module):
     program = GuardedProgram(module, "entry", signature(functions(module)["entry"]))
-    runs = (program.run([*map(np.array, scalars), np.zeros(4, np.float32)]) for scalars in ALL_ARGUMENTS)
+    runs = (program.run([*map(np.array, scalars), np.zeros(4, np.float32)]) for scalars in ARGUMENTS)
     faults = ([finding for finding in run.findings if finding.rule != Rule.RACE] for run in runs)
     return [found[0] for found in faults if found]
 

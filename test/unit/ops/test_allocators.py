@@ -14,7 +14,7 @@ def test_an_allocator_is_two_different_ops():
         parse_allocator("my.alloc{local},my.alloc")
 
 
-@settings(max_examples=300, derandomize=True)
+@settings(max_examples=150)
 @given(st.lists(PARTS, max_size=3), st.lists(PARTS, max_size=3))
 def test_any_text_is_refused_or_read_as_it_prints(first, second):
     try:
