@@ -8,19 +8,19 @@ import re
 from mlirguard.ir.bindings import weights
 
 _LARGE_FILE = 1 << 20
-_SECTION = re.compile(rb'\n\{-#\s*dialect_resources:\s*\{\s*builtin:\s*\{(?=\s*[\w.$]+: "0x)')
+_SECTION = rb'\n\{-#\s*dialect_resources:\s*\{\s*builtin:\s*\{(?=\s*[\w.$]+: "0x)'
 # A blob begins with its alignment.
-_ENTRY = re.compile(rb'[\s,]*([\w.$]+): "0x([0-9A-Fa-f]{8})')
-_USE = re.compile(r"dense_resource<([\w.$]+)>")
+_ENTRY = rb'[\s,]*([\w.$]+): "0x([0-9A-Fa-f]{8})'
+_USE = r"dense_resource<([\w.$]+)>"
 
 
 def without_blobs(data: bytes) -> tuple[bytes, dict[str, int]]:
     """The file with its lines kept, and the held weight of each name. What is unusual stays for MLIR."""
-    section = _SECTION.search(data) if len(data) > _LARGE_FILE else None
+    section = re.search(_SECTION, data) if len(data) > _LARGE_FILE else None
     if section is None:
         return data, {}
     position, blobs = section.end(), {}
-    while entry := _ENTRY.match(data, position):
+    while entry := re.compile(_ENTRY).match(data, position):
         end = data.find(b'"', entry.end())
         alignment = int.from_bytes(binascii.a2b_hex(entry[2]), "little")
         if end < 0 or alignment.bit_count() != 1:
@@ -42,4 +42,4 @@ def naming_held(text: str, numbers: dict[str, int]) -> str:
     def renamed(use: re.Match[str]) -> str:
         return f"dense_resource<{weights.hollow_name(numbers[use[1]])}>" if use[1] in numbers else use[0]
 
-    return _USE.sub(renamed, text) if numbers else text
+    return re.sub(_USE, renamed, text) if numbers else text

@@ -11,34 +11,34 @@ import re
 from collections.abc import Callable, Iterator
 
 from mlirguard.ir.bindings import context
-from mlirguard.ir.reading.text import closing, masked
+from mlirguard.ir.reading.text import closing, edited, masked
 
 MARK = "mlirguard.foreign"
 
-_SHAPED_TYPE = re.compile(r"(?<![\w.$])(memref|tensor)<")
-_MAPPING = re.compile(r"(?<![\w.$])mapping\s*=\s*(?=[\[#])")
-_TRANSFORM_OP = re.compile(r'"(transform\.[\w$.]+)"\(')
-_WRAPPED = re.compile(rf"\{{{re.escape(MARK)} = ")
+_SHAPED_TYPE = r"(?<![\w.$])(memref|tensor)<"
+_MAPPING = r"(?<![\w.$])mapping\s*=\s*(?=[\[#])"
+_TRANSFORM_OP = r'"(transform\.[\w$.]+)"\('
+_WRAPPED = rf"\{{{re.escape(MARK)} = "
 _WRAPPED_MAPPING = f"{MARK}_mapping"
-_ATTRIBUTE = re.compile(r"#([\w$]+)([.<]?)[\w$.]*")
-_ALIAS = re.compile(r"^\s*#([\w$]+)\s*=(.*)", re.MULTILINE)
-_DEFINITION = re.compile(r"^[ \t]*([#!][\w$]+)\s*=\s*", re.MULTILINE)
-_ALIAS_USE = re.compile(r"[#!][\w$]+(?![\w$.<])")
-_PARAMETRIC = re.compile(r"[#!]([\w$]+)[\w$.]*<")
-_OPENING_OR_END = re.compile(r"[{([<\n]")
-_TOKEN = re.compile(r"->|[][{}()<>,]")
-
-Edit = tuple[int, int, str]
+_ATTRIBUTE = r"#([\w$]+)([.<]?)[\w$.]*"
+_ALIAS = r"(?m)^\s*#([\w$]+)\s*=(.*)"
+_DEFINITION = r"(?m)^[ \t]*([#!][\w$]+)\s*=\s*"
+_ALIAS_USE = r"[#!][\w$]+(?![\w$.<])"
+_PARAMETRIC = r"[#!]([\w$]+)[\w$.]*<"
+_OPENING_OR_END = r"[{([<\n]"
+_TOKEN = r"->|[][{}()<>,]"
 
 
 def with_aliases_inlined(text: str) -> str:
     """Inside a foreign type or attribute, where the parser would keep the name and drop the definition."""
     code = masked(text)
-    starts = {found[1]: found.end() for found in _DEFINITION.finditer(code)}
+    starts = {found[1]: found.end() for found in re.finditer(_DEFINITION, code)}
 
     def inlined(start: int, end: int, outer: tuple[str, ...] = ()) -> str:
         uses = (
-            use for use in _ALIAS_USE.finditer(code, start, end) if use[0] in starts and use[0] not in outer
+            use
+            for use in re.compile(_ALIAS_USE).finditer(code, start, end)
+            if use[0] in starts and use[0] not in outer
         )
         edits = [
             (use.start() - start, use.end() - start, definition(use[0], (*outer, use[0]))) for use in uses
@@ -49,13 +49,13 @@ def with_aliases_inlined(text: str) -> str:
         lines = inlined(starts[name], _end_of_definition(code, starts[name]), outer).split("\n")
         return " ".join(line[: len(masked(line).rstrip())].strip() for line in lines)
 
-    bodies = (found.end() - 1 for found in _PARAMETRIC.finditer(code) if not _is_known(found[1]))
+    bodies = (found.end() - 1 for found in re.finditer(_PARAMETRIC, code) if not _is_known(found[1]))
     spans = [(start, closing(code, start)) for start in bodies] if starts else []
     return edited(text, [(start, end, inlined(start, end)) for start, end in spans if end > 0])
 
 
 def _end_of_definition(code: str, position: int) -> int:
-    while (found := _OPENING_OR_END.search(code, position)) and found[0] != "\n":
+    while (found := re.compile(_OPENING_OR_END).search(code, position)) and found[0] != "\n":
         if (position := closing(code, found.start())) < 0:
             break
     return found.start() if found else len(code)
@@ -63,7 +63,7 @@ def _end_of_definition(code: str, position: int) -> int:
 
 def wrapped(text: str) -> str:
     code = masked(text)
-    aliases = dict(_ALIAS.findall(code))
+    aliases = dict(re.findall(_ALIAS, code))
     edits = [
         (start, end, f"{{{MARK} = {text[start:end].strip()}}}")
         for kind, start, end in _last_parameters(code)
@@ -71,11 +71,11 @@ def wrapped(text: str) -> str:
         and code[start:end].lstrip().startswith("#")
         and _foreign(code[start:end], aliases)
     ]
-    for found in _MAPPING.finditer(code):
-        alias = _ATTRIBUTE.match(code, found.end())
+    for found in re.finditer(_MAPPING, code):
+        alias = re.compile(_ATTRIBUTE).match(code, found.end())
         if _foreign(alias[0] if alias else code[found.end() : closing(code, found.end())], aliases):
             edits.append((found.start(), found.start() + len("mapping"), _WRAPPED_MAPPING))
-    steps = list(_TRANSFORM_OP.finditer(text))
+    steps = list(re.finditer(_TRANSFORM_OP, text))
     if not all(context().is_registered_operation(step[1]) for step in steps):
         edits += [(step.start(1), step.start(1), f"{MARK}.") for step in steps]
     return edited(text, edits)
@@ -85,7 +85,7 @@ def unwrapped(text: str) -> str:
     if MARK not in text:
         return text
     code = masked(text)
-    spans = ((found, closing(code, found.start())) for found in _WRAPPED.finditer(code))
+    spans = ((found, closing(code, found.start())) for found in re.finditer(_WRAPPED, code))
     edits = [(found.start(), end, text[found.end() : end - 1]) for found, end in spans]
     return edited(text, edits).replace(f"{_WRAPPED_MAPPING} =", "mapping =").replace(f'"{MARK}.', '"')
 
@@ -117,21 +117,11 @@ def is_foreign(attribute: str) -> bool:
     return bool(_foreign(masked(attribute), {}))
 
 
-def edited(text: str, edits: list[Edit]) -> str:
-    """An edit that lies inside another one is left out."""
-    parts, done = [], 0
-    for start, end, new in sorted(edits):
-        if start >= done:
-            parts += [text[done:start], new]
-            done = end
-    return "".join(parts) + text[done:]
-
-
 def _last_parameters(code: str) -> Iterator[tuple[str, int, int]]:
     """Of each tensor or memref type that has more than a shape and an element type: its kind and span."""
-    for found in _SHAPED_TYPE.finditer(code):
+    for found in re.finditer(_SHAPED_TYPE, code):
         depth, start = 1, None
-        for token in _TOKEN.finditer(code, found.end()):
+        for token in re.compile(_TOKEN).finditer(code, found.end()):
             depth += (token[0] in "[{(<") - (token[0] in ">)}]")
             start = token.end() if depth == 1 and token[0] == "," else start
             if depth == 0:
@@ -142,7 +132,7 @@ def _last_parameters(code: str) -> Iterator[tuple[str, int, int]]:
 
 def _foreign(code: str, aliases: dict[str, str]) -> str:
     """The name of the first attribute in `code` whose dialect we lack; empty if there is none."""
-    for found in _ATTRIBUTE.finditer(code):
+    for found in re.finditer(_ATTRIBUTE, code):
         if not found[2]:
             others = {name: value for name, value in aliases.items() if name != found[1]}
             if name := _foreign(aliases.get(found[1], ""), others):

@@ -10,7 +10,7 @@ import re
 import zlib
 
 from mlirguard.ir.bindings import context, ir, weights
-from mlirguard.ir.reading.text import masked
+from mlirguard.ir.reading.text import edited, masked
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.wording import counted
 
@@ -26,8 +26,8 @@ _USE = re.compile(
     r'|opaque<"(?:_|elided_large_const)", "0xDEADBEEF">'
 )
 _SHAPED = r"(?:tensor|vector|memref)<((?:\d+x)*)(\w+|complex<\w+>)[>,]"
-_TYPE_AFTER, _GLOBAL_BEFORE = re.compile(rf"\s*:\s*{_SHAPED}"), re.compile(rf":\s*{_SHAPED}[^=]*=\s*$")
-_BLOB = re.compile(rf'({_NAME}):\s*"0x[0-9A-Fa-f]*("?)')
+_GLOBAL_BEFORE = rf":\s*{_SHAPED}[^=]*=\s*$"
+_BLOB = rf'({_NAME}):\s*"0x[0-9A-Fa-f]*("?)'
 _ELIDED = "__elided__"
 
 
@@ -38,30 +38,29 @@ def with_weights(text: str, seed: int, max_bytes: int) -> tuple[str, list[str]]:
         return text, []
     text, present = _without_cut_blobs(text)
     numbers: dict[str, int] = {}
-    parts, done = [], 0
+    edits = []
     for position, use in enumerate(uses):
         name = use[1] if use[1] and use[1] != _ELIDED else f"{_ELIDED}{position}"
         line = text[text.rfind("\n", 0, use.start()) + 1 : use.start()]
         is_comment = not masked(line + "x").endswith("x")
         if name in present or weights.is_hollow(use[0]) or is_comment:
             continue
-        type_ = _type_after(text, use.end()) or _GLOBAL_BEFORE.search(line)
+        type_ = _type_after(text, use.end()) or re.search(_GLOBAL_BEFORE, line)
         if name not in numbers and type_:
             sizes = [int(size) for size in type_[1].split("x")[:-1]]
             if data := _drawn(sizes, type_[2], [seed % (1 << 64), zlib.crc32(name.encode())], max_bytes):
                 numbers[name] = weights.hold(name.strip('"'), data, 16)
         if name in numbers:
-            parts += [text[done : use.start()], f"dense_resource<{weights.hollow_name(numbers[name])}>"]
-            parts.append("\n" * use[0].count("\n"))
-            done = use.end()
+            held = f"dense_resource<{weights.hollow_name(numbers[name])}>"
+            edits.append((*use.span(), held + "\n" * use[0].count("\n")))
     note = f"{MADE_UP} {counted(len(numbers), 'constant')}, which the file has elided or cut off"
-    return "".join(parts) + text[done:], [note] * bool(numbers)
+    return edited(text, edits), [note] * bool(numbers)
 
 
 def _type_after(text: str, position: int) -> re.Match[str] | None:
     if alias := re.compile(r"\s*:\s*(![\w.$]+)").match(text, position):
         return re.search(rf"^\s*{re.escape(alias[1])}\s*=\s*{_SHAPED}", text, re.MULTILINE)
-    return _TYPE_AFTER.match(text, position)
+    return re.compile(rf"\s*:\s*{_SHAPED}").match(text, position)
 
 
 def _without_cut_blobs(text: str) -> tuple[str, set[str]]:
@@ -69,7 +68,7 @@ def _without_cut_blobs(text: str) -> tuple[str, set[str]]:
     start = text.rfind("{-#")
     if start < 0:
         return text, set()
-    blobs = list(_BLOB.finditer(text, start))
+    blobs = list(re.compile(_BLOB).finditer(text, start))
     whole = [blob for blob in blobs if blob[2]]
     if len(whole) < len(blobs) or "#-}" not in text[start:]:
         entries = ", ".join(blob[0] for blob in whole)

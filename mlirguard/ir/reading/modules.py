@@ -25,7 +25,7 @@ _CAUSES = (
         " code, or text that is not UTF-8",
     ),
 )
-_LOG_LINE = re.compile(
+_LOG_LINE = (
     r"""\s*(?:[$>] |\S+@\S+[$#] |\S*-opt(?:-\d+)?\b|\[?\d+[-:/]\d|Stack dump|PLEASE submit|Traceback|Args: """
     r"""|\[?[A-Z]{4,}\b|[^"/]*?\b(?i:error|warning|note|remark): |\S+:\d+:\d+: )"""
 )
@@ -99,7 +99,7 @@ def _wrapping(error: ParseError, text: str) -> str | None:
     place = error.diagnostics[0].location if error.diagnostics else None
     # MLIR may point at the end of the last line that it could read.
     lines = [line for line in text.split("\n")[place.line - 1 :] if line.strip()][:2] if place else []
-    if any(map(_LOG_LINE.match, lines)):
+    if any(re.match(_LOG_LINE, line) for line in lines):
         return "the file holds lines of a log or a terminal beside the module; remove them"
     return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 BYTECODE_MAGIC = b"ML\xefR"
@@ -12,9 +13,12 @@ _STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
 # mlir-opt's marker, and the banners of --mlir-print-ir-after-all.
 _SEPARATOR = re.compile(r"^[ \t]*// -----(?:[ \t]*|//.*)$", re.MULTILINE)
 _BRACKET = re.compile(r"->|[<>]=|[][{}()<>]")
-_DEFINITION = re.compile(r"^\s*([#!][\w.$]+)\s*=|\.(?:func|global)\b[^@\n]*(@[\w.$]+)", re.MULTILINE)
-_USE = re.compile(r"[#!@][\w.$]+")
-_LOCATION = re.compile(r"(?:^#[\w.$]+\s*=\s*|(?<![\w.@%#!$^-]))loc\(", re.MULTILINE)
+_DEFINITION = r"(?m)^\s*([#!][\w.$]+)\s*=|\.(?:func|global)\b[^@\n]*(@[\w.$]+)"
+_USE = r"[#!@][\w.$]+"
+_LOCATION = r"(?m)(?:^#[\w.$]+\s*=\s*|(?<![\w.@%#!$^-]))loc\("
+
+# What replaces text[start:end].
+Edit = tuple[int, int, str]
 
 
 class Chunk(NamedTuple):
@@ -32,6 +36,16 @@ def masked(text: str) -> str:
         return '"' + " " * (size - 2) + '"' if found[0][0] == '"' else " " * size
 
     return _STRING_OR_COMMENT.sub(blank, text)
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """An edit that lies inside another one is left out."""
+    parts, done = [], 0
+    for start, end, new in sorted(edits):
+        if start >= done:
+            parts += [text[done:start], new]
+            done = end
+    return "".join(parts) + text[done:]
 
 
 def is_blank(text: str) -> bool:
@@ -57,12 +71,14 @@ def lean_on_each_other(chunks: list[Chunk]) -> bool:
     """Whether the `// -----` lines only decorate one module: nothing is defined twice, and a part
     is unbalanced, or uses an alias or a symbol that only another defines."""
     codes = [masked(chunk.text) for chunk in chunks]
-    defined = [{a or b for a, b in _DEFINITION.findall(code)} for code in codes]
+    defined = [{a or b for a, b in re.findall(_DEFINITION, code)} for code in codes]
     everything = set().union(*defined)
     if len(everything) < sum(map(len, defined)):
         return False
     depths = [code.count("{") - code.count("}") for code in codes]
-    borrowed = (set(_USE.findall(code)) & everything - own for code, own in zip(codes, defined, strict=True))
+    borrowed = (
+        set(re.findall(_USE, code)) & everything - own for code, own in zip(codes, defined, strict=True)
+    )
     return (any(depths) and not sum(depths)) or any(borrowed)
 
 
@@ -106,9 +122,7 @@ def without_locations(text: str) -> str:
     """`text` with each `loc(...)` blanked, so that the parser gives ops their own lines."""
     if "loc(" not in text:
         return text
-    code, parts, done = masked(text), [], 0
-    for found in _LOCATION.finditer(code):
-        if found.start() >= done and (end := closing(code, found.end() - 1)) > 0:
-            parts += [text[done : found.start()], re.sub(r"[^\n]", " ", text[found.start() : end])]
-            done = end
-    return "".join(parts) + text[done:]
+    code = masked(text)
+    spans = ((found.start(), closing(code, found.end() - 1)) for found in re.finditer(_LOCATION, code))
+    blanks = ((start, end, re.sub(r"[^\n]", " ", text[start:end])) for start, end in spans if end > 0)
+    return edited(text, blanks)

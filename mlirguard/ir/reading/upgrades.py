@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 from mlirguard.ir.bindings import MLIR_VERSION
 from mlirguard.ir.reading.dialects import tosa
-from mlirguard.ir.reading.text import closing, masked, split_list
-
-# Replace text[start:end].
-Edit = tuple[int, int, str]
+from mlirguard.ir.reading.text import Edit, closing, edited, masked, split_list
 
 
 class _Text(NamedTuple):
@@ -62,13 +59,12 @@ def upgrade(text: str, version: int = MLIR_VERSION) -> tuple[str, list[str]]:
     for since, form, rule in UPGRADES:
         if since > version:
             continue
-        parts, done = [], 0
-        for start, end, new in sorted(rule(view)):
-            if start >= done:
-                parts += [text[done:start], new.replace("\n", " "), "\n" * text.count("\n", start, end)]
-                done = end
-        if parts:
-            text = "".join(parts) + text[done:]
+        edits = [
+            (start, end, new.replace("\n", " ") + "\n" * text.count("\n", start, end))
+            for start, end, new in rule(view)
+        ]
+        if edits:
+            text = edited(text, edits)
             view = _Text(text, masked(text))
             applied.append(f"{form} (before MLIR {since})")
     return text, applied

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Iterator
 
 from mlirguard.ir.reading.dialects.old_op import OldOp, ops_of
+from mlirguard.ir.reading.text import Edit
 
 _Operand = tuple[str, str]
 _Rule = Callable[[OldOp], None]
@@ -21,7 +22,7 @@ _BROADCASTING = (
 )
 
 
-def before_one(raw: str, code: str) -> Iterator[tuple[int, int, str]]:
+def before_one(raw: str, code: str) -> Iterator[Edit]:
     for op in ops_of("tosa", raw, code):
         before = str(op)
         # An op that fits no old form either is left for the parser to complain of.
@@ -36,7 +37,7 @@ def before_one(raw: str, code: str) -> Iterator[tuple[int, int, str]]:
         yield found.end(), found.end(), " : tensor<i1>"
 
 
-def strings_for_enums(raw: str, code: str) -> Iterator[tuple[int, int, str]]:
+def strings_for_enums(raw: str, code: str) -> Iterator[Edit]:
     for op in ops_of("tosa", raw, code):
         if keys := [key for key in _ENUMS if op.attributes.get(key, "").startswith('"')]:
             op.attributes |= {key: f"#tosa.{_ENUMS[key]}<{op.attributes[key][1:-1]}>" for key in keys}
@@ -135,9 +136,8 @@ def _transpose(op: OldOp) -> None:
 def _pad(op: OldOp) -> None:
     if op.types[1].startswith("tensor"):
         op.put(1, _shape(op, _known(op, (op.operands[1], op.types[1]))))
-    (zero,) = _zero_points(op, ("input_zp", op.types[0])) if len(op.operands) == 2 else (None,)
-    if zero is not None:
-        op.append(zero)
+    if len(op.operands) == 2:
+        op.append(*_zero_points(op, ("input_zp", op.types[0])))
     elif not _parts(op.types[2])[0]:
         op.attributes.pop("quantization_info", None)
         op.append(_reshaped(op, op.take(2), [1]))
