@@ -84,7 +84,7 @@ def _with_upstream_types(module: Module) -> tuple[Module, list[str]]:
             text = foreign.with_type_replaced(text, name, replacement)
         except Exception as error:
             raise InputError(f"the description of {name} raised {type(error).__name__}: {error}") from None
-    notes = [f"ignored {listed(ignored, 'and')}, which mlirguard does not know"] if ignored else []
+    notes = [f"ignored {listed(ignored)}, which mlirguard does not know"] if ignored else []
     return module if text == written else ir.Module.parse(text, context()), notes
 
 

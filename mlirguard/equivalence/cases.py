@@ -15,6 +15,7 @@ from mlirguard.ir.formats import show_shape
 from mlirguard.reference.values.types import ValueType
 from mlirguard.results import GapKind
 from mlirguard.support.errors import Unsupported
+from mlirguard.support.wording import listed
 
 _MOST_FLAGS = 4
 _MOST_CASES_SHOWN, _MOST_ARGUMENTS_SHOWN = 12, 3
@@ -112,4 +113,4 @@ def _restriction(types: Sequence[ValueType], cases: Sequence[Sample], indices: S
         what = " and ".join(["sizes"] * bool(dynamic) + ["index arguments"] * bool(indices))
         return f", with the {what} of {len(tried)} of the runs"
     names = f"arguments ({', '.join(map(str, fixed))}) are" if len(fixed) > 1 else f"argument {fixed[0]} is"
-    return f", where {names} {' or '.join(filter(None, [', '.join(tried[:-1]), tried[-1]]))}"
+    return f", where {names} {listed(tried, 'or')}"

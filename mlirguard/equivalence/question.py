@@ -22,6 +22,11 @@ class Effort(Enum):
     # --prove
     DEMANDED = auto()
 
+    @property
+    def advice(self) -> str:
+        """The end of a message about a budget that ran out."""
+        return "" if self is Effort.DEMANDED else "; --prove has a larger one"
+
 
 class Sample(NamedTuple):
     """What a run's arguments were like."""

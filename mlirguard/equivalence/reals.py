@@ -29,8 +29,7 @@ class _Differs(Exception):
 
 
 def prove_over_the_reals(question: Question) -> Proved | NotProved:
-    advice = "" if question.effort is Effort.DEMANDED else "; --prove has a larger one"
-    work = Budget(_WORK[question.effort], advice)
+    work = Budget(_WORK[question.effort], question.effort.advice)
     try:
         pair = Pair(question)
         scope = prove_cases(question, pair.types, work, functools.partial(_prove_case, question, pair, work))

@@ -26,6 +26,10 @@ class Argument(NamedTuple):
     def is_flag(self) -> bool:
         return self.dtype.kind == "b"
 
+    @property
+    def has_narrow_sum(self) -> bool:
+        return self.fate.sum is not None and self.fate.sum.is_narrow
+
 
 @dataclass(frozen=True)
 class Caution:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,12 @@ class Recipe:
     sizes: tuple[int | None, ...] | None = None
     # An access that may overhang its buffer may also start past the end.
     overhangs: bool = False
+
+    def with_style(self, **changes: Any) -> Recipe:
+        return replace(self, plan=replace(self.plan, style=replace(self.plan.style, **changes)))
+
+    def with_caution(self, **changes: Any) -> Recipe:
+        return replace(self, caution=replace(self.caution, **changes))
 
 
 class Drawer:
@@ -102,10 +109,9 @@ class Drawer:
     def draw(self, recipe: Recipe, choice: Choice | None = None) -> tuple[list[Array], str]:
         """The arguments, and a label that tells them from those of other trials."""
         if not {NAN, INFINITY} <= self.specials:
-            style = replace(recipe.plan.style, specials=recipe.plan.style.specials & {ZERO})
-            recipe = replace(recipe, plan=replace(recipe.plan, style=style))
+            recipe = recipe.with_style(specials=recipe.plan.style.specials & {ZERO})
         choice, arguments = choice or self.choose(recipe), self.arguments
-        if recipe.sizes and any(a.fate.sum is not None and a.fate.sum.is_narrow for a in arguments):
+        if recipe.sizes and any(a.has_narrow_sum for a in arguments):
             # Longer sums need sparser values to stay exact.
             fates = find_fates(self._scope, self._sizes.shapes_under(choice))
             arguments = [argument._replace(fate=fates[argument.position]) for argument in arguments]
@@ -124,7 +130,7 @@ class Drawer:
         """The value that an integer scalar would like; the function's conditions may move it."""
         random = self.random(recipe.turn, recipe.attempt, argument.position)
         planned, tameness = recipe.plan.row.get(argument.position), recipe.caution.tameness
-        if planned is not None and (argument.dtype == np.bool_ or tameness < TAMEST - 1):
+        if planned is not None and (argument.is_flag or tameness < TAMEST - 1):
             return planned
         if argument.usage.is_count and argument.range is None and tameness < 2:
             return several(argument.position, recipe.turn + recipe.attempt)

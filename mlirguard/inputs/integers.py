@@ -31,7 +31,7 @@ def draw_integers(
     random: np.random.Generator,
 ) -> Array:
     """`index_limit` is the size of the shortest axis that the argument indexes, if it indexes any."""
-    if argument.dtype == np.bool_ and argument.range is None:
+    if argument.is_flag and argument.range is None:
         truth = {TAMEST - 1: 1.0, TAMEST: 0.0}.get(caution.tameness, style.truth)
         return fill(shape, lambda count: random.random(count) < truth, random)
     size, usage = math.prod(shape), argument.usage
@@ -97,7 +97,7 @@ def _distinct(low: int, high: int, count: int, random: np.random.Generator) -> A
 def _place_edges(array: Array, argument: Argument, style: Style, random: np.random.Generator) -> None:
     """An integer's special values: the ends of its type, and the constants that it is compared with."""
     usage = argument.usage
-    if usage.is_count or usage.is_shift or argument.dtype == np.bool_:
+    if usage.is_count or usage.is_shift or argument.is_flag:
         return
     least, greatest = allowed_integers(argument.type, argument.range)
     edges = [int(threshold) + offset for threshold in usage.thresholds for offset in (0, 1, -1)]

@@ -56,7 +56,7 @@ def make_plans(
     tier = "cheap" if cost < CHEAP else "middling" if cost < COSTLY else "costly"
     read = [argument for argument in arguments if argument.usage.is_read]
     levels = {a.position: found for a in read if (found := _levels(a, shapes[a.position]))}
-    data = [a for a in read if not (a.position in levels and (a.usage.is_count or a.dtype == np.bool_))]
+    data = [a for a in read if not (a.position in levels and (a.usage.is_count or a.is_flag))]
     styles = _styles(data, shapes, tier, exact_sums)
     if not data:
         # Flags and counts are of every kind at once: their special values are 0 and 1.
@@ -72,7 +72,7 @@ def _styles(
     data: Sequence[Argument], shapes: Sequence[tuple[int, ...]], tier: str, exact_sums: bool
 ) -> list[Style]:
     floats = [argument for argument in data if not is_discrete(argument.dtype)]
-    has_narrow_sum = any(a.fate.sum is not None and a.fate.sum.is_narrow for a in floats)
+    has_narrow_sum = any(a.has_narrow_sum for a in floats)
     sparse = [SPARSE] * any(
         s is not None and s.is_narrow and s.meets_inexact for s in (a.fate.sum for a in floats)
     )
@@ -101,7 +101,7 @@ def _levels(argument: Argument, shape: tuple[int, ...]) -> list[int | None]:
     if not is_discrete(argument.dtype) or any(size != 1 for size in shape):
         return []
     usage = argument.usage
-    if argument.dtype == np.bool_:
+    if argument.is_flag:
         return [1, 0]
     if argument.range is not None or shape:
         return []

@@ -16,7 +16,7 @@ from mlirguard.support.errors import Unsupported
 DEFAULT_MAX_BYTES = 8 << 30
 
 
-def refuse_huge_tensors(module: Module, entry: str, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
+def refuse_huge_tensors(module: Module, entry: str, max_bytes: int) -> None:
     """Raise Unsupported if the types say that `entry` takes or makes a tensor of over `max_bytes`."""
     refuse_huge_types(Scope(module, entry), max_bytes)
 

@@ -16,7 +16,7 @@ from mlirguard.inputs.plans import CHEAP
 from mlirguard.inputs.size_limits import refuse_huge_types
 from mlirguard.inputs.survey.certain_undefined import is_always_out_of_bounds, is_inevitable
 from mlirguard.inputs.survey.changes import EVERYTHING, find_changes
-from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing, Style
+from mlirguard.inputs.value_styles import INFINITY, NAN, ZERO, Base, Placing
 from mlirguard.ir.bindings import Module
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.ir.formats import is_discrete, sample_of, widen
@@ -48,10 +48,7 @@ def given_trial(arguments: Sequence[Array], evaluator: Evaluator) -> Trial:
 def generate_arguments(module: Module, entry: str, options: InputOptions | None = None) -> list[Array]:
     """One plausible set of arguments. Nothing checks that the source is defined on it."""
     drawer = Drawer(Scope(module, entry), options or InputOptions())
-    plan = drawer.plans[0]
-    return drawer.draw(
-        Recipe(replace(plan, style=replace(plan.style, placing=Placing.NOWHERE)), 0, Caution())
-    )[0]
+    return drawer.draw(Recipe(drawer.plans[0], 0, Caution()).with_style(placing=Placing.NOWHERE))[0]
 
 
 def generate_trials(
@@ -112,9 +109,7 @@ class _Search:
             self._learned = self._learned or self._recipe.caution
             style = self._recipe.plan.style
             is_wiped = style.placing is not Placing.NOWHERE and self._quality() < _POOR
-            gentler = self._restyled(
-                self._recipe, name="inputs with few special values", placing=Placing.ONCE
-            )
+            gentler = self._recipe.with_style(name="inputs with few special values", placing=Placing.ONCE)
             yield self._held.pop()
             if is_wiped and self._is_cheap and not style.turn and turn < 5:
                 yield from self._gentler(gentler)
@@ -150,7 +145,7 @@ class _Search:
 
     def _gentler(self, recipe: Recipe) -> Iterator[Trial]:
         """NaN drowned most results. Try special values that leave results standing, and lone infinities."""
-        confined = self._restyled(recipe, placing=Placing.CONFINED)
+        confined = recipe.with_style(placing=Placing.CONFINED)
         if self._run(confined) and self._quality() < 1:
             yield self._held.pop()
         if self._run(recipe):
@@ -190,38 +185,30 @@ class _Search:
         """`recipe`, and then ever tamer forms of it."""
         yield recipe
         if self._drawer.has_dynamic_sizes and self._fault is not None and self._fault.kind != "assertion":
-            place, equal = (
-                self._fault.location,
-                replace(recipe, caution=replace(recipe.caution, equal_sizes=True)),
-            )
+            place, equal = self._fault.location, recipe.with_caution(equal_sizes=True)
             yield equal
             # Equal sizes hide swapped axes, so they stay only if they got the run further.
             recipe = equal if self._fault.location != place else recipe
         start = recipe.caution.tameness
-        careful = replace(recipe, caution=replace(recipe.caution, tameness=max(start, 1)))
+        careful = recipe.with_caution(tameness=max(start, 1))
         yield careful
         has_specials = recipe.plan.style.placing is not Placing.NOWHERE and bool(self._floats)
         if has_specials:
             for specials in _FEWER_SPECIALS:
-                yield self._restyled(careful, specials=frozenset(specials))
+                yield careful.with_style(specials=frozenset(specials))
         # With no integers to tame, these are fresh draws of the sizes and values.
         for tameness in range(max(start, 2), TAMEST + 1) if self._has_integers else (1, 1):
-            yield replace(careful, caution=replace(careful.caution, tameness=tameness))
+            yield careful.with_caution(tameness=tameness)
         if has_specials:
             if recipe.plan.style.base is not Base.MIXED:
                 return
-            careful = self._restyled(careful, placing=Placing.NOWHERE)
+            careful = careful.with_style(placing=Placing.NOWHERE)
             yield careful
         if self._floats:
-            careful = self._restyled(careful, exponents=(0, 0)) if self._learned else careful
+            careful = careful.with_style(exponents=(0, 0)) if self._learned else careful
             for tameness in (1, 3, TAMEST) if self._has_integers else (1,):
                 for domain in _DOMAINS:
-                    yield replace(
-                        careful,
-                        caution=replace(
-                            careful.caution, tameness=tameness, domain=domain, exempt=frozenset()
-                        ),
-                    )
+                    yield careful.with_caution(tameness=tameness, domain=domain, exempt=frozenset())
 
     def _improve(self) -> None:
         """If too few results are ordinary numbers, look for a domain or a scale that gives more."""
@@ -246,28 +233,19 @@ class _Search:
 
     def _alternatives(self, recipe: Recipe) -> Iterator[Recipe]:
         if recipe.plan.style.placing is Placing.CONFINED:
-            yield self._restyled(recipe, specials=frozenset({ZERO}))
-        cautions = [replace(recipe.caution, domain=domain, exempt=frozenset()) for domain in _DOMAINS]
-        scaled = (
-            [replace(recipe.caution, exponent=exponent) for exponent in (-2, -5, 3)] if self._floats else []
-        )
-        tamed = (
-            [replace(recipe.caution, tameness=4)]
-            if self._has_integers and recipe.caution.tameness < 4
-            else []
-        )
-        staggered = [replace(recipe.caution, stagger=sign) for sign in (-1, 1) if len(self._floats) > 1]
-        ordered = [cautions[0], *scaled[:2], *cautions[1:], *scaled[2:], *tamed, *staggered]
-        ordered = ordered if self._floats else tamed
-        for caution in ordered if self._is_cheap and self._learned is None else ordered[:3]:
-            yield replace(recipe, caution=caution)
+            yield recipe.with_style(specials=frozenset({ZERO}))
+        ordered = [recipe.with_caution(tameness=4)] * (self._has_integers and recipe.caution.tameness < 4)
+        if self._floats:
+            confined = [recipe.with_caution(domain=domain, exempt=frozenset()) for domain in _DOMAINS]
+            *smaller, larger = (recipe.with_caution(exponent=exponent) for exponent in (-2, -5, 3))
+            staggered = [recipe.with_caution(stagger=sign) for sign in (-1, 1) if len(self._floats) > 1]
+            ordered = [confined[0], *smaller, *confined[1:], larger, *ordered, *staggered]
+        yield from ordered if self._is_cheap and self._learned is None else ordered[:3]
 
     def _relaxed(self, recipe: Recipe, score: float) -> Recipe:
         """Give each argument its own domain back, if the results do not suffer."""
         for position in self._floats if 1 < len(self._floats) <= _MOST_RELAXED else ():
-            freer = replace(
-                recipe, caution=replace(recipe.caution, exempt=recipe.caution.exempt | {position})
-            )
+            freer = recipe.with_caution(exempt=recipe.caution.exempt | {position})
             if self._run(freer) and self._quality() >= score:
                 recipe = freer
         return recipe
@@ -286,8 +264,3 @@ class _Search:
             varied |= bool((values != values[0]).any())
             large |= values.size >= _CONSTANT_FROM and not is_discrete(values.dtype)
         return min(shares) * (0.4 if large and not varied and self._learned is None else 1)
-
-    @staticmethod
-    def _restyled(recipe: Recipe, **changes: object) -> Recipe:
-        style: Style = replace(recipe.plan.style, **changes)  # type: ignore[arg-type]
-        return replace(recipe, plan=replace(recipe.plan, style=style))

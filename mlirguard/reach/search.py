@@ -11,9 +11,8 @@ from mlirguard.model.blocks import OptionalBlock
 from mlirguard.model.scope import Scope
 from mlirguard.reach.encoding import Encoding
 from mlirguard.reach.unknowns import Input, Unknowns, variables_of
-from mlirguard.solver import integers
 from mlirguard.solver.asking import NoModel, Solver
-from mlirguard.solver.integers import Term, Truth
+from mlirguard.solver.integers import Term, Truth, between
 from mlirguard.support.records import dataclass
 
 # In all, and for one question.
@@ -86,7 +85,7 @@ class Search:
             if each.axis is not None and each.position in self._shapes:
                 conditions.append(each.term == self._shapes[each.position][each.axis])
             elif each.axis is None and each.indices is None and each.position in self._ranges:
-                conditions.append(_between(each.term, *self._ranges[each.position]))
+                conditions.append(between(each.term, *self._ranges[each.position]))
         return conditions, names
 
     def _solve(self, conditions: list[Truth], wanted: Sequence[Term] = ()) -> list[int] | NoModel:
@@ -104,24 +103,19 @@ class Search:
         for low, high in _RANGES[2:]:
             if values is NoModel.UNDECIDED:
                 narrowed = self._solve(
-                    [*conditions, *(_between(t, low, high) for t in wanted[:count])], wanted
+                    [*conditions, *(between(t, low, high) for t in wanted[:count])], wanted
                 )
                 values = values if isinstance(narrowed, NoModel) else narrowed
         if isinstance(values, NoModel):
             return None
         for number, term in enumerate(wanted[:count]):
             for low, high in _RANGES if term.size() > 1 else ():
-                narrowed = [*conditions, _between(term, low, high)]
+                narrowed = [*conditions, between(term, low, high)]
                 found = values if low <= values[number] <= high else self._solve(narrowed, wanted)
                 if not isinstance(found, NoModel):
                     conditions, values = narrowed, found
                     break
         return values
-
-
-def _between(term: Term, low: int, high: int) -> Truth:
-    wide = integers.resized(term, 64, signed=term.size() > 1)
-    return z3.And(low <= wide, wide <= high)
 
 
 def _suggestion(inputs: list[Input], values: list[int]) -> Suggestion:

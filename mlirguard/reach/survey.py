@@ -247,10 +247,8 @@ def _is_ownership(condition: Value) -> bool:
     """It is made of flags and addresses, and of no size, count or datum."""
     pending, seen = [condition], set()
     while pending:
-        if (value := pending.pop()) in seen or ops.role(op := producer(value)) in (
-            Role.ADDRESS,
-            Role.CONSTANT,
-        ):
+        op = producer(value := pending.pop())
+        if value in seen or ops.role(op) in (Role.ADDRESS, Role.CONSTANT):
             continue
         seen.add(value)
         if op is not None and ops.role(op) in (Role.SCALAR, Role.SELECT):

@@ -105,6 +105,12 @@ def compare(predicate: str, a: Term, b: Term) -> Truth:
     return _PREDICATES[predicate](a, b)
 
 
+def between(a: Term, low: int, high: int) -> Truth:
+    """Read with a sign, except that an i1 is 0 or 1."""
+    wide = resized(a, 64, signed=a.size() > 1)
+    return z3.And(low <= wide, wide <= high)
+
+
 def is_undefined(name: str, a: Term, b: Term) -> Truth:
     """A division by zero or one that overflows, or a shift by the width or more."""
     if name.startswith("sh"):

@@ -150,6 +150,10 @@ class Code:
         view = self(f"bufferization.to_tensor {value} restrict : {value.type} to {type_}")
         return self(f"bufferization.alloc_tensor() copy({view}) : {type_}", type_)
 
+    def readable(self, value: Any) -> Any:
+        """In a form that `load` takes."""
+        return self.as_tensor(value) if isinstance(value.type, ir.VectorType) else value
+
     def copy_into(self, tensor: Any, buffer: Any) -> None:
         type_ = tensor_type(buffer.type.shape, buffer.type.element_type)
         if tensor.type != type_:

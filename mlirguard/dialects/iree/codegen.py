@@ -60,7 +60,7 @@ def extract_strided_metadata(op: Any) -> str:
 def transfer_gather(op: Any) -> str:
     code, ((source,), offsets, index_vectors, (padding,), mask) = Code(), op.segments
     type_, maps = op.result_types[0], [each.value for each in op.mlir.attributes["indexing_maps"]]
-    tables = [code.as_tensor(v) if isinstance(v.type, ir.VectorType) else v for v in (*index_vectors, *mask)]
+    tables = [code.readable(value) for value in (*index_vectors, *mask)]
     with code.generic(code.empty(type_.shape, type_.element_type)) as body:
         indices = body.indices()
         looked_up = [

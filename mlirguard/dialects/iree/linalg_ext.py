@@ -11,10 +11,6 @@ import mlirguard
 from .code import Code, Updates, Value, joined, mixed
 
 
-def _readable(code: Code, value: Any) -> Any:
-    return code.as_tensor(value) if isinstance(value.type, ir.VectorType) else value
-
-
 def _with(indices: list[Any], axis: int, index: Any) -> list[Any]:
     return [*indices[:axis], index, *indices[axis:]]
 
@@ -27,7 +23,7 @@ def _without(items: list[Any], axis: int) -> list[Any]:
 def map_store(op: Any) -> str:
     source, output = op.operands
     code = Updates(output)
-    source = _readable(code, source)
+    source = code.readable(source)
     with code.loops(code.sizes(source)) as indices:
         *place, is_stored = code.several(output.type.rank + 1, op.region(*indices))
         with code.only_if(is_stored):
@@ -38,7 +34,7 @@ def map_store(op: Any) -> str:
 @mlirguard.expands("iree_linalg_ext.map_load", "iree_linalg_ext.map_gather")
 def map_load(op: Any) -> str:
     code, (source, output) = Code(), op.operands
-    source = _readable(code, source)
+    source = code.readable(source)
     with code.generic(output) as body:
         *place, padding = code.several(source.type.rank + 1, op.region(*body.indices()))
         body.yielded = code.load_or(source, place, padding)

@@ -13,6 +13,7 @@ from mlirguard.equivalence.field import Field
 from mlirguard.equivalence.table import ALL, computes, known, replaces
 from mlirguard.equivalence.word_algebra import word_algebra_of
 from mlirguard.equivalence.words import WORD, has_unknown, held, is_unknown, numbers
+from mlirguard.ops.folding import PREDICATES
 from mlirguard.reference.elementwise import on_tensors
 from mlirguard.reference.fast.folding import identity
 from mlirguard.reference.program import Instruction
@@ -22,8 +23,11 @@ from mlirguard.reference.values.partial import Datum
 
 # Flags that can make an integer poison. Those of floats mean nothing over the reals.
 PROMISES = frozenset({"nsw", "nuw", "isExact", "nonNeg"})
-_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_ORDERED_PREDICATES = ("false", "eq", "gt", "ge", "lt", "le", "ne", "ord")
+# For each predicate of cmpf, the ordered relation that it is, or that it negates.
+_RELATIONS = (
+    *("false", "eq", "gt", "ge", "lt", "le", "ne", "ord"),
+    *("ne", "le", "lt", "ge", "gt", "eq", "ord", "false"),
+)
 _SMALLEST_NORMAL = np.finfo(np.float64).smallest_normal
 
 
@@ -189,9 +193,7 @@ def are_equal(field: Field, width: int, a: Datum, b: Datum) -> Datum:
 
 @computes("arith.cmpi", "index.cmp")
 def compare_integers(op: Instruction, field: Field, a: Datum, b: Datum) -> Datum:
-    predicate = (
-        op.keyword("pred") if op.name == "index.cmp" else _INTEGER_PREDICATES[op.attribute("predicate")]
-    )
+    predicate = op.keyword("pred") if op.name == "index.cmp" else PREDICATES[op.attribute("predicate")]
     name, relation = f"i{op.operand_types[0].width}{predicate[:-2]}", predicate[-2:]
     opposite = {"ne": "eq", "le": "gt", "ge": "lt"}.get(relation)
     truth = _holds(field, name, opposite or relation, a, b)
@@ -209,10 +211,7 @@ def compare_floats(op: Instruction, field: Field, a: Datum, b: Datum) -> Datum:
 def ordered_relation(op: Instruction) -> tuple[str, bool]:
     """Each unordered predicate, from ueq to true, is the negation of an ordered one."""
     predicate = op.attribute("predicate")
-    is_negated = predicate >= 8
-    return _ORDERED_PREDICATES[
-        (6, 5, 4, 3, 2, 1, 7, 0)[predicate - 8] if is_negated else predicate
-    ], is_negated
+    return _RELATIONS[predicate], predicate >= 8
 
 
 # Conversions

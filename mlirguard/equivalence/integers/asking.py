@@ -99,9 +99,9 @@ class Asker:
         """Values under which the claim fails, within the arguments' `ranges`, until a run shows it."""
         claim, solver = failure.claim, Solver(*_WORK[Effort.ROUTINE])
         wishes = [
-            z3.And(low <= wide, wide <= high)
-            for argument, (low, high) in ranges.items()
-            for wide in (integers.resized(x, 64, x.size() > 1) for x in claim.variables_of({argument}))
+            integers.between(x, *span)
+            for argument, span in ranges.items()
+            for x in claim.variables_of({argument})
         ]
         if failure.model is not None and not wishes:
             yield failure.model

@@ -31,8 +31,7 @@ _LARGEST_SPLAT = 1 << 22
 def prove_for_integers(question: Question) -> Proved | NotProved | None:
     if not _is_about_integers(question):
         return None
-    advice = "" if question.effort is Effort.DEMANDED else "; --prove has a larger one"
-    work = Budget(_WORK[question.effort], advice)
+    work = Budget(_WORK[question.effort], question.effort.advice)
     try:
         refinement = Refinement(question, work)
         scope = prove_cases(question, refinement.types, work, refinement.prove)

@@ -20,6 +20,7 @@ from mlirguard.equivalence.words import as_argument
 from mlirguard.ir.bindings import ir
 from mlirguard.ir.evaluation import Evaluation, Output
 from mlirguard.ir.symbols import functions, signature
+from mlirguard.ir.types import element_type
 from mlirguard.reference.values.partial import Datum, poisoned
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.results import Gap, GapKind
@@ -163,13 +164,8 @@ class Refinement:
             return
         gap = goal.gap
         if failure.is_undecided:
-            advice = "" if self._effort is Effort.DEMANDED else "; --prove has a larger one"
-            gap = Gap(
-                GapKind.UNDECIDED,
-                f"{gap.message}: z3 could not tell within its budget{advice}",
-                gap.op,
-                gap.location,
-            )
+            message = f"{gap.message}: z3 could not tell within its budget{self._effort.advice}"
+            gap = Gap(GapKind.UNDECIDED, message, gap.op, gap.location)
         suspicion = Suspicion(gap, failure, variables, case)
         if not failure.needs_huge_index:
             raise suspicion
@@ -199,7 +195,7 @@ class Refinement:
 
 
 def _holds_indices(type_: ValueType) -> bool:
-    return isinstance(getattr(type_.mlir, "element_type", type_.mlir), ir.IndexType)
+    return isinstance(element_type(type_.mlir), ir.IndexType)
 
 
 class _Assumptions:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlirguard import ops
+from mlirguard.inputs.aimed.pools import MOST_BITS, bits_in
 from mlirguard.inputs.argument_needs import Argument, Caution
 from mlirguard.inputs.drawing import Drawer, Recipe
 from mlirguard.inputs.filling import as_memory_holds
@@ -53,6 +54,12 @@ class Aim:
         self.random = drawer.random(0, 0, 0, 0)
         # The arguments that are values to compute with.
         self.data = [a for a in drawer.arguments if a.usage.is_read and (a.is_flag or not a.usage.steers)]
+        # The positions of the integers that say how much work there is, or where an element lies.
+        self.counts = [
+            a.position
+            for a in drawer.arguments
+            if a.usage.steers and drawer.is_integer_scalar(a) and not a.is_flag
+        ]
         # For both programs, if the interpreter can try many values at once.
         self.lanes: tuple[LaneEvaluator, LaneEvaluator] | None = None
         self._bases: dict[tuple[int | None, ...], Candidate] = {}
@@ -97,6 +104,12 @@ class Aim:
         return [a for a in changed if self.runs and self.base().arguments[a.position].size]
 
     @property
+    def enumerable(self) -> list[Argument]:
+        """The changed arguments that are narrow enough to get all their values."""
+        narrow = (a for a in self.changed if bits_in(a) <= MOST_BITS)
+        return [a for a in narrow if is_discrete(a.dtype) or not self.folds.reorder]
+
+    @property
     def takes_real_scalars(self) -> bool:
         is_complex = any(argument.dtype.kind == "c" for argument in self.drawer.arguments)
         return not is_complex and not any(map(is_shaped, self._source.arguments))
@@ -111,15 +124,10 @@ class Aim:
         """Sizes at which whole tiles and a remainder run, if that is affordable; and the cost of a run."""
         drawer = self.drawer
         plain = Recipe(Plan(FRACTIONS.without(drawer.options.skipped), {}), 0, self.caution)
-        loops = [
-            a.position
-            for a in drawer.arguments
-            if a.usage.steers and drawer.is_integer_scalar(a) and not a.is_flag
-        ]
         wanted = [size for tile in self.tiles[:1] for size in (2 * tile + 1, tile + 1)]
-        for size in (*wanted, _ROOMY) if drawer.axes else wanted if loops else ():
+        for size in (*wanted, _ROOMY) if drawer.axes else wanted if self.counts else ():
             sizes = tuple(size + 2 * number for number in range(len(drawer.axes)))
-            counts = {} if drawer.axes else dict.fromkeys(loops, size)
+            counts = {} if drawer.axes else dict.fromkeys(self.counts, size)
             recipe = replace(plain, plan=replace(plain.plan, row=counts), sizes=sizes)
             if (cost := drawer.cost_under(drawer.choose(recipe))) <= BUDGET / _FEWEST_RUNS:
                 return recipe, cost

@@ -89,7 +89,7 @@ def structured_rows(aim: Aim) -> Iterator[Candidate]:
 
 
 def _is_lone_flag(argument: Argument, values: Array) -> bool:
-    return argument.dtype.kind == "b" and values.size == 1
+    return argument.is_flag and values.size == 1
 
 
 def _whole(aim: Aim, data: list[Argument], pattern: _Pattern, turn: int) -> Candidate | None:
@@ -109,19 +109,19 @@ def _packed(aim: Aim, data: list[Argument], patterns: list[_Pattern]) -> Iterato
             continue
         array = values[argument.position] = ordinary.copy()
         for index, pattern in zip(range(ordinary.shape[axis]), patterns, strict=False):
-            if (
-                filled := _filled(argument, ordinary, pattern, along(axis, slice(index, index + 1)))
-            ) is not None:
-                array[along(axis, slice(index, index + 1))] = filled
+            row = along(axis, slice(index, index + 1))
+            if (filled := _filled(argument, ordinary[row], pattern)) is not None:
+                array[row] = filled
     if values:
         yield aim.with_values("rows of many kinds", values)
 
 
-def _filled(argument: Argument, ordinary: Array, pattern: _Pattern, part: object = ...) -> Array | None:
-    """The pattern, for a part of the argument. None where it does not suit."""
-    rows = _Rows(argument, np.asarray(ordinary[part]))  # type: ignore[call-overload]
+def _filled(argument: Argument, ordinary: Array, pattern: _Pattern) -> Array | None:
+    """The pattern, for the argument or a part of it. None where it does not suit."""
+    rows = _Rows(argument, ordinary)
     found = argument.fate.sum
-    if argument.dtype.kind == "b":
+    is_factor = found is not None and found.factors > 1 and bool(found.axes) and found.cancels
+    if argument.is_flag:
         made = pattern.integers and np.asarray(pattern.integers(rows.table.astype(np.int8), 0, 1)) > 0
     elif is_discrete(argument.dtype):
         if pattern.integers is None or argument.usage.is_shift:
@@ -129,13 +129,7 @@ def _filled(argument: Argument, ordinary: Array, pattern: _Pattern, part: object
         low, high = allowed_integers(argument.type, None)
         made = np.array(pattern.integers(rows.table.astype(object), low, high), object, ndmin=2)
         made = np.where(made < low, made + (high - low + 1), np.minimum(made, high))
-    elif pattern.floats is None or (
-        not pattern.suits_products
-        and found is not None
-        and found.factors > 1
-        and found.axes
-        and found.cancels
-    ):
+    elif pattern.floats is None or (is_factor and not pattern.suits_products):
         return None
     else:
         largest = format_of(argument.dtype).largest

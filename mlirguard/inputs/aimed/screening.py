@@ -35,8 +35,7 @@ _MODERATE = 10
 
 def enumerated_suspects(aim: Aim) -> Iterator[Candidate]:
     """Where the arguments have too many bits together, each narrow one still has all its values."""
-    narrow = [a for a in aim.changed if bits_in(a) <= MOST_BITS]
-    narrow = [a for a in narrow if is_discrete(a.dtype) or not aim.folds.reorder]
+    narrow = aim.enumerable
     if not narrow or aim.lanes is None:
         return
     widths = [bits_in(argument) for argument in narrow]
@@ -57,7 +56,7 @@ def extreme_suspects(aim: Aim) -> Iterator[Candidate]:
 def _mixture(aim: Aim, argument: Argument, count: int) -> Array:
     """The first lanes go through the rare values in step with other arguments. The rest are at random."""
     random, dtype, reorders = aim.random, argument.dtype, aim.folds.reorder
-    if dtype.kind == "b":
+    if argument.is_flag:
         return random.random(count) < 0.5
     plain = [corners(argument, reorders), threshold_band(argument, aim.thresholds, reorders)]
     rare = np.concatenate([*plain, *extreme_bands(argument, reorders, random).values()])

@@ -27,18 +27,18 @@ Setting = Sequence[int | None]
 
 
 def edge_sizes(aim: Aim) -> Iterator[Candidate]:
-    axes, counts = len(aim.drawer.axes), len(_counts(aim))
+    axes, counts = len(aim.drawer.axes), len(aim.counts)
     if axes + counts:
         yield from _affordable(aim, _edges(aim, axes, counts), "inputs of edge sizes", 2 * BUDGET)
 
 
 def large_counts(aim: Aim) -> Iterator[Candidate]:
     """Offsets, keys and lower bounds can be huge while the work stays small."""
-    axes, counts = len(aim.drawer.axes), len(_counts(aim))
+    axes, counts = len(aim.drawer.axes), len(aim.counts)
 
     def settings() -> Iterator[Setting]:
         # The difference of two such bounds overflows. No compiler expects that of an `index`.
-        types = [aim.drawer.arguments[position].type for position in _counts(aim)]
+        types = [aim.drawer.arguments[position].type for position in aim.counts]
         far = [None if isinstance(t, ir.IndexType) else integer_range(t)[1] // 4 * 3 for t in types]
         for sign in (-1, 1) if any(far) else ():
             yield [None] * axes + [n and n * sign * (-1) ** number for number, n in enumerate(far)]
@@ -48,12 +48,6 @@ def large_counts(aim: Aim) -> Iterator[Candidate]:
 
     if counts and (aim.changes.indices or aim.changes.structure):
         yield from _affordable(aim, settings(), "inputs with large counts", BUDGET / 3)
-
-
-def _counts(aim: Aim) -> list[int]:
-    drawer = aim.drawer
-    scalars = (a for a in drawer.arguments if a.usage.steers and drawer.is_integer_scalar(a))
-    return [a.position for a in scalars if a.dtype.kind != "b"]
 
 
 def _edges(aim: Aim, axes: int, counts: int) -> Iterator[Setting]:
@@ -87,11 +81,11 @@ def _each_alone(value: int, count: int) -> Iterator[list[int | None]]:
 
 
 def _affordable(aim: Aim, settings: Iterator[Setting], name: str, budget: float) -> Iterator[Candidate]:
-    drawer, counts = aim.drawer, _counts(aim)
+    drawer, counts = aim.drawer, aim.counts
     left = max(budget, _ORDINARY_RUNS * drawer.cost)
     most = left / 3
     # With no zeros among the values, any element that is left out shows. A narrow sum needs its zeros.
-    is_narrow = any(a.fate.sum is not None and a.fate.sum.is_narrow for a in drawer.arguments)
+    is_narrow = any(a.has_narrow_sum for a in drawer.arguments)
     caution = replace(aim.caution, tameness=max(aim.caution.tameness, not is_narrow), equal_sizes=False)
     seen = set()
     for turn, setting in enumerate(settings):

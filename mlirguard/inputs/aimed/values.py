@@ -11,7 +11,6 @@ import numpy as np
 from mlirguard.inputs.aimed.candidates import Aim, Candidate, in_turn
 from mlirguard.inputs.aimed.pools import MOST_BITS, bits_in, corners, extreme_bands, from_bits, threshold_band
 from mlirguard.inputs.argument_needs import Argument
-from mlirguard.ir.formats import is_discrete
 from mlirguard.ir.types import Array
 
 # The planned trials have every combination of this many flags.
@@ -121,12 +120,11 @@ def all_values(aim: Aim) -> Iterator[Candidate]:
     if not aim.runs:
         return
     base = aim.base().arguments
-    flags = [a for a in aim.data if a.dtype.kind == "b" and base[a.position].size == 1]
+    flags = [a for a in aim.data if a.is_flag and base[a.position].size == 1]
     if len(flags) > _PLANNED_FLAGS:
         yield from _enumerated(aim, flags[:MOST_BITS], 1)
     yield from itertools.islice(_masks(aim), aim.runs // 4)
-    narrow = [a for a in aim.changed if bits_in(a) <= MOST_BITS]
-    narrow = [a for a in narrow if is_discrete(a.dtype) or not aim.folds.reorder]
+    narrow = aim.enumerable
     if narrow and aim.lanes is None:
         shape = max((base[a.position].shape for a in narrow), key=math.prod)
         yield from _enumerated(aim, [a for a in narrow if base[a.position].shape == shape], math.prod(shape))
@@ -135,7 +133,7 @@ def all_values(aim: Aim) -> Iterator[Candidate]:
 def _masks(aim: Aim) -> Iterator[Candidate]:
     """Vectors and tensors of truth values: all off, all on, and then every pattern of a short one."""
     base = aim.base().arguments
-    masks = {a.position: base[a.position] for a in aim.data if a.dtype.kind == "b"}
+    masks = {a.position: base[a.position] for a in aim.data if a.is_flag}
     masks = {position: mask for position, mask in masks.items() if mask.size > 1}
     size = max((mask.size for mask in masks.values()), default=0)
     patterns = [np.array([False]), np.array([True])] if masks else []

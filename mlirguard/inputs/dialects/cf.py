@@ -5,13 +5,8 @@ from __future__ import annotations
 from mlirguard.inputs.dialects.meanings import describe
 from mlirguard.inputs.sizes.demands import Demands, rule
 from mlirguard.ir.bindings import Op, Value, walk
-from mlirguard.ir.structure import body, terminator
+from mlirguard.ir.structure import body, numbers, terminator
 from mlirguard.model.scope import is_direct_call
-
-
-def _cases(switch: Op) -> list[int]:
-    cases = switch.attributes.get("case_values", ())
-    return [int(cases[position]) for position in range(len(cases))]
 
 
 def _test_that_ends_a_loop(branch: Op) -> list[Value]:
@@ -25,7 +20,7 @@ def _test_that_ends_a_loop(branch: Op) -> list[Value]:
 
 
 describe("cf", "cond_br", counts=_test_that_ends_a_loop)
-describe("cf", "switch", cases=_cases)
+describe("cf", "switch", cases=lambda op: numbers(op, "case_values"))
 
 
 @rule("cf.assert")

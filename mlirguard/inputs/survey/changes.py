@@ -47,7 +47,9 @@ class _Outline:
         self.control: set[Hashable] = set()
         self.extents: set[Hashable] = {_extent(argument.type) for argument in scope.arguments}
         # A hash of the expression for each number, back to constants, arguments and loads.
-        self._prints = {value: hash((n,)) for n, value in enumerate(scope.arguments) if not _is_tensor(value)}
+        self._fingerprints = {
+            value: hash((n,)) for n, value in enumerate(scope.arguments) if not _is_tensor_or_buffer(value)
+        }
         dead: set[Op] = set()
         for op in reversed(scope.ops):
             if ops.role(op) in _PURE and all(use.op in dead for each in op.results for use in uses_of(each)):
@@ -58,19 +60,19 @@ class _Outline:
 
     def _add(self, op: Op, role: Role) -> None:
         if role is Role.CONSTANT and (number := constant_number(result := op.results[0])) is not None:
-            self._prints[result] = hash(repr(number))
+            self._fingerprints[result] = hash(repr(number))
             if isinstance(number, float) or _is_integer(element_type(result.type)):
-                self.constants.add(_Computation((element_type(result.type),), self._prints[result]))
+                self.constants.add(_Computation((element_type(result.type),), self._fingerprints[result]))
         elif role in _COMPUTING and not (role is Role.SELECT and _chooses_data(op)):
             types = tuple(element_type(value.type) for value in (*op.operands, *op.results))
-            fingerprint = hash((op.name, types, *_settings(op), *map(self._print, op.operands)))
-            if role is not Role.COMPUTE and not any(map(_is_tensor, op.results)):
-                self._prints.update(dict.fromkeys(op.results, fingerprint))
+            fingerprint = hash((op.name, types, *_settings(op), *map(self._fingerprint, op.operands)))
+            if role is not Role.COMPUTE and not any(map(_is_tensor_or_buffer, op.results)):
+                self._fingerprints.update(dict.fromkeys(op.results, fingerprint))
             self.computations.add(_Computation(types, fingerprint))
             self.control.add((op.name, op.parent.name))
         elif role in _STEERING:
             # A loop's carried tensors may become buffers, or go.
-            numbers = (self._print(value) for value in op.operands if not is_shaped(value))
+            numbers = (self._fingerprint(value) for value in op.operands if not is_shaped(value))
             steering = (op.name, *(n for n in numbers if n != _NOWHERE), *_settings(op))
             shapes = [_extent(value.type) for value in op.operands] if role is Role.STRUCTURED else []
             self.control.add((op.parent.name, *steering, *shapes))
@@ -78,8 +80,8 @@ class _Outline:
                 self.extents.add(op.name)
         self.extents.update(map(_extent, op.results.types))
 
-    def _print(self, value: Value) -> int:
-        return self._prints.get(value, _NOWHERE)
+    def _fingerprint(self, value: Value) -> int:
+        return self._fingerprints.get(value, _NOWHERE)
 
 
 def find_changes(source: Scope, compiled: Scope) -> Changes:
@@ -105,7 +107,7 @@ def _chooses_data(select: Op) -> bool:
     return is_shaped(select.results[0]) and not is_shaped(select.operands[0])
 
 
-def _is_tensor(value: Value) -> bool:
+def _is_tensor_or_buffer(value: Value) -> bool:
     return is_shaped(value) and not isinstance(value.type, ir.VectorType)
 
 

@@ -13,6 +13,7 @@ from mlirguard.inputs.survey.content_flow import ContentFlow
 from mlirguard.ir.affine import AffineMap, decode_map
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.structure import producer
+from mlirguard.ir.types import element_type
 from mlirguard.model.scope import Scope, constant_number
 from mlirguard.ops import Role
 
@@ -127,7 +128,7 @@ def find_thresholds(scope: Scope) -> list[float]:
 
 def _solved(flow: ContentFlow, value: Value, target: float, steps: int = _MOST_STEPS_BACK) -> Iterator[float]:
     """`target`, and what each value behind `value` must be for it to equal that."""
-    is_float = isinstance(getattr(value.type, "element_type", value.type), ir.FloatType)
+    is_float = isinstance(element_type(value.type), ir.FloatType)
     yield float(target) if is_float else round(target)
     op = producer(flow.origin(value))
     if op is None or not steps:

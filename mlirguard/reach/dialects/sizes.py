@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlirguard import ops
@@ -60,15 +60,12 @@ def factors_of_size(op: Op, result: int, axis: int) -> list[Value | Axis] | None
 
 def equal_sizes(op: Op) -> Iterator[tuple[Axis, Axis]]:
     """The sizes without whose equality `op` is undefined."""
-    facts = ops.facts(op.name)
-    loop_of: Callable[[int, int], int | None] = lambda _, axis: axis  # noqa: E731
-    if facts.role is Role.STRUCTURED:
-        maps = indexing_maps(op)
-        loop_of = lambda position, axis: maps[position].plain[axis]  # noqa: E731
-    elif facts.role is not Role.SCALAR and op.name != "memref.copy":
+    role = ops.role(op)
+    if role not in (Role.STRUCTURED, Role.SCALAR) and op.name != "memref.copy":
         return
+    maps = indexing_maps(op) if role is Role.STRUCTURED else None
     first: dict[int, Axis] = {}
     for position, operand in enumerate(op.operands):
         for axis in range(operand.type.rank if is_ranked(operand) else 0):
-            if (loop := loop_of(position, axis)) is not None:
+            if (loop := maps[position].plain[axis] if maps else axis) is not None:
                 yield first.setdefault(loop, Axis(operand, axis)), Axis(operand, axis)

@@ -26,7 +26,7 @@ def _promises(op: Instruction) -> tuple[str, ...]:
 @computes(*(name for name in folding.BINARY_OPS if not name.startswith("llvm.")))
 def binary(op: Instruction, algebra: TermAlgebra, a: Terms, b: Terms) -> Terms:
     name = folding.BINARY_OPS[op.name]
-    if "div" in name or "rem" in name:
+    if folding.divides(name):
         algebra.require(op, algebra.table.apply(Kind.MAY_DIVIDE, 1, a, b, detail=name))
     return algebra.table.apply(name, op.type.width, a, b, detail=_promises(op))
 
@@ -54,16 +54,8 @@ def of_one_integer(op: Instruction, algebra: TermAlgebra, x: Terms) -> Terms:
 @computes("math.ipowi")
 def power(op: Instruction, algebra: TermAlgebra, base: Terms, exponent: Terms) -> Terms:
     apply, zero = algebra.table.apply, algebra.table.constant(0, op.type.width)
-    algebra.require(
-        op,
-        apply(
-            "select",
-            1,
-            apply("sge", 1, exponent, zero),
-            algebra.table.constant(1, 1),
-            apply("ne", 1, base, zero),
-        ),
-    )
+    is_natural, can_divide = apply("sge", 1, exponent, zero), apply("ne", 1, base, zero)
+    algebra.require(op, apply("select", 1, is_natural, algebra.table.constant(1, 1), can_divide))
     return opaque(op, algebra, base, exponent)
 
 
