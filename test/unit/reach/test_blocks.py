@@ -54,7 +54,7 @@ def holds(expression, *operands):
 
 
 ON_A_SIZE = holds("d0 * 3 - 1254", "%n")
-ON_BOTH = holds("d0 * 1000 + (d1 * 7) mod 1000 - 300777", "%n", "%k")
+ON_BOTH = holds("d0 * 100 + d1 mod 100 - 9077", "%n", "%k")
 DEAD = holds("(d0 * 4) mod 8 - 2", "%n")
 # No solver sees through a sine.
 HASHED = """%p = arith.constant 0.123456789 : f64
