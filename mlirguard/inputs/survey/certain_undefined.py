@@ -59,6 +59,12 @@ def _reaches_outside(op: Op) -> bool:
     return _touches_buffer(op) or ops.role(op) in (Role.CALL, Role.UNKNOWN) or ops.symbol_of(op) is not None
 
 
+def _is_sized_by_frames(op: Op) -> bool:
+    """Whether its operands' sizes and indices give its results' sizes, and no contents and no region do."""
+    means, facts = meaning(op), ops.facts(op.name)
+    return means.moves and not means.picks_by_contents and facts.role is not Role.LOAD and not facts.leaves
+
+
 class _Proof:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -89,8 +95,8 @@ class _Proof:
     def _runs_alike(self, op: Op) -> bool:
         facts = ops.facts(op.name)
         if facts.ranges is not None:
-            bounds = list(op.operands)[: len(op.operands) - len(op.results)]
-            return all(map(self._is_fixed, bounds))
+            bounds = (bound for span in facts.ranges(op) for bound in (span.lower, span.upper, span.step))
+            return all(self._is_fixed(op.operands[n]) for bound in bounds for n in bound.positions)
         if facts.role is Role.CHOICE:
             return all(map(self._is_fixed, op.operands))
         return facts.role not in (Role.LOOP, Role.UNKNOWN) and all(map(self._is_fixed_frame, op.operands))
@@ -105,7 +111,7 @@ class _Proof:
         if value.type.has_static_shape:
             return True
         op = producer(value)
-        return op is not None and meaning(op).moves and all(map(self._is_fixed_frame, op.operands))
+        return op is not None and _is_sized_by_frames(op) and all(map(self._is_fixed_frame, op.operands))
 
     def _is_fixed(self, value: Value) -> bool:
         if value not in self._known:

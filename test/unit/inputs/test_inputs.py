@@ -273,6 +273,49 @@ def test_a_loop_that_could_overrun_gets_bounds_that_fit():
     assert {0, 1, 4} <= set(column(trials_of(OVERRUN.format("%n")), 2)) <= set(range(5))
 
 
+PARALLEL_OVERRUN = """func.func @f(%m: memref<2xf32>, %n: index) -> f32 {{
+  %sum = affine.parallel (%i) = (0) to ({}) reduce ("addf") -> f32 {{
+    %x = affine.load %m[%i] : memref<2xf32>
+    affine.yield %x : f32
+  }}
+  return %sum : f32
+}}"""
+RESHAPED_OVERRUN = """func.func @f(%t: tensor<12xf32>, %is_wide: i1) -> f32 {{
+  %wide = arith.constant dense<[2, 6]> : tensor<2xindex>
+  %tall = arith.constant dense<[6, 2]> : tensor<2xindex>
+  %shape = arith.select %is_wide, %wide, %tall : tensor<2xindex>
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %r = {}
+  %x = tensor.extract %r[%c4, %c0] : tensor<?x?xf32>
+  return %x : f32
+}}"""
+RESHAPE = "tensor.reshape %t(%shape) : (tensor<12xf32>, tensor<2xindex>) -> tensor<?x?xf32>"
+
+
+def test_a_parallel_sum_overruns_on_any_input_only_with_a_fixed_bound():
+    assert set(column(trials_of(PARALLEL_OVERRUN.format("symbol(%n)")), 1)) <= {0, 1, 2}
+    with pytest.raises(UndefinedBehaviour):
+        trials_of(PARALLEL_OVERRUN.format("3"))
+
+
+@pytest.mark.parametrize(
+    "maker",
+    [
+        RESHAPE,
+        f"memref.alloca_scope -> tensor<?x?xf32> {{ %s = {RESHAPE}\nmemref.alloca_scope.return %s : tensor<?x?xf32> }}",
+    ],
+    ids=["reshape", "region"],
+)
+def test_a_size_that_the_arguments_choose_proves_no_overrun(maker):
+    assert not column(trials_of(RESHAPED_OVERRUN.format(maker)), 1).any()
+
+
+def test_a_fixed_dynamic_size_proves_an_overrun():
+    with pytest.raises(UndefinedBehaviour):
+        trials_of(RESHAPED_OVERRUN.format("tensor.empty(%c4, %c4) : tensor<?x?xf32>"))
+
+
 def test_sizes_that_meet_where_the_solver_cannot_follow_are_made_equal():
     trials = trials_of("""func.func @f(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
       cf.br ^next(%x : tensor<?xf32>)
