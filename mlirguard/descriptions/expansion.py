@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from mlirguard import ops
 from mlirguard.descriptions.boundary import Boundary
 from mlirguard.descriptions.own_op import REGION, OwnOp
 from mlirguard.descriptions.registry import Expansion
@@ -78,7 +79,7 @@ def _splice(function: Op, own: OwnOp) -> None:
         inner.location = op.location
     for parameter, operand in zip(body(function).arguments, own.named, strict=True):
         parameter.replace_all_uses_with(operand.mlir)
-    calls = [inner for inner in inside if "callee" in inner.attributes]
+    calls = [inner for inner in inside if (ops.symbol_of(inner) or "").startswith(REGION)]
     *written, end = children(body(function))
     for inner in written:
         inner.move_before(op)

@@ -10,7 +10,7 @@ from mlirguard.inputs.dialects.meanings import Domain, describe, entries_of, mea
 from mlirguard.inputs.sizes.demands import Demands, rule
 from mlirguard.ir.bindings import Op
 from mlirguard.model.scope import constant_number, is_shaped
-from mlirguard.ops.folding import BINARY_OPS, predicate_of
+from mlirguard.ops.folding import BINARY_OPS, predicate_of, wrap
 
 describe("arith", keeps_axes=True)
 describe("arith", "extf truncf sitofp extsi extui trunci index_cast", casts=True, keeps_positive=True)
@@ -76,7 +76,8 @@ def compute(demands: Demands, op: Op) -> None:
             demands.agree(shapes[0], shape)
             demands.define(result, shape)
     elif isinstance(constant := constant_number(result), int):
-        demands.numbers[result] = constant
+        # The solver computes in i64.
+        demands.numbers[result] = wrap(constant, 64)
     elif op.name in _INTEGER_CASTS:
         demands.numbers[result] = numbers[0]
     elif ops.role(op) is ops.Role.SELECT:

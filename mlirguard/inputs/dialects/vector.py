@@ -30,7 +30,8 @@ def access(demands: Demands, op: Op) -> None:
     lanes = dict(zip(reversed(range(len(shape))), reversed(widths), strict=False))
     if "permutation_map" in op.attributes:
         axes = decode_map(op.attributes["permutation_map"]).plain
-        flagged = zip(axes, op.attributes["in_bounds"], widths, strict=True)
+        # Where the elements are vectors themselves, the last widths are theirs.
+        flagged = zip(axes, op.attributes["in_bounds"], widths, strict=False)
         lanes = {axis: width if inside.value else 0 for axis, inside, width in flagged if axis is not None}
     for axis, (index, size) in enumerate(zip(demands.each(indices), shape, strict=False)):
         demands.inside(index, size, lanes.get(axis, 1))

@@ -250,3 +250,15 @@ def test_a_numpy_meaning_that_changes_a_shared_buffer_may_race(check, place, ver
     meaning = "@mlirguard.evaluates('my.first')\ndef first(op, x, y):\n    y[0] = x[0]"
     (result,) = check(source, output, meaning)
     assert (result.verdict, "may race" in str(result.reasons)) == (verdict, verdict == "unknown")
+
+
+def test_an_expansion_may_hold_an_op_with_a_callee_of_its_own(check):
+    description = """
+@mlirguard.expands("my.root")
+def root(op):
+    return f'%r = "my.call"({op.operands[0]}) {{callee = "sqrt"}} : (f32) -> f32\\nreturn %r'
+"""
+    source = 'func.func @f(%x: f32) -> f32 {\n%r = "my.root"(%x) : (f32) -> f32\nreturn %r : f32\n}'
+    (result,) = check(source, description=description, pipeline="cse")
+    reasons = " ".join(result.reasons)
+    assert result.verdict == "unknown" and "my.call" in reasons and "internal error" not in reasons

@@ -97,3 +97,19 @@ def test_an_unranked_argument_takes_the_rank_that_it_is_cast_to():
       return %r : tensor<?x4x?xf32>
     }""")
     assert all(len(shape) == 3 and shape[1] == 4 for (shape,) in found)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%c = arith.constant 18446744073709551629 : i128
+        %wide = arith.index_cast %n : index to i128
+        %product = arith.muli %wide, %c : i128""",
+        """%zeros = arith.constant dense<0.0> : vector<4xf32>
+        %m = memref.alloca() : memref<8xvector<4xf32>>
+        %v = vector.transfer_read %m[%n], %zeros : memref<8xvector<4xf32>>, vector<2x4xf32>""",
+    ],
+    ids=["i128", "elements that are vectors"],
+)
+def test_a_rare_type_does_not_stop_the_draw(body):
+    assert drawn(f"func.func @f(%n: index) {{\n{body}\nreturn }}")

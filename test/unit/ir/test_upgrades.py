@@ -169,3 +169,10 @@ def test_a_loop_wrapper_loses_its_terminator():
         omp.terminator loc(unknown) } omp.terminator } return }"""
     names = [op.name for op in walk(parse(upgrade(old)[0]).operation)]
     assert names.count("omp.terminator") == 1
+
+
+@pytest.mark.parametrize(("limit", "is_upgraded"), [("0xFF800000 : f32", True), ("0xFC00 : f16", False)])
+def test_a_clamp_of_no_known_form_is_left_to_the_parser(limit, is_upgraded):
+    limits = f"min_int = 0 : i64, max_int = 1 : i64, min_fp = {limit}, max_fp = 1.0 : f32"
+    _, forms = upgrade(f"%r = tosa.clamp %x {{{limits}}} : (tensor<2xf64>) -> tensor<2xf64>")
+    assert bool(forms) == is_upgraded

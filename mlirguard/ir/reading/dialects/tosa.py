@@ -26,7 +26,7 @@ def before_one(raw: str, code: str) -> Iterator[Edit]:
     for op in ops_of("tosa", raw, code):
         before = str(op)
         # An op that fits no old form either is left for the parser to complain of.
-        with contextlib.suppress(LookupError, ValueError):
+        with contextlib.suppress(LookupError, ValueError, struct.error):
             _plain_attributes(op)
             op.name = "tosa.intdiv" if op.name == "tosa.div" else op.name
             for rule in _RULES.get(op.name, ()):
