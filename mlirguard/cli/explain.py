@@ -8,7 +8,6 @@ import click
 
 from mlirguard.cli import flags, products
 from mlirguard.driver.options import options_from_values
-from mlirguard.support import files
 
 
 @click.command(short_help="Show buffers' lifetimes, before and after the repair.")
@@ -37,7 +36,5 @@ def explain(file: str, output: str | None, **given: Any) -> None:
         click.echo(
             timeline_text.render(product.panels, title, shutil.get_terminal_size((100, 24)).columns, unicode)
         )
-    elif output == "-":
-        click.echo(timeline_svg.render(product.panels, title), nl=False)
     else:
-        files.write_whole(output, timeline_svg.render(product.panels, title))
+        products.write(output, timeline_svg.render(product.panels, title))

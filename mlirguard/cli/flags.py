@@ -1,4 +1,4 @@
-"""The flags that fill in `Options`, in groups that commands pick from."""
+"""The flags that commands share, in groups to pick from. Most fill in `Options`."""
 
 from __future__ import annotations
 
@@ -32,6 +32,15 @@ def _per_argument(number: Callable[[str], Any], count: int | None = None) -> Cal
         return parsed
 
     return parse
+
+
+def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    found = re.fullmatch(r"(\d+)/(\d+)", value)
+    if found is None or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter(f"'{value}' is not of the form I/N, with I from 1 to N")
+    return int(found[1]), int(found[2])
 
 
 def group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -76,6 +85,13 @@ pipeline = group(
 entry = option(
     "--entry", metavar="NAME", help="The function to check. [default: each public one that no other calls]"
 )
+skip_inputs = option(
+    "--skip-inputs",
+    type=click.Choice([kind.value for kind in InputKind]),
+    metavar="KIND",
+    multiple=True,
+    help="Leave out a kind of generated input, such as special or extreme.",
+)
 generated_inputs = group(
     option("--seed", type=int, default=_DEFAULT.seed, metavar="N", help="Seed for generated inputs."),
     option(
@@ -92,13 +108,7 @@ generated_inputs = group(
         callback=_per_argument(float, 2),
         help="The range of argument N's generated values.",
     ),
-    option(
-        "--skip-inputs",
-        type=click.Choice([kind.value for kind in InputKind]),
-        metavar="KIND",
-        multiple=True,
-        help="Leave out a kind of generated input, such as special or extreme.",
-    ),
+    skip_inputs,
     option("--may-alias", is_flag=True, help="The caller may pass memrefs that are the same or overlap."),
     option(
         "--arg-strides",
@@ -153,6 +163,16 @@ jobs = option(
     type=click.IntRange(min=1),
     metavar="N",
     help="Files to check at once. [default: all cores]",
+)
+workers = group(
+    option(
+        "--shard",
+        metavar="I/N",
+        callback=_shard,
+        help="Run the I-th of N parts; `merge` joins their JSON reports.",
+    ),
+    option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. [default: all cores]"),
 )
 limits = group(
     option(

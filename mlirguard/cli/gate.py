@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,32 +10,11 @@ from mlirguard.cli import flags, reporting
 from mlirguard.cli.progress import progress_bar
 from mlirguard.report import text
 from mlirguard.report.outcome import Outcome
-from mlirguard.results import Result, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 
 if TYPE_CHECKING:
     from mlirguard.gate.running import Done
-
-
-def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
-    if value is None:
-        return None
-    found = re.fullmatch(r"(\d+)/(\d+)", value)
-    if found is None or not 1 <= int(found[1]) <= int(found[2]):
-        raise click.BadParameter(f"'{value}' is not of the form I/N, with I from 1 to N")
-    return int(found[1]), int(found[2])
-
-
-many_machines = flags.group(
-    click.option(
-        "--shard",
-        metavar="I/N",
-        callback=_shard,
-        help="Run the I-th of N parts; `merge` joins their JSON reports.",
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-)
 
 
 @click.command(short_help="Check a whole corpus against a baseline.")
@@ -48,8 +26,7 @@ many_machines = flags.group(
     "--opt", metavar="TOOL", help="Run every pipeline in this program, whatever the configuration says."
 )
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
-@many_machines
-@click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. [default: all cores]")
+@flags.workers
 @reporting.flags
 def gate(**given: Any) -> int:
     """Check each configured module under each pipeline.
@@ -61,12 +38,7 @@ def gate(**given: Any) -> int:
     try:
         outcome = _run(reports, **given)
     except InputError as error:
-        if reports.is_text:
-            raise
-        reports.paths.clear()
-        outcome = Outcome.of(
-            [Result(given["config"] or "mlirguard.toml", verdict=Verdict.ERROR, errors=[str(error)])]
-        )
+        return reports.refuse([given["config"] or "mlirguard.toml"], error)
     return conclude(outcome, reports)
 
 
@@ -126,7 +98,7 @@ def _run(
             "one; while the gate passes, run `mlirguard gate --update-baseline`",
             err=True,
         )
-    outcome = running.judge(finished, baseline)
+    outcome = Outcome.joined(baseline.judge(done.check, done.results, done.cached) for done in finished)
     outcome.gone += baseline.gone_from(loaded.checks)
     outcome.shard = part
     return outcome

@@ -4,20 +4,18 @@ import contextlib
 import hashlib
 import os
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from mlirguard.cli import flags, reporting
-from mlirguard.cli.gate import many_machines
 from mlirguard.cli.progress import status_line
 from mlirguard.driver.batch import available_cores
 from mlirguard.driver.job import Job
-from mlirguard.driver.options import Options, options_from_values
+from mlirguard.driver.options import FLAG_NAMES, Options, options_from_values
 from mlirguard.report import text
 from mlirguard.report.outcome import Outcome, Shard
-from mlirguard.results import InputKind, Result, Verdict
+from mlirguard.results import Result, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 
@@ -53,15 +51,8 @@ _SECONDS_BETWEEN_LINES = 30
     "--baseline", metavar="FILE", help="The faults in this file are known, and do not fail the hunt."
 )
 @click.option("--update-baseline", is_flag=True, help="Add what is found to that file.")
-@many_machines
-@click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. [default: all cores]")
-@click.option(
-    "--skip-inputs",
-    type=click.Choice([kind.value for kind in InputKind]),
-    metavar="KIND",
-    multiple=True,
-    help="Leave out a kind of generated input, such as special or extreme.",
-)
+@flags.workers
+@flags.skip_inputs
 @flags.comparison
 @flags.runtime
 @reporting.flags
@@ -73,29 +64,12 @@ def hunt(**given: Any) -> int:
     Ctrl-C ends the hunt, and reports what it has found.
     """
     reports = reporting.Reports.take(given)
-    own = (
-        "output",
-        "budget",
-        "programs",
-        "seed",
-        "corpus",
-        "baseline",
-        "update_baseline",
-        "shard",
-        "scheduler",
-        "jobs",
-    )
-    settings = {name: given.pop(name) for name in own}
+    # Here the seed is that of the programs, and not that of a check's inputs.
+    values = {name: given.pop(name) for name in FLAG_NAMES if name in given and name != "seed"}
     try:
-        outcome, summary = _run(reports, options_from_values(given), **settings)
+        outcome, summary = _run(reports, options_from_values(values), **given)
     except InputError as error:
-        if reports.is_text:
-            raise
-        reports.paths.clear()
-        outcome, summary = (
-            Outcome.of([Result(settings["output"], verdict=Verdict.ERROR, errors=[str(error)])]),
-            [],
-        )
+        return reports.refuse([given["output"]], error)
     if reports.is_text:
         for standing in outcome.standings:
             if standing.verdict != Verdict.PASS:
@@ -150,9 +124,8 @@ def _run(
     outcome = Outcome(standings, is_gate=bool(baseline or shard))
     if shard:
         plan = hashlib.sha256(repr(("hunt", seed, options.pipeline)).encode()).hexdigest()[:16]
-        outcome = replace(outcome, shard=Shard(*shard, plan))
-    times = os.times()
-    spent = f"{time.monotonic() - started:.0f} s, {sum(times[:4]):.0f} s of CPU here"
+        outcome.shard = Shard(*shard, plan)
+    spent = f"{time.monotonic() - started:.0f} s, {sum(os.times()[:4]):.0f} s of CPU here"
     remarks = [f"note: {note}" for note in (*notes, *conclusion.remarks_on(campaign))]
     return outcome, [*remarks, f"hunt: {outcome.verdict} ({outcome.tally()}): {campaign}, in {spent}"]
 

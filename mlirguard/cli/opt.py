@@ -8,7 +8,6 @@ from mlirguard.cli import flags, products
 from mlirguard.driver.options import options_from_values
 from mlirguard.driver.supervision import Watch
 from mlirguard.results import Result
-from mlirguard.support import files
 
 
 @click.command(short_help="Print a module after a pipeline.")
@@ -25,8 +24,4 @@ def opt(file: str, output: str | None, **given: Any) -> None:
 
         return transform(watch, job)
 
-    product = products.make(work, job, output)
-    if output is None or output == "-":
-        click.echo(product.text, nl=False)
-    else:
-        files.write_whole(output, product.text)
+    products.write(output, products.make(work, job, output).text)

@@ -14,8 +14,8 @@ from mlirguard.support import files
 
 def make(work: Work, job: Job, output: str | None) -> Product:
     """Run `work` in a worker. If nothing comes of it, say why on stderr and exit."""
-    if output not in (None, "-"):
-        files.require_writable(str(output), flags.files_read(job))
+    if output is not None and output != "-":
+        files.require_writable(output, flags.files_read(job))
     (result,) = supervised(work, Result(job.file), job.options).results()
     if isinstance(result, Product) and result.verdict == Verdict.PASS:
         for note in result.notes:
@@ -24,3 +24,10 @@ def make(work: Work, job: Job, output: str | None) -> Product:
     gaps = [f"unknown: {reason}" for reason in result.reasons if result.verdict == Verdict.UNKNOWN]
     click.echo("\n".join([*text.render_problems(result), *gaps]), err=True)
     raise click.exceptions.Exit(result.verdict.exit_status)
+
+
+def write(output: str | None, content: str | bytes) -> None:
+    if output is None or output == "-":
+        click.echo(content, nl=False)
+    else:
+        files.write_whole(output, content)

@@ -49,6 +49,7 @@ def reduce(file: str, output: str, budget: float, **given: Any) -> None:
         job = exported_job(job, examples)
     reducer = Reducer(job)
     if is_exported and reducer.options.inputs != examples and job.options.inputs == examples:
+        # Generated inputs show the fault too.
         os.remove(examples)
 
     def save() -> None:

@@ -8,7 +8,6 @@ from mlirguard.cli import flags, products
 from mlirguard.driver.options import options_from_values
 from mlirguard.driver.supervision import Watch
 from mlirguard.results import Result
-from mlirguard.support import files
 
 
 @click.command(short_help="Run a module once, on one engine.")
@@ -39,7 +38,5 @@ def run(file: str, engine: str, output: str | None, **given: Any) -> None:
     if output is None:
         for described in product.outputs:
             click.echo(described)
-    elif output == "-":
-        click.echo(product.npz, nl=False)
     else:
-        files.write_whole(output, product.npz)
+        products.write(output, product.npz)

@@ -1,4 +1,4 @@
-"""Runs a gate's checks, from the cache where it can, and judges them against the baseline."""
+"""Runs a gate's checks, from the cache where it can, and holds them to their budgets."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from dataclasses import replace
 from mlirguard.driver.batch import available_cores, run_jobs
 from mlirguard.driver.job import Job
 from mlirguard.gate import dependencies, reads
-from mlirguard.gate.baseline import Baseline
 from mlirguard.gate.cache import Cache, key_of
 from mlirguard.gate.config import Check
-from mlirguard.report.outcome import Outcome
 from mlirguard.results import Finding, Result, Rule, Stage, Verdict
 from mlirguard.support.records import dataclass
 
@@ -73,10 +71,6 @@ def run(
                     cache.put(key, results, manifest)
                 finish(left[number], results, False)
     return [done[position] for position in range(len(checks))]
-
-
-def judge(finished: Sequence[Done], baseline: Baseline) -> Outcome:
-    return Outcome.joined(baseline.judge(done.check, done.results, done.cached) for done in finished)
 
 
 def _within_budget(result: Result, check: Check) -> Result:
