@@ -6,7 +6,6 @@ Left out are those that leave it to the user to be legal, or that lose precision
 from __future__ import annotations
 
 import random
-import re
 
 # `a|b` stands for either value, and an option that ends in `?` is given half the time.
 _PASSES = """
@@ -111,6 +110,6 @@ def with_options(name: str, chance: random.Random) -> str:
     chosen = []
     for option in PASSES[name]:
         if not option.endswith("?") or chance.random() < 0.5:
-            key, values = re.split(r"(?<==)|^(?!.*=)", option.rstrip("?"), maxsplit=1)
-            chosen.append(key + chance.choice(values.split("|")))
+            key, equals, values = option.rstrip("?").rpartition("=")
+            chosen.append(key + equals + chance.choice(values.split("|")))
     return f"{name}{{{' '.join(chosen)}}}" if chosen else name

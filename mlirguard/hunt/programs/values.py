@@ -53,6 +53,11 @@ class Type:
         return Type(self.element)
 
     @property
+    def part(self) -> str:
+        """The `f32` of a `complex<f32>`."""
+        return self.element.removeprefix("complex<").removesuffix(">")
+
+    @property
     def is_float(self) -> bool:
         return self.element.startswith(("f", "bf"))
 

@@ -26,7 +26,6 @@ _FLOAT_LITERALS = ("0.0", "-0.0", "1.0", "-1.0", "2.0", "0.5", "-0.5", "3.0", "-
 @dataclass(frozen=True)
 class Generator:
     name: str
-    family: str
     write: Callable[[Writer], object]
     # It writes to memory, so it may not stand in a body whose iterations have no order.
     writes: bool
@@ -40,7 +39,7 @@ def generates(family: str, writes: bool = False) -> Callable[[Callable[[Writer],
 
     def register(function: Callable[[Writer], T]) -> Callable[[Writer], T]:
         name = f"{family}.{function.__name__.strip('_')}"
-        GENERATORS[name] = Generator(name, family, function, writes)
+        GENERATORS[name] = Generator(name, function, writes)
         return function
 
     return register

@@ -49,7 +49,8 @@ def test_every_upstream_pass_takes_its_options():
 
 
 def test_every_schedule_verifies():
-    modules = [parse(program(0, each)) for each in SHIPPED if each.family in ("linalg", "tensor", "scf")]
+    families = ("linalg.", "tensor.", "scf.")
+    modules = [parse(program(0, each)) for each in SHIPPED if each.name.startswith(families)]
     written = set()
     for name in transform.STEPS:
         for module in modules:

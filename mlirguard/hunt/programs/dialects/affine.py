@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from mlirguard.hunt.programs.dialects.control import iter_args
@@ -48,12 +49,12 @@ def extremum(w: Writer) -> None:
 @generates("index")
 def linearize(w: Writer) -> None:
     basis = [w.size() for _ in range(w.number(2, 3))]
-    total = w.type("vector", basis).count
+    types = [INDEX] * len(basis)
     parts = [w.index_below(size) for size in basis]
     if w.chance(0.5):
-        whole = w.index_below(total) if w.chance(0.5) else w.value(INDEX)
-        split = f"affine.delinearize_index {whole} into ({joined(basis[whole.below is None :])})"
-        parts = w.ops(f"{split} : {joined([INDEX] * len(basis))}", [INDEX] * len(basis))
+        whole = w.index_below(math.prod(basis)) if w.chance(0.5) else w.value(INDEX)
+        bounds = basis[1:] if whole.below is None else basis
+        parts = w.ops(f"affine.delinearize_index {whole} into ({joined(bounds)}) : {joined(types)}", types)
     if w.chance(0.8):
         disjoint = "disjoint " * (all(part.below for part in parts) and w.chance(0.6))
         whole = w.op(
@@ -61,11 +62,7 @@ def linearize(w: Writer) -> None:
         )
         if w.chance(0.5):
             other = joined(w.shuffled(basis))
-            w.ops(
-                f"affine.delinearize_index {whole} into ({other}) : index, index"
-                + ", index" * (len(basis) - 2),
-                [INDEX] * len(basis),
-            )
+            w.ops(f"affine.delinearize_index {whole} into ({other}) : {joined(types)}", types)
 
 
 def _subscript(w: Writer, size: int, preferred: Value | None) -> str:
@@ -79,9 +76,10 @@ def _subscript(w: Writer, size: int, preferred: Value | None) -> str:
         return str(w.pick((f"{counter} mod {size}", f"{counter} floordiv {last // size + 1}")))
     choices = [str(counter)] * 4 + [f"{counter} + {w.number(0, size - 1 - last)}"] * 3
     choices += [f"{size - 1} - {counter}", f"{counter} floordiv 2"]
-    choices += [f"{counter} * 2"] * 2 * (2 * last < size) + [f"{counter} + {other}"] * (
-        last + other.below <= size
-    )
+    if 2 * last < size:
+        choices += [f"{counter} * 2"] * 2
+    if last + other.below <= size:
+        choices.append(f"{counter} + {other}")
     return str(w.pick(choices))
 
 

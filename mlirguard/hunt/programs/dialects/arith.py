@@ -6,17 +6,17 @@ from mlirguard.hunt.programs.dialects.flow import condition, converted
 from mlirguard.hunt.programs.values import BOOL, INDEX, Type, Value
 from mlirguard.hunt.programs.writer import Writer, generates
 
+_ORDERS = "eq ne slt sle sgt sge ult ule ugt uge"
 # Words that can stand for each other.
 SIBLINGS = (
     "addi subi muli andi ori xori maxsi minsi maxui minui",
     "divsi divui remsi remui ceildivsi floordivsi",
     "addf subf mulf divf maximumf minimumf maxnumf",
-    "eq ne slt sle sgt sge ult ule ugt uge",
+    _ORDERS,
     "extsi extui",
     "floordiv ceildiv mod",
     "true false",
 )
-_ORDERS = "eq ne slt sle sgt sge ult ule ugt uge"
 _INVERSES = (
     ("exp", "log"),
     ("log", "exp"),
@@ -127,9 +127,8 @@ def select(w: Writer) -> None:
 def integer_cast(w: Writer) -> None:
     value = an_integer(w)
     first = value.type.element
-    for element in (w.pick("i1 i8 i16 i32 i64 index"), w.pick((first, first, "i32", "i64")))[
-        : w.number(1, 2)
-    ]:
+    there_and_back = (w.pick("i1 i8 i16 i32 i64 index"), w.pick((first, first, "i32", "i64")))
+    for element in there_and_back[: w.number(1, 2)]:
         if (element == "index") != (value.type.element == "index") and w.chance(0.5):
             value = w.op(
                 f"arith.index_castui {value.typed} to {value.type.of(element)}", value.type.of(element)
@@ -192,10 +191,8 @@ def index_cast(w: Writer) -> None:
 
 @generates("float")
 def float_arithmetic(w: Writer) -> None:
-    value, flags = (
-        a_float(w),
-        w.pick(("", "", "", " fastmath<contract>", " fastmath<nnan>", " fastmath<nsz>")),
-    )
+    value = a_float(w)
+    flags = w.pick(("", "", "", " fastmath<contract>", " fastmath<nnan>", " fastmath<nsz>"))
     for _ in range(w.number(1, 2)):
         name = w.pick("addf addf subf mulf mulf divf remf maximumf minimumf maxnumf minnumf")
         left, right = w.shuffled((value, partner(w, value)))
@@ -278,7 +275,7 @@ def complex_function(w: Writer) -> None:
 @generates("complex")
 def complex_arithmetic(w: Writer) -> None:
     value = _a_complex(w)
-    other, part = w.value(value.type), value.type.element[8:-1]
+    other, part = w.value(value.type), value.type.part
     if w.chance(0.3):
         parts = f"{w.pick('1.0 0.0 2.0')} : {part}, {w.pick('0.0 0.0 1.0')} : {part}"
         other = w.op(f"complex.constant [{parts}] : {value.type}", value.type)
@@ -289,4 +286,4 @@ def complex_arithmetic(w: Writer) -> None:
 @generates("complex")
 def complex_part(w: Writer) -> None:
     value = _a_complex(w)
-    w.op(f"complex.{w.pick('abs abs angle re im')} {value.typed}", value.type.element[8:-1])
+    w.op(f"complex.{w.pick('abs abs angle re im')} {value.typed}", value.type.part)

@@ -24,10 +24,10 @@ def converted(w: Writer, value: Value, element: str) -> Value:
     if source == target:
         return value
     if element.startswith("complex"):
-        part = converted(w, value, element[8:-1])
+        part = converted(w, value, target.part)
         return w.op(f"complex.create {part}, {part} : {target}", target)
     if source.element.startswith("complex"):
-        return converted(w, w.op(f"complex.re {value.typed}", source.element[8:-1]), element)
+        return converted(w, w.op(f"complex.re {value.typed}", source.part), element)
     if source.is_float and not target.is_float:
         sign = w.op(f"arith.cmpf ogt, {value}, {w.constant(source, '0.0')} : {source}", source.of("i1"))
         return converted(w, sign, element)
@@ -84,9 +84,9 @@ def finish(w: Writer, terminator: str, types: Sequence[Type] = ()) -> list[Value
     return handed
 
 
-def carried(w: Writer, fewest: int = 0) -> list[Value]:
+def carried(w: Writer) -> list[Value]:
     """Values for a loop or a branch to hand on."""
-    count = max(w.pick((0, 1, 1, 1, 2, 2, 3)), fewest, w.is_pure)
+    count = max(w.pick((0, 1, 1, 1, 2, 2, 3)), w.is_pure)
     first = w.existing(lambda v: not v.roots and v.type not in (INDEX, BOOL)) or w.value(w.element())
     return [first, *(w.value(w.pick((first.type, first.type, w.element()))) for _ in range(2))][:count]
 

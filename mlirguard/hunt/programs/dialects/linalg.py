@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mlirguard.hunt.programs.dialects.flow import converted, element_of, gathered, mixed
 from mlirguard.hunt.programs.dialects.tensor import destination
-from mlirguard.hunt.programs.values import INDEX, Type, Value, affine_map, declared, joined, typed, types_of
+from mlirguard.hunt.programs.values import INDEX, Type, Value, affine_map, declared, joined, typed
 from mlirguard.hunt.programs.writer import Block, Writer, generates
 
 Access = tuple[Value, Sequence[int | str]]
@@ -126,14 +126,13 @@ def _elementwise(w: Writer, unusual: float, indexed: float, inside: int) -> None
     names = [w.new(value.type.scalar) for value, _ in (*inputs, *outputs)]
     # An output's old value may be read unless the output is empty.
     readable = [n for n, (value, _) in zip(names, (*inputs, *outputs), strict=True) if value in w.visible()]
-    with w.block(
-        [n for n in readable if w.chance(0.85 if n in names[: len(inputs)] else 0.25)], pure=True
-    ) as body:
+    offered = [name for name in readable if w.chance(0.85 if name in names[: len(inputs)] else 0.25)]
+    with w.block(offered, pure=True) as body:
         _counters(w, sizes, indexed)
         w.statements(inside)
         first = gathered(w, outputs[0][0].type.scalar)
         handed = [first, *(w.value(value.type.scalar) for value, _ in outputs[1:])]
-        w.ops(f"linalg.yield {joined(handed)} : {types_of(handed)}")
+        w.ops(f"linalg.yield {typed(handed)}")
     _emit(w, ["parallel"] * len(sizes), inputs, outputs, names, body)
 
 
@@ -204,9 +203,8 @@ def lookup(w: Writer) -> None:
             )
         )
         place = [*map(w.index_below, table.type.shape[:-1]), w.op(f"arith.{step} : index", INDEX)]
-        w.ops(
-            f"linalg.yield {w.op(f'tensor.extract {table}[{joined(place)}] : {table.type}', name.type).typed}"
-        )
+        element = w.op(f"tensor.extract {table}[{joined(place)}] : {table.type}", name.type)
+        w.ops(f"linalg.yield {element.typed}")
     _emit(w, ["parallel"] * len(sizes), [], [(target, range(len(sizes)))], [name], body)
 
 
@@ -238,10 +236,8 @@ def contraction(w: Writer) -> None:
     maps = [order if w.chance(0.8) else order[::-1] for order in ([0, 2], [2, 1], [0, 1])]
     inputs = [(operand(w, kind, [sizes[axis] for axis in order], narrow), order) for order in maps[:2]]
     target = operand(w, kind, [sizes[axis] for axis in maps[2]], wide, [value for value, _ in inputs])
-    names, suffix = (
-        [w.new(Type(each)) for each in (narrow, narrow, wide)],
-        "f" if target.type.is_float else "i",
-    )
+    names = [w.new(Type(each)) for each in (narrow, narrow, wide)]
+    suffix = "f" if target.type.is_float else "i"
     with w.block(pure=True) as body:
         left, right = (converted(w, name, wide) for name in names[:2])
         part = (

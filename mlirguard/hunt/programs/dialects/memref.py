@@ -7,7 +7,7 @@ from dataclasses import replace
 from mlirguard.hunt.programs.dialects.control import loop_range
 from mlirguard.hunt.programs.dialects.flow import condition, element_of, finish, gathered, hidden_sizes
 from mlirguard.hunt.programs.dialects.slices import collapsed, expanded, random_slice
-from mlirguard.hunt.programs.values import INDEX, Type, Value, joined
+from mlirguard.hunt.programs.values import INDEX, Type, Value, joined, types_of
 from mlirguard.hunt.programs.writer import Writer, generates
 
 
@@ -265,7 +265,7 @@ def returned_buffer(w: Writer) -> None:
         results += results[:1] * w.chance(0.25)
     given = [w.argument(parameter.type) for parameter in parameters]
     types = [value.type for value in results]
-    signature = f"({joined(value.type for value in given)}) -> ({joined(types)})"
+    signature = f"({types_of(given)}) -> ({joined(types)})"
     got = w.ops(f"func.call @{name}({joined(given)}) : {signature}", types)
     buffers = [value for value in got if value.roots]
     _use(w, buffers[0])

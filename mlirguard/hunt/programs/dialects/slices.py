@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from mlirguard.hunt.programs.values import Extent, Type, Value, joined, product
@@ -45,7 +46,7 @@ def collapsed(w: Writer, whole: Type) -> tuple[list[list[int]], Type]:
     cut = w.number(0, whole.rank - 2)
     groups = [[axis] for axis in range(whole.rank) if axis != cut + 1]
     groups[cut].append(cut + 1)
-    shape = [whole.shaped(whole.shape[axis] for axis in group).count for group in groups]
+    shape = [math.prod(whole.shape[axis] for axis in group) for group in groups]
     return groups, whole.shaped(shape, [n for n, group in enumerate(groups) if whole.dynamic & set(group)])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlirguard.hunt.programs.dialects.control import iter_args
 from mlirguard.hunt.programs.dialects.flow import element_of, finish, gathered, hidden_sizes
 from mlirguard.hunt.programs.dialects.slices import collapsed, expanded, random_slice
-from mlirguard.hunt.programs.values import INDEX, Type, Value, declared, joined, types_of
+from mlirguard.hunt.programs.values import INDEX, Type, Value, declared, joined, typed, types_of
 from mlirguard.hunt.programs.writer import Writer, generates
 
 
@@ -211,11 +211,8 @@ def tiled_loop(w: Writer) -> None:
     first = [whole, w.value(whole.type)][: w.number(1, 2)]
     if w.chance(0.3):
         first = [_cast(w, value, whole.type.shaped(whole.type.shape, [0])) for value in first]
-    type_, tile, counter = (
-        first[0].type,
-        whole.type.shaped([rows, *rest]),
-        w.new(INDEX, below=size - rows + 1),
-    )
+    type_, tile = first[0].type, whole.type.shaped([rows, *rest])
+    counter = w.new(INDEX, below=size - rows + 1)
     names, bounds = [w.new(type_) for _ in first], [w.index(number) for number in (0, size, rows)]
     start = counter if is_forall or w.chance(0.6) else w.number(0, size - rows)
     where = f"[{joined([start, *[0] * len(rest)])}] {list(tile.shape)} {[1] * tile.rank}"
@@ -233,7 +230,7 @@ def tiled_loop(w: Writer) -> None:
         else:
             following = [w.op(f"tensor.{each}", type_) for each in writes]
             w.close()
-            w.ops(f"scf.yield {joined(following)} : {types_of(following)}")
+            w.ops(f"scf.yield {typed(following)}")
     if is_forall:
         head = (
             f"scf.forall ({counter}) = (0) to ({size}) step ({rows}){iter_args(names, first, 'shared_outs')}"

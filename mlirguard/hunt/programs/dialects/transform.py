@@ -143,10 +143,8 @@ def _split(chance: random.Random, loops: Loops, _: Op) -> tuple[str, None]:
 
 @_structured
 def _interchange(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int]:
-    return (
-        f"structured.interchange %op iterator_interchange = {chance.sample(range(loops.rank), loops.rank)}",
-        1,
-    )
+    order = chance.sample(range(loops.rank), loops.rank)
+    return f"structured.interchange %op iterator_interchange = {order}", 1
 
 
 @_structured
@@ -160,11 +158,9 @@ def _vectorize(chance: random.Random, loops: Loops, op: Op) -> tuple[str, None]:
 
 @_structured
 def _pack(chance: random.Random, loops: Loops, _: Op) -> tuple[str, int] | None:
-    return (
-        (f"structured.pack %op packed_sizes = {_sizes(chance, loops, loops.parallel)}", 1)
-        if loops.parallel
-        else None
-    )
+    if not loops.parallel:
+        return None
+    return f"structured.pack %op packed_sizes = {_sizes(chance, loops, loops.parallel)}", 1
 
 
 @_structured
@@ -188,10 +184,8 @@ def _tile_other(chance: random.Random, op: Op) -> tuple[str, int]:
 
 
 def _patterns(name: str, options: list[str], chance: random.Random, _: Op) -> tuple[str, None]:
-    return (
-        f"apply_patterns to %op {{ transform.apply_patterns.{name}{chance.choice(options)} }} : {_HANDLE}",
-        None,
-    )
+    patterns = f"transform.apply_patterns.{name}{chance.choice(options)}"
+    return f"apply_patterns to %op {{ {patterns} }} : {_HANDLE}", None
 
 
 STEPS["structured.tile_using_for of others"] = Step(

@@ -49,7 +49,8 @@ def _write(w: Writer, value: Value, whole: Value, how: _Transfer) -> Value:
     lanes = f", {mask(w, how.mask_shape)}" if w.chance(0.25) else ""
     text = f"vector.transfer_write {value}, {whole}{how.place}{lanes} {how.attributes}"
     text += f" : {how.vector}, {whole.type}"
-    return [*masked(w, text, how.mask_shape, results_of([whole]), 0 if lanes else 0.15), whole][0]
+    results = masked(w, text, how.mask_shape, results_of([whole]), 0 if lanes else 0.15)
+    return results[0] if results else whole
 
 
 def _storage(w: Writer) -> Value:
@@ -116,10 +117,8 @@ def load_and_store(w: Writer) -> None:
             stored = f"{w.value(vector)}, " if name == "store" else ""
             w.ops(f"vector.{name} {stored}{place} : {buffer.type}, {vector}", [vector] * (name == "load"))
             continue
-        lanes, style = (
-            mask(w, vector.shape),
-            w.pick(("masked", "masked", "expand" if name == "load" else "compress")),
-        )
+        lanes = mask(w, vector.shape)
+        style = w.pick(("masked", "masked", "expand" if name == "load" else "compress"))
         text = f"vector.{style}{name} {place}, {lanes}, {w.value(vector)}"
         text += f" : {buffer.type}, {lanes.type}, {vector}"
         w.ops(text + f" into {vector}" * (name == "load"), [vector] * (name == "load"))
