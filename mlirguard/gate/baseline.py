@@ -57,11 +57,11 @@ class Baseline:
                 standing.remark = "; ".join(difference.remarks)
             elif not difference.unchecked:
                 standing.verdict = Verdict.PASS
-                outcome.fixed += [
-                    f"{_title(check.module, check.label, entry)}: {x}" for x in difference.fixed
-                ]
-            # A module that gave no entry at all stands for each of the entries that it had.
-            elif earlier := [record] if record else [] if entry else list(records.values()):
+                title = _title(check.module, check.label, entry)
+                outcome.fixed += [f"{title}: {fixed}" for fixed in difference.fixed]
+            elif record or (records and not entry):
+                # A module that gave no entry at all stands for each of the entries that it had.
+                earlier = [record] if record else records.values()
                 is_lost = any(before.expects_all_checked for before in earlier)
                 standing.verdict = Verdict.ERROR if result.verdict == Verdict.ERROR else Verdict.FAIL
                 standing.remark = (

@@ -145,6 +145,7 @@ def _crossed(
 ) -> Iterator[tuple[Job, str, str]]:
     root = options.folder
     for written in pipelines:
+        # A file of the current folder counts too, so that `load` does not take that one.
         is_file = (
             written is not None
             and written not in loading.named_pipelines()

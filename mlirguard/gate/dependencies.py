@@ -33,6 +33,7 @@ def named_by(job: Job, pipelines: Iterable[str | None]) -> list[str]:
     """The tool, and the files and folders that its arguments and the pipelines name."""
     options = job.options
     words = [*options.opt_arg]
+    # The list grows meanwhile, since a response file may name another.
     for word in words:
         if word.startswith("@") and os.path.isfile(word[1:]):
             listed = os.fsdecode(Path(word[1:]).read_bytes()).split()

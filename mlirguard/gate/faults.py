@@ -57,7 +57,7 @@ class Fault:
 
     def __str__(self) -> str:
         words = [self.rule]
-        words += [f"at {self.names[0].text} ({self.ops[0]})".replace("  ", " ")] if self.ops else []
+        words += [f"at {self.first_name} ({self.ops[0]})".replace("  ", " ")] if self.ops else []
         words += [f"on {self.inputs} inputs"] if self.inputs else []
         return " ".join(words + ([f"from {self.guilty}"] if self.guilty else []))
 
@@ -65,6 +65,10 @@ class Fault:
     def kind(self) -> str:
         """What two records of one fault have in common exactly."""
         return json.dumps([self.rule, self.ops, self.guilty, self.inputs, self.details], sort_keys=True)
+
+    @property
+    def first_name(self) -> str | None:
+        return self.names[0].text if self.names else None
 
     def is_at(self, other: Fault) -> bool:
         return all(map(Name.may_be, self.names, other.names))
@@ -75,8 +79,8 @@ class Fault:
         return is_within and not other.bands & ~self.bands and self.is_at(other)
 
     def to_json(self) -> dict[str, Any]:
-        row = {"rule": self.rule, "ops": self.ops, "names": self.names, "pass": self.guilty}
-        row |= {"inputs": self.inputs, "details": self.details, "extent": self.extent}  # type: ignore[dict-item]
+        row: dict[str, Any] = {"rule": self.rule, "ops": self.ops, "names": self.names, "pass": self.guilty}
+        row |= {"inputs": self.inputs, "details": self.details, "extent": self.extent}
         bits = {"bands": self.bands, "residues": self.residues}
         row |= {key: hex(value) for key, value in bits.items() if value}
         return {key: value for key, value in row.items() if value}
@@ -87,6 +91,7 @@ class Fault:
         names = tuple(Name(str(text), int(rank), int(of)) for text, rank, of in row.get("names", ()))
         if len(ops) != len(names):
             raise ValueError("a fault needs a name for each op")
+        # Adding refuses what is no number, and keeps a count apart from a measured figure.
         extent = {key: size and size + 0 for key, size in row.get("extent", {}).items()}
         details = row.get("details", {})
         bands, residues = (int(row.get(key, "0"), 16) for key in ("bands", "residues"))
@@ -165,10 +170,8 @@ def pair_up(known: Sequence[Fault], found: Sequence[Fault]) -> dict[int, int]:
         return free is not None
 
     # Those that kept their names come first, so that it is the newcomer that is left over.
-    names = {fault.names and fault.names[0].text for fault in known}
-    for new in sorted(
-        range(len(found)), key=lambda n: (found[n].names and found[n].names[0].text) not in names
-    ):
+    names = {fault.first_name for fault in known}
+    for new in sorted(range(len(found)), key=lambda n: found[n].first_name not in names):
         seat(new, set())
     return {new: old for old, new in taken_by.items()}
 

@@ -67,6 +67,11 @@ def unchecked(job: Job, kind: GapKind, reason: str) -> Answer:
     return Answer([Result(job.file, pipeline=job.options.pipeline, gaps=[Gap(kind, reason)])], {}, False)
 
 
+def without_root(result: Result, root: str) -> Result:
+    """With the paths that the sender knows."""
+    return result_from_json(_replaced(result_to_json(result), {root: ""}))
+
+
 def _unpack_and_run(parcel: Parcel, store: str) -> Answer:
     job = parcel.job
     other = [p for p, known in parcel.installed.items() if not os.path.isfile(p) or reads.digest(p) != known]
@@ -82,7 +87,8 @@ def _unpack_and_run(parcel: Parcel, store: str) -> Answer:
             absolute = filter(os.path.isabs, [*parcel.files, *parcel.links])
             moves = {path: root + path for path in absolute}
             options = {f.name: _replaced(getattr(job.options, f.name), moves) for f in fields(job.options)}
-            options["folder"] = root * os.path.isabs(job.options.folder) + job.options.folder
+            folder = job.options.folder
+            options["folder"] = root + folder if os.path.isabs(folder) else folder
             job = replace(job, file=_replaced(job.file, moves), options=replace(job.options, **options))
             if parcel.errand:
                 return Answer([], {}, False, parcel.errand(job, root))
@@ -92,7 +98,7 @@ def _unpack_and_run(parcel: Parcel, store: str) -> Answer:
             os.environ["LD_LIBRARY_PATH"] = inherited
             os.chdir(store)
     return Answer(
-        [result_from_json(_replaced(result_to_json(result), {root: ""})) for result in results],
+        [without_root(result, root) for result in results],
         {(way, name.removeprefix(root)): known for (way, name), known in manifest.items()},
         is_complete,
     )

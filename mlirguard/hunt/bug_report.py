@@ -17,9 +17,11 @@ from mlirguard.ir.bindings import MLIR_VERSION
 from mlirguard.ir.types import Array
 from mlirguard.pipeline import loading, syntax
 from mlirguard.plugins import find_pass
+from mlirguard.reduce.case import run_lines
 from mlirguard.results import Finding
 
 _WIDTH = 106
+_MOST_ELEMENTS = 64
 
 
 def lit_test(
@@ -41,10 +43,8 @@ def lit_test(
     ]
     lines += ["", f"Command: {' '.join(_command(specimen, options).split())}", *_values(witness), ""]
     timeout = options.timeout if signature.kind == HANG else Options().timeout
-    flags = shlex.join(replace(options, timeout=timeout).flags()).replace("%", "%%").replace("\n", " ")
     lines += [
-        "Once it is fixed, keep this as a regression test: drop `not`, and the pipe into FileCheck.",
-        f"RUN: not mlirguard check %s {flags} | FileCheck %s",
+        *run_lines(replace(options, timeout=timeout)),
         f"CHECK: {'ran out of time' if signature.kind == HANG else f'[{finding.rule}]'}",
     ]
     return "".join(f"// {line}".rstrip() + "\n" for line in lines) + specimen.text
@@ -59,13 +59,8 @@ def _command(specimen: Specimen, options: Options) -> str:
         )
         return shlex.join(["mlirguard", "opt", "FILE", *given.flags()])
     # mlir-opt nests a flag by itself.
-    flags = syntax.as_flags([replace(element, from_flag=not element.anchors) for element in elements])
-    words = [
-        options.opt or "mlir-opt",
-        *options.opt_arg,
-        "FILE",
-        *(flags or [f"--pass-pipeline={syntax.as_text(elements)}"]),
-    ]
+    passes = syntax.as_arguments([replace(element, from_flag=not element.anchors) for element in elements])
+    words = [options.opt or "mlir-opt", *options.opt_arg, "FILE", *passes]
     return shlex.join(words) + f"  (MLIR {MLIR_VERSION})" * (not options.opt)
 
 
@@ -75,15 +70,12 @@ def _values(witness: Attempt | None) -> Iterator[str]:
     for position, array in enumerate(witness.arguments):
         yield f"Input: %arg{position} = {_shown(array)}"
     for output in witness.trial.expected.outputs if witness.trial else ():
-        is_kept = output.kind == "argument" and _shown(output.array) == _shown(
-            witness.arguments[output.index]
-        )
-        if not is_kept:
-            yield f"Expected: {output.kind} {output.index} = {_shown(output.array)}"
+        shown = _shown(output.array)
+        if output.kind != "argument" or shown != _shown(witness.arguments[output.index]):
+            yield f"Expected: {output.kind} {output.index} = {shown}"
 
 
 def _shown(array: Array) -> str:
-    text = np.array2string(np.asarray(array), separator=", ", threshold=64, floatmode="unique")
-    return " ".join(text.split()).replace("[ ", "[").replace(" ,", ",") + f", of shape {array.shape}" * (
-        not 0 < array.size <= 64
-    )
+    text = np.array2string(np.asarray(array), separator=", ", threshold=_MOST_ELEMENTS, floatmode="unique")
+    text = " ".join(text.split()).replace("[ ", "[").replace(" ,", ",")
+    return text if 0 < array.size <= _MOST_ELEMENTS else f"{text}, of shape {array.shape}"

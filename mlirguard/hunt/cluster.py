@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 from dataclasses import replace
 from typing import Any
@@ -12,10 +11,10 @@ from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
 from mlirguard.gate import parcels
 from mlirguard.gate.cluster import Cluster, answer_of
+from mlirguard.gate.remote import without_root
 from mlirguard.hunt.faults import Found
 from mlirguard.hunt.preparing import warm_up_fully
 from mlirguard.hunt.workers import Task, perform
-from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.support.errors import InputError, Unsupported
 
 
@@ -43,10 +42,13 @@ class ClusterWorkers:
         if (future := self._cluster.first_done(list(self._running), job.options.timeout, deadline)) is None:
             return self._running.popitem()[1], []
         answer = answer_of(future, job)
-        for result in answer.results:
-            raise Unsupported(result.gaps[0].message, result.gaps[0].kind)
-        for error in (told for told in answer.told if isinstance(told, InputError)):
-            raise error
+        if answer.results:
+            # An errand gives a result only where it could not be run.
+            gap = answer.results[0].gaps[0]
+            raise Unsupported(gap.message, gap.kind)
+        for told in answer.told:
+            if isinstance(told, InputError):
+                raise told
         return self._running.pop(future), list(answer.told)
 
     def close(self) -> None:
@@ -63,5 +65,4 @@ def _errand(task: Task, job: Job, root: str) -> list[object]:
 
 
 def _without(root: str, found: Found) -> Found:
-    result = result_from_json(json.loads(json.dumps(result_to_json(found.result)).replace(root, "")))
-    return replace(found, result=result, test=found.test.replace(root, ""))
+    return replace(found, result=without_root(found.result, root), test=found.test.replace(root, ""))

@@ -46,12 +46,12 @@ def remarks_on(campaign: Campaign) -> list[str]:
 
 
 def _without_faults(campaign: Campaign, blank: Result) -> Result:
-    metrics = {
+    metrics: dict[str, float] = {
         "programs": campaign.fates.total(),
         "changed": campaign.changed,
         "checked": campaign.fates[Fate.CHECKED],
     }
-    result = replace(blank, notes=[*blank.notes, *remarks_on(campaign)], metrics=dict(metrics))
+    result = replace(blank, notes=[*blank.notes, *remarks_on(campaign)], metrics=metrics)
     doubts = campaign.catalogue.doubts + [CUT_OFF] * bool(campaign.waiting)
     # A pipeline that changed nothing cannot have been the cause.
     if doubts and campaign.changed:

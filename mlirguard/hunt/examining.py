@@ -112,10 +112,8 @@ class Compiled:
         watch = _Stopwatch(Result(NAME), options.timeout, aside=True)
         subject = Subject.of(self._source.linalg, self.specimen.entry, Form(output), options, watch)
         oracle = _ThriftyOracle(subject.source.module, subject.entry, options)
-        oracle.most, subject = (
-            effort.most_inputs,
-            replace(subject, oracle=lambda: oracle),
-        )
+        oracle.most = effort.most_inputs
+        subject = replace(subject, oracle=lambda: oracle)
         if (interpret := effort.interprets) is None:
             interpret = not _needs_the_jit(output.contents)
         try:

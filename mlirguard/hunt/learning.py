@@ -88,6 +88,7 @@ class Experience:
 
 class Learning(defaultdict[str, Experience]):
     def __init__(self, *_: object) -> None:
+        """Unpickling passes the factory again."""
         super().__init__(Experience)
 
     def next_suspect(self, suspects: Sequence[str], chance: random.Random) -> str:

@@ -42,8 +42,10 @@ class Round:
 
     def __call__(self, options: Options) -> None:
         hunter = _Hunter(self, options)
-        # After a failure, the catalogue may change what is worth trying.
-        any(hunter.finds_one() for _ in range(_CHECKS))
+        for _ in range(_CHECKS):
+            if hunter.finds_one():
+                # After a failure, the catalogue may change what is worth trying.
+                return
 
 
 class _Hunter:

@@ -22,13 +22,14 @@ from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
 from mlirguard.reduce.case import Case
-from mlirguard.reduce.search import Search, printed
+from mlirguard.reduce.search import Search, case_of
 from mlirguard.results import Finding, GapKind, Pool, Result, Rule, Stage, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 from mlirguard.support.records import dataclass
 
-OWN_FOLDER = "mlirguard"
+# Stands for the culprit of a fault of our own, and names the folder for its test.
+_OURSELVES = "mlirguard"
 _MOST_ATTEMPTS = 120
 _WHOLE = Effort(1 << 30, interprets=False, proves=True)
 _TESTS = _WHOLE._replace(proves=False)
@@ -100,7 +101,7 @@ class _Inquest:
         return True
 
     def _reduced_and_confirmed(self) -> Found | str:
-        start = printed(parse(self._specimen.program), Case("", (), 0))
+        start = case_of(parse(self._specimen.program))
         search = Search(
             start, self._specimen.entry, lambda case: self._holds(self._with(case)), self._options.timeout
         )
@@ -165,11 +166,12 @@ class _Inquest:
             folded = specimen._replace(pipeline=FOLDER, schedule="")
             if not self._options.pipeline and self._holds(folded):
                 specimen = folded
-        options = replace(self._options, pipeline=specimen.pipeline)
-        options = replace(options, timeout=2 * PATIENCE if self._kind == HANG else 6 * options.timeout)
-        for each in (options, replace(options, pool=Pool.NONE))[: 1 + (options.pool != Pool.NONE)]:
-            if finding := self._finding(self._check("", specimen.text, each)):
-                return self._found(specimen, each, finding)
+        timeout = 2 * PATIENCE if self._kind == HANG else 6 * self._options.timeout
+        for pool in dict.fromkeys((self._options.pool, Pool.NONE)):
+            options = replace(self._options, pipeline=specimen.pipeline, timeout=timeout, pool=pool)
+            job = Job("test.mlir", replace(options, full_blame=False), specimen.text.encode())
+            if finding := self._finding(run_job(job)[0]):
+                return self._found(specimen, options, finding)
         return None
 
     def _holds(self, specimen: Specimen) -> bool:
@@ -177,9 +179,6 @@ class _Inquest:
             return worker.run(lambda: self._shows(specimen), min(self._options.timeout, 2 * PATIENCE))
         except _FAILURES:
             return False
-
-    def _check(self, name: str, text: str, options: Options) -> Result:
-        return run_job(Job(name or "test.mlir", replace(options, full_blame=bool(name)), text.encode()))[0]
 
     def _finding(self, result: Result) -> Finding | None:
         if self._kind == HANG:
@@ -193,7 +192,7 @@ class _Inquest:
             return Finding(Rule.PASS_CRASH, Stage.PIPELINE, message, pass_name=name)
         blamed = [finding for finding in result.findings if finding.pass_name or self._is_own]
         # The reference sees only that the output is undefined, where compiled code tells how.
-        kinds = (self._kind, *_UNDEFINED_OUTPUT * (self._kind == WRONG_CODE))
+        kinds = (WRONG_CODE, *_UNDEFINED_OUTPUT) if self._kind == WRONG_CODE else (self._kind,)
         return next((finding for finding in blamed if kind_of(finding.rule) in kinds), None)
 
     def _found(self, specimen: Specimen, options: Options, finding: Finding) -> Found | None:
@@ -202,11 +201,11 @@ class _Inquest:
         faults = compiled.examine(_WHOLE).faults if is_dynamic else []
         witness = next((fault.witness for fault in faults if fault.finding.rule == finding.rule), None)
         signature = self._signature(compiled, finding)
-        path = os.path.join(self._folder, OWN_FOLDER * self._is_own, f"{signature.name}.mlir")
+        path = os.path.join(self._folder, _OURSELVES if self._is_own else "", f"{signature.name}.mlir")
         test = bug_report.lit_test(specimen, signature, finding, witness, options)
         result = Result(path, specimen.entry, specimen.pipeline, Verdict.FAIL)
         if self._kind != HANG:
-            result = self._check(path, test, options)
+            result = run_job(Job(path, options, test.encode()))[0]
             if (again := self._finding(result)) is None:
                 return None
             finding = again
@@ -214,7 +213,7 @@ class _Inquest:
         return Found(signature, result, test, self._is_own)
 
     def _signature(self, compiled: Compiled, finding: Finding) -> Signature:
-        culprit = "mlirguard" if self._is_own else finding.pass_name or ""
+        culprit = _OURSELVES if self._is_own else finding.pass_name or ""
         if compiled.specimen.schedule:
             culprit = f"transform.{self._suspected.culprit.split()[0]}"
         changed, complaint = changes.all_ops(compiled.before.module), ""

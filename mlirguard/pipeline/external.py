@@ -17,7 +17,7 @@ from mlirguard.ir.reading.upgrades import downgrade, from_later_mlir, upgrade
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.builtin import last_words
 from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
-from mlirguard.pipeline.syntax import Element
+from mlirguard.pipeline.syntax import Element, as_arguments
 from mlirguard.results import Note, Rule
 from mlirguard.support import tracing, worker
 from mlirguard.support.errors import InputError, Unsupported
@@ -48,13 +48,13 @@ class Tool:
     def run(self, start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapshot | PassFault:
         """One process for all of `elements`; only a failure pays for a process a pass."""
         text = self._readable(start)
-        reply = self._call(_flags(elements), text, timeout)
+        reply = self._call(as_arguments(elements), text, timeout)
         if reply.status != 0:
             elements = [self._checked(element) for element in elements]
             text = self._accepted(text, start)
             # Each try starts over, since printing between two passes can hide a fault or cause one.
             for count in range(1, len(elements) + 1):
-                reply = self._call(_flags(elements[:count]), text, timeout)
+                reply = self._call(as_arguments(elements[:count]), text, timeout)
                 if reply.status != 0:
                     return self._fault(elements[:count], text, reply)
         output = reply.stdout
@@ -62,7 +62,7 @@ class Tool:
             module = self.read(output)
         except Unsupported:
             # The generic form tells invalid IR from an op whose own syntax does not read back.
-            generic = self._call([*_flags(elements), _GENERIC], text, timeout)
+            generic = self._call([*as_arguments(elements), _GENERIC], text, timeout)
             if generic.status != 0 or self.reprint(self._call([_GENERIC], text).stdout) is None:
                 raise
             if (again := self._call([], output := generic.stdout)).status not in (0, None):
@@ -74,7 +74,7 @@ class Tool:
     def expand(self, element: Element) -> list[Element]:
         if element.libraries:
             return [element]
-        dumped = self._call([*_flags([self._checked(element)]), "--dump-pass-pipeline"], "").stderr
+        dumped = self._call([*as_arguments([self._checked(element)]), "--dump-pass-pipeline"], "").stderr
         start = dumped.find("builtin.module(")
         try:
             return syntax.parse(dumped[start:]) if start >= 0 else [element]
@@ -130,7 +130,7 @@ class Tool:
 
     def _checked(self, element: Element) -> Element:
         """The element, nested as it needs; InputError if the tool cannot parse it."""
-        flags = _flags([replace(element, libraries=())])
+        flags = as_arguments([replace(element, libraries=())])
         reply = self._call([*flags, "--dump-pass-pipeline"], "")
         # The dump comes once the pipeline is built, so a failure after it is the pass's own.
         if reply.status in (0, None) or "Pass Manager with" in reply.stderr:
@@ -158,7 +158,7 @@ class Tool:
                 element, Rule.PASS_CRASH, f"crashed: it died with {name}", (Note(said),) if said else ()
             )
         notes = _diagnostics(reply.stderr)
-        unverified = self._call([*_flags(elements), "--verify-each=false"], text)
+        unverified = self._call([*as_arguments(elements), "--verify-each=false"], text)
         # Unverified, a later pass of a composite may trip over the invalid IR, and say something else.
         if unverified.status == 0 or _diagnostics(unverified.stderr)[:1] != notes[:1]:
             return PassFault(element, Rule.INVALID_IR, FAILS_VERIFIER, notes)
@@ -185,10 +185,6 @@ class Tool:
         except OSError as error:
             raise InputError(f"--opt {self.program}: cannot be run: {error.strerror}") from None
         return _Reply(done.returncode, done.stdout, tracing.after_tool(done.stderr))
-
-
-def _flags(elements: Sequence[Element]) -> list[str]:
-    return syntax.as_flags(elements) or [f"--pass-pipeline={syntax.as_text(elements)}"]
 
 
 def _parse_any_version(text: str, name: str) -> Module:

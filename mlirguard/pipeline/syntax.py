@@ -83,6 +83,11 @@ def as_flags(elements: Sequence[Element]) -> list[str]:
     return [f"--{e.name}={e.options}" if e.options else f"--{e.name}" for e in elements]
 
 
+def as_arguments(elements: Sequence[Element]) -> list[str]:
+    """What makes mlir-opt run them."""
+    return as_flags(elements) or [f"--pass-pipeline={as_text(elements)}"]
+
+
 def _with_libraries(element: Element) -> str:
     if not element.libraries:
         return element.text

@@ -37,12 +37,19 @@ class Case:
 
 
 def lit_test(case: Case, fault: Fault, options: Options) -> str:
-    flags = shlex.join(replace(options, pipeline=case.pipeline).flags()).replace("%", "%%")
     lines = [
-        f"// Shows a fault: {fault}.",
-        "// Once it is fixed, keep this as a regression test: drop `not`, and the pipe into FileCheck.",
-        f"// RUN: not mlirguard check %s {flags} | FileCheck %s",
-        f"// CHECK-DAG: [{fault.rule}]",
-        *([f"// CHECK-DAG: {{{{by|inside|pass}}}} {fault.pass_name}"] if fault.pass_name else []),
+        f"Shows a fault: {fault}.",
+        *run_lines(replace(options, pipeline=case.pipeline)),
+        f"CHECK-DAG: [{fault.rule}]",
+        *([f"CHECK-DAG: {{{{by|inside|pass}}}} {fault.pass_name}"] if fault.pass_name else []),
     ]
-    return "\n".join(lines) + "\n" + case.text
+    return "".join(f"// {line}\n" for line in lines) + case.text
+
+
+def run_lines(options: Options) -> list[str]:
+    """For a test that expects a check with these options to fail."""
+    flags = shlex.join(options.flags()).replace("%", "%%").replace("\n", " ")
+    return [
+        "Once it is fixed, keep this as a regression test: drop `not`, and the pipe into FileCheck.",
+        f"RUN: not mlirguard check %s {flags} | FileCheck %s",
+    ]

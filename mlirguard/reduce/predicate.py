@@ -28,8 +28,13 @@ class Predicate:
     definedness: int
 
     def holds(self, case: Case) -> bool:
-        shows = any(Fault(f.rule, f.pass_name) == self.fault for f in findings_of(case, self.options))
-        return shows and (self.definedness == _UNKNOWN or definedness(case, self.options) >= self.definedness)
+        if not shows(case, self.fault, self.options):
+            return False
+        return self.definedness == _UNKNOWN or definedness(case, self.options) >= self.definedness
+
+
+def shows(case: Case, fault: Fault, options: Options) -> bool:
+    return any(Fault(finding.rule, finding.pass_name) == fault for finding in findings_of(case, options))
 
 
 def findings_of(case: Case, options: Options) -> list[Finding]:

@@ -15,7 +15,7 @@ from mlirguard.model import modules
 from mlirguard.pipeline import loading
 from mlirguard.reduce import predicate
 from mlirguard.reduce.case import Case, Fault
-from mlirguard.reduce.search import Search, printed
+from mlirguard.reduce.search import Search, case_of
 from mlirguard.results import Finding, GapKind, Result, Stage, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
@@ -58,8 +58,7 @@ class Reducer(Search):
         plain = replace(job.options, entry=None, inputs=None, expect=None, static_only=is_static)
         given = replace(plain, inputs=job.options.inputs or job.data_beside()[0])
         for options in (plain, given):
-            found = predicate.findings_of(self.original, replace(options, entry=self._entry))
-            if any(Fault(each.rule, each.pass_name) == self.fault for each in found):
+            if predicate.shows(self.original, self.fault, replace(options, entry=self._entry)):
                 return options
         raise Unsupported(
             f"the fault ({self.fault}) does not show once the module is printed again on its own",
@@ -85,13 +84,11 @@ def _isolated(job: Job, result: Result) -> tuple[Case, str]:
     module = next(module for module in found if result.entry is None or result.entry in functions(module))
     elements = loading.load(result.pipeline or "none").elements
     if result.entry is not None:
-        return printed(modules.only_entry(module, result.entry), Case("", elements, 0)), result.entry
+        return case_of(modules.only_entry(module, result.entry), elements), result.entry
     # A pass failed on the whole module: one of its entries may be enough.
     for entry in (entries := sources.entries_of(module, job.file, job.options)):
-        case = printed(modules.only_entry(module, entry), Case("", elements, 0))
-        if any(
-            f.rule == result.findings[0].rule
-            for f in predicate.findings_of(case, replace(job.options, static_only=True))
-        ):
+        case = case_of(modules.only_entry(module, entry), elements)
+        findings = predicate.findings_of(case, replace(job.options, static_only=True))
+        if any(finding.rule == result.findings[0].rule for finding in findings):
             return case, entry
-    return printed(module, Case("", elements, 0)), entries[0]
+    return case_of(module, elements), entries[0]

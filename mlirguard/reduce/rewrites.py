@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Block, Module, Op, Type, Value, children, context, ir, run_passes, walk
-from mlirguard.ir.structure import body, producer, terminator
+from mlirguard.ir.structure import around, body, producer, terminator
 from mlirguard.ir.symbols import functions, signature
 from mlirguard.ir.types import element_type, is_memref, is_tensor
 from mlirguard.ops import Role
@@ -127,10 +127,7 @@ def _remove(run: Sequence[Op], entry: Op, forwarding: bool) -> None:
 
 
 def _new_value(type_: Type, at: Op, entry: Op) -> Value:
-    function = at
-    while ops.role(function) is not Role.FUNCTION:
-        function = function.parent
-    if function == entry:
+    if entry in around(at):
         argument = body(entry).add_argument(type_, at.location)
         _retype(entry)
         return argument

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from mlirguard.ir.bindings import Module, ir
 from mlirguard.ir.reading.parsing import parse
+from mlirguard.pipeline.syntax import Element
 from mlirguard.reduce import rewrites, simplifications
 from mlirguard.reduce.case import Case
 from mlirguard.support import worker
@@ -100,17 +100,17 @@ class Search:
                 module.operation.verify()
             except (ir.MLIRError, ValueError):
                 return None
-            return printed(module, case)
+            return case_of(module, case.elements)
 
         return [functools.partial(rewritten, rewrite) for rewrite in strategy(module, self._entry)]
 
 
 def _reprinted(case: Case) -> Case:
-    return printed(parse(case.text), case)
+    return case_of(parse(case.text), case.elements)
 
 
-def printed(module: Module, case: Case) -> Case:
-    return replace(case, text=str(module), op_count=len(rewrites.printed_ops(module.operation)))
+def case_of(module: Module, elements: tuple[Element, ...] = ()) -> Case:
+    return Case(str(module), elements, len(rewrites.printed_ops(module.operation)))
 
 
 def _size(case: Case) -> tuple[int, ...]:

@@ -18,6 +18,7 @@ from mlirguard.support.records import dataclass
 _OPT_TOOL = re.compile(r"(?:.*[-_%{])opt(?:-\d+)?(?:\.exe|\})?")
 # In the output of --help, a pass stands deeper than the tool's options, and its own options deeper still.
 _PASS_IN_HELP = re.compile(r"^ {6}--(\S+?)(?:=\S*)?\s", re.MULTILINE)
+_PREFIX = re.compile(r"env|not|--crash|\w+=.*", re.DOTALL)
 _SECONDS_FOR_HELP = 60
 
 
@@ -49,6 +50,7 @@ def chains_of(pipes: Sequence[Pipe], tool: str | None) -> Iterator[Chain]:
     written: dict[str, Chain] = {}
     for pipe in pipes:
         flowing: Chain | None = None
+        # The last command was an opt call, whose chain is still to be yielded.
         is_new = False
         for command in pipe.commands:
             words, is_negated = _without_prefixes(command.words)
@@ -75,8 +77,7 @@ def chains_of(pipes: Sequence[Pipe], tool: str | None) -> Iterator[Chain]:
 
 def _without_prefixes(words: list[str]) -> tuple[list[str], bool]:
     """The command after `env A=B` and `not --crash`, and whether it is to fail."""
-    prefix = re.compile(r"env|not|--crash|\w+=.*", re.DOTALL)
-    count = next((i for i, word in enumerate(words) if not prefix.fullmatch(word)), len(words))
+    count = next((i for i, word in enumerate(words) if not _PREFIX.fullmatch(word)), len(words))
     return words[count:], "not" in words[:count]
 
 

@@ -29,7 +29,6 @@ class Command(NamedTuple):
 
 
 class Pipe(NamedTuple):
-    line: int
     commands: list[Command]
     # It begins with `!`.
     is_negated: bool = False
@@ -37,10 +36,8 @@ class Pipe(NamedTuple):
 
 def pipes_of(text: str, path: str) -> list[Pipe]:
     try:
-        script = _script(text)
-        lines = TestRunner.applySubstitutions(script, _substitutions(path), {}, _DEEPEST_SUBSTITUTION)
-        numbers = [each.start_line_number for each in script if isinstance(each, TestRunner.CommandDirective)]
-        return [pipe for number, line in zip(numbers, lines, strict=True) for pipe in _pipes(number, line)]
+        lines = TestRunner.applySubstitutions(_script(text), _substitutions(path), {}, _DEEPEST_SUBSTITUTION)
+        return [pipe for line in lines for pipe in _pipes(line)]
     except ValueError as error:
         cause = str(error).strip()[:200]
     # On these, lit's parser trips before it can say so.
@@ -90,7 +87,7 @@ def _unsealed(word: object) -> str:
     return re.sub(sealed, lambda found: os.fsdecode(bytes.fromhex(found[1])), str(word))
 
 
-def _pipes(number: int, line: str) -> Iterator[Pipe]:
+def _pipes(line: str) -> Iterator[Pipe]:
     command = re.sub(r"^%dbg\([^)]*\)\s*", "", line)
     pending = [ShUtil.ShParser(command).parse()] if command else []
     while pending:
@@ -98,7 +95,7 @@ def _pipes(number: int, line: str) -> Iterator[Pipe]:
         if isinstance(part, ShCommands.Seq):
             pending += [part.rhs, part.lhs]
         else:
-            yield Pipe(number, [_command(each) for each in part.commands], part.negate)
+            yield Pipe([_command(each) for each in part.commands], part.negate)
 
 
 def _command(parsed: Any) -> Command:

@@ -23,13 +23,8 @@ def render(outcome: Outcome) -> str:
                 _error(anchored(finding.location, result), finding.rule.value, "\n".join(filter(None, lines)))
             )
         if standing.verdict != Verdict.PASS and not standing.new_findings:
-            commands.append(
-                _error(
-                    anchored(None, result),
-                    result.verdict.value,
-                    f"{standing.explanation}\nin {title(result)}",
-                )
-            )
+            message = f"{standing.explanation}\nin {title(result)}"
+            commands.append(_error(anchored(None, result), result.verdict.value, message))
     commands += [
         f"::warning title=mlirguard gone::{_escaped(line)} is no longer checked\n" for line in outcome.gone
     ]

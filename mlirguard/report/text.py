@@ -41,13 +41,10 @@ def render_problems(result: Result) -> Iterator[str]:
     if result.verdict != Verdict.ERROR:
         return
     if result.diagnostics:
-        for position, note in enumerate(result.diagnostics):
-            yield from _diagnostic(
-                "note" if position else "error",
-                note.message,
-                note.location,
-                None if position else result.file,
-            )
+        first, *notes = result.diagnostics
+        yield from _diagnostic("error", first.message, first.location, result.file)
+        for note in notes:
+            yield from _diagnostic("note", note.message, note.location)
         return
     for reason in result.reasons:
         yield from _diagnostic("error", reason.removeprefix(f"{result.file}: "), None, result.file)
@@ -93,12 +90,9 @@ def title(result: Result) -> str:
         text += f" @{result.entry}"
     if result.pipeline is not None:
         pipeline = " ".join(result.pipeline.split())
-        cut = (
-            pipeline
-            if len(pipeline) <= _LONGEST_PIPELINE_SHOWN
-            else pipeline[:_LONGEST_PIPELINE_SHOWN] + "..."
-        )
-        text += f" (pipeline {cut})"
+        if len(pipeline) > _LONGEST_PIPELINE_SHOWN:
+            pipeline = pipeline[:_LONGEST_PIPELINE_SHOWN] + "..."
+        text += f" (pipeline {pipeline})"
     return text
 
 
@@ -130,16 +124,16 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
 def _finding(finding: Finding, file: str) -> Iterator[str]:
     yield from _diagnostic("error", f"{finding.message} [{finding.rule}]", finding.location, file)
     if finding.diff or finding.inner_pass:
-        yield from _diagnostic("note", culprit(finding), None, None)
+        yield from _diagnostic("note", culprit(finding))
     if hint := advice(finding):
-        yield from _diagnostic("hint", hint, None, None)
+        yield from _diagnostic("hint", hint)
     quoted = {finding.location}
     for note in _with_alike_as_one(finding.notes):
-        lines = _diagnostic("note", note.message, note.location, None)
+        lines = _diagnostic("note", note.message, note.location)
         yield from lines[:1] if note.location in quoted else lines
         quoted.add(note.location)
     if finding.diff:
-        yield from _diagnostic("note", f"what {finding.inner_pass or finding.pass_name} changed:", None, None)
+        yield from _diagnostic("note", f"what {finding.inner_pass or finding.pass_name} changed:")
     for line in (finding.diff or "").splitlines():
         yield "  " + click.style(_shown(line), fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
 
@@ -153,7 +147,7 @@ def _with_alike_as_one(notes: Sequence[Note]) -> list[Note]:
     return [together if note is alike[0] else note for note in notes if note is alike[0] or note not in alike]
 
 
-def _diagnostic(kind: str, message: str, location: Location | None, file: str | None) -> list[str]:
+def _diagnostic(kind: str, message: str, location: Location | None = None, file: str = "") -> list[str]:
     place = f"{location or file}: " if location or file else ""
     label = click.style(f"{kind}:", fg="red" if kind == "error" else "cyan", bold=True)
     lines = [f"{click.style(_shown(place), bold=True)}{label} {_shown(message)}"]
