@@ -26,7 +26,7 @@ from mlirguard.support.errors import InputError
 _USUAL_ANCHOR = "func.func"
 # What passes may allocate: this much, and so many times the module's bytecode.
 _MEMORY, _MEMORY_PER_BYTE = 4 << 30, 64
-_STARVED = re.compile(r"LLVM ERROR: out of memory|std::bad_alloc")
+_STARVED = r"LLVM ERROR: out of memory|std::bad_alloc"
 
 
 class _Phase(enum.Enum):
@@ -43,7 +43,7 @@ def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapsho
         phase, element = stopped.progress[-1] if stopped.progress else (_Phase.RUNNING, elements[0])
         if stopped.timed_out:
             return PassFault(element, None, "ran out of time")
-        if stopped.signal_number == signal.SIGKILL or _STARVED.search(stopped.output):
+        if stopped.signal_number == signal.SIGKILL or re.search(_STARVED, stopped.output):
             return PassFault(element, None, OUT_OF_MEMORY)
         said = last_words(stopped.output)
         if phase == _Phase.PARSING:

@@ -23,7 +23,7 @@ from mlirguard.support import tracing, worker
 from mlirguard.support.errors import InputError, Unsupported
 from mlirguard.support.records import dataclass
 
-_DIAGNOSTIC = re.compile(r"^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$", re.MULTILINE)
+_DIAGNOSTIC = r"(?m)^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$"
 _GENERIC = "--mlir-print-op-generic"
 
 
@@ -206,6 +206,6 @@ def _diagnostics(stderr: str) -> tuple[Note, ...]:
             with_user_names(with_op_named(found[4], stderr[found.end() :])),
             locate_line(found[1], int(found[2]), int(found[3])) if found[2] else None,
         )
-        for found in list(_DIAGNOSTIC.finditer(stderr))[:5]
+        for found in list(re.finditer(_DIAGNOSTIC, stderr))[:5]
     )
     return notes or ((Note(said),) if (said := last_words(stderr)) else ())

@@ -20,7 +20,7 @@ from mlirguard.support.files import read_text
 _REPRODUCER = re.compile(r'mlir_reproducer\s*:\s*\{.*?\bpipeline\s*:\s*"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _OLD_REPRODUCER = re.compile(r"^// configuration:(.*)$", re.MULTILINE)
 _SCHEDULE = re.compile(r"^\s*transform\.named_sequence\b", re.MULTILINE)
-_PATH_VALUE = re.compile(r"""(?<=[=,"'{])[^\s=,{}"']*[./][^\s=,{}"']*""")
+_PATH_VALUE = r"""(?<=[=,"'{])[^\s=,{}"']*[./][^\s=,{}"']*"""
 
 # What the paths in a pipeline start from.
 _base = Path()
@@ -104,13 +104,17 @@ def _expand(written: list[Element], folder: Path, files: list[str]) -> list[Elem
             elements.append(replace(element, libraries=libraries))
             libraries = () if "entry-point" not in element.options else libraries
         else:
-            elements.append(replace(element, options=_PATH_VALUE.sub(_rebased, element.options)))
+            elements.append(replace(element, options=_rebased(element.options)))
     return elements
 
 
-def _rebased(value: re.Match[str]) -> str:
+def _rebased(options: str) -> str:
     """Only the pass knows which of its options are paths, so any that names a file is taken for one."""
-    return str(_base / value[0]) if _base != Path() and os.path.isfile(_base / value[0]) else value[0]
+
+    def moved(value: re.Match[str]) -> str:
+        return str(_base / value[0]) if os.path.isfile(_base / value[0]) else value[0]
+
+    return options if _base == Path() else re.sub(_PATH_VALUE, moved, options)
 
 
 def _library(path: str, folder: Path) -> str:

@@ -17,13 +17,13 @@ _DEEPEST_NESTING = 32
 _TOP = "builtin.module"
 # Flags of mlir-opt that name no pass, and change nothing that is checked. The patterns are narrow,
 # since a pass that was taken for one would go unchecked.
-_DRIVER_SWITCH = re.compile(
+_DRIVER_SWITCH = (
     r"mlir-(print|pretty|timing|pass|disable|enable|use|very-unsafe)(-.*)?|verify-(each|diagnostics|roundtrip)"
     r"|split-input-file|allow-unregistered-dialect|no-implicit-module|dump-pass-pipeline|emit-bytecode"
     r"|elide-resource-data-from-bytecode|color|debug|stats|time-passes"
 )
 # The same, for flags whose value may be the next word.
-_DRIVER_OPTION = re.compile(
+_DRIVER_OPTION = (
     r"mlir-(.*-if-larger|print-ir-(before|after|tree-dir)|(timing|pass-statistics)-display|output-format"
     r"|(generate|pass-pipeline-crash)-reproducer|debug-counter|diagnostic-verbosity-level)"
     r"|o|output-split-marker|emit-bytecode-version|debug-(only|counter|buffer-size)"
@@ -63,13 +63,13 @@ class Element:
 def is_driver_flag(flag: str) -> bool:
     """Whether it is a flag of mlir-opt's own that changes nothing that is checked."""
     name = flag.lstrip("-").partition("=")[0]
-    return bool(_DRIVER_SWITCH.fullmatch(name) or _DRIVER_OPTION.fullmatch(name))
+    return bool(re.fullmatch(_DRIVER_SWITCH, name) or re.fullmatch(_DRIVER_OPTION, name))
 
 
 def takes_value(flag: str) -> bool:
     """Whether the word after this flag of mlir-opt's is its value."""
     name = flag.lstrip("-")
-    return name in ("pass-pipeline", *_LOADING_FLAGS) or bool(_DRIVER_OPTION.fullmatch(name))
+    return name in ("pass-pipeline", *_LOADING_FLAGS) or bool(re.fullmatch(_DRIVER_OPTION, name))
 
 
 def as_text(elements: Sequence[Element]) -> str:
@@ -122,10 +122,10 @@ def _parse_flags(text: str) -> list[Element]:
             elements += _parse_textual(value if has_value else next(words, ""))
         elif name in _LOADING_FLAGS:
             raise InputError(f"--{name} is not a pass; give it to your compiler with --opt-arg")
-        elif _DRIVER_OPTION.fullmatch(name):
+        elif re.fullmatch(_DRIVER_OPTION, name):
             if not has_value and re.match(r"-\D", next(words, "--")):
                 raise InputError(f"cannot parse the pipeline: {word} needs a value")
-        elif not _DRIVER_SWITCH.fullmatch(name):
+        elif not re.fullmatch(_DRIVER_SWITCH, name):
             elements.append(Element(name, " ".join(value.split()), from_flag=True))
     return elements
 
