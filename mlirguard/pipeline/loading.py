@@ -54,7 +54,9 @@ def relative_to(folder: str) -> Iterator[None]:
 
 def load(given: str) -> Pipeline:
     files: list[str] = []
-    if given not in named_pipelines() and os.path.exists(given):
+    # A folder of tests or of results is often named after its pass.
+    is_path = os.path.exists(given) and ("/" in given or not os.path.isdir(given))
+    if is_path and given not in named_pipelines():
         elements = _from_file(Path(given), files)
     elif re.fullmatch(r"[^{}(),=]*(/[^{}(),=]*|\.(pipeline|txt|mlir))", given) and not given.startswith("-"):
         raise InputError(f"{given}: no such pipeline file")
@@ -92,17 +94,21 @@ def _from_file(path: Path, files: list[str]) -> list[Element]:
 def _expand(written: list[Element], folder: Path, files: list[str]) -> list[Element]:
     elements = []
     libraries: tuple[str, ...] = ()
+    has_main_run = False
     for element in written:
         if element.name in named_pipelines() and not element.options:
             elements += _from_file(named_pipelines()[element.name], files)
         elif element.name == "transform-preload-library":
             # A library lives in the context, not in the IR, so it travels with the pass that needs it.
             paths = element.option_values().get("transform-library-paths", "").split(",")
+            if has_main_run:
+                # The new schedule takes the old one's place, since both define @__transform_main.
+                libraries, has_main_run = (), False
             libraries += tuple(_library(path, folder) for path in paths)
             files += libraries
         elif element.name == "transform-interpreter":
             elements.append(replace(element, libraries=libraries))
-            libraries = () if "entry-point" not in element.options else libraries
+            has_main_run |= "entry-point" not in element.options
         else:
             elements.append(replace(element, options=_rebased(element.options)))
     return elements

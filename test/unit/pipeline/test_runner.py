@@ -167,6 +167,19 @@ def test_a_schedule_that_fails_names_the_step(program):
     assert runner.failing_part(start, step, 20).name == "transform.match.operation_name"
 
 
+@ON_EACH_MLIR
+def test_a_library_serves_each_interpreter_until_the_next_is_loaded(tmp_path, program):
+    idle = "".join(line for line in schedule().splitlines(True) if "%tiled" not in line)
+    idle, failing = (
+        f"transform-preload-library{{transform-library-paths={write(tmp_path, name, text)}}}"
+        for name, text in (("a.mlir", idle.replace("%generic", "%add")), ("b.mlir", schedule(expected="no")))
+    )
+    twice = f"{idle},transform-interpreter,cse,transform-interpreter"
+    assert isinstance(runner.run(*prepared(PAYLOAD, twice, program), 20), Snapshot)
+    fault = runner.run(*prepared(PAYLOAD, f"{twice},{failing},transform-interpreter", program), 20)
+    assert (fault.rule, fault.element.libraries) == (Rule.PASS_FAILED, (str(tmp_path / "b.mlir"),))
+
+
 def test_a_plain_pass_has_no_parts():
     start, (step,) = prepared(PAYLOAD, "cse", None)
     assert runner.inside(start, step, 20) == []

@@ -133,3 +133,11 @@ def test_a_crash_reproducer_gives_its_pipeline(tmp_path):
 def test_a_missing_file_is_not_taken_for_a_pass():
     with pytest.raises(InputError, match="no such pipeline file"):
         loading.load("passes/mine.pipeline")
+
+
+def test_a_folder_does_not_hide_the_pass_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cse").mkdir()
+    assert texts(loading.load("cse").elements) == ["cse"]
+    with pytest.raises(InputError, match="is a folder"):
+        loading.load("./cse")
