@@ -16,6 +16,7 @@ from mlirguard.hunt.signatures import HANG, Signature
 from mlirguard.ir.bindings import MLIR_VERSION
 from mlirguard.ir.types import Array
 from mlirguard.pipeline import loading, syntax
+from mlirguard.pipeline.snapshot import OUT_OF_TIME
 from mlirguard.plugins import find_pass
 from mlirguard.reduce.case import run_lines
 from mlirguard.results import Finding
@@ -45,7 +46,7 @@ def lit_test(
     timeout = options.timeout if signature.kind == HANG else Options().timeout
     lines += [
         *run_lines(replace(options, timeout=timeout)),
-        f"CHECK: {'ran out of time' if signature.kind == HANG else f'[{finding.rule}]'}",
+        f"CHECK: {OUT_OF_TIME if signature.kind == HANG else f'[{finding.rule}]'}",
     ]
     return "".join(f"// {line}".rstrip() + "\n" for line in lines) + specimen.text
 

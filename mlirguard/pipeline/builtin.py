@@ -16,7 +16,14 @@ from mlirguard.ir.reading.parsing import diagnostics_of
 from mlirguard.pipeline import syntax
 from mlirguard.pipeline.loading import named_pipelines
 from mlirguard.pipeline.own_ops import as_calls
-from mlirguard.pipeline.snapshot import FAILS_VERIFIER, OUT_OF_MEMORY, UNREADABLE, PassFault, Snapshot
+from mlirguard.pipeline.snapshot import (
+    FAILS_VERIFIER,
+    OUT_OF_MEMORY,
+    OUT_OF_TIME,
+    UNREADABLE,
+    PassFault,
+    Snapshot,
+)
 from mlirguard.pipeline.syntax import Element
 from mlirguard.plugins import PassRun, PythonPass, find_pass
 from mlirguard.results import Note, Rule
@@ -26,7 +33,6 @@ from mlirguard.support.errors import InputError
 _USUAL_ANCHOR = "func.func"
 # What passes may allocate: this much, and so many times the module's bytecode.
 _MEMORY, _MEMORY_PER_BYTE = 4 << 30, 64
-_STARVED = r"LLVM ERROR: out of memory|std::bad_alloc"
 
 
 class _Phase(enum.Enum):
@@ -42,8 +48,8 @@ def run(start: Snapshot, elements: Sequence[Element], timeout: float) -> Snapsho
     except worker.Stopped as stopped:
         phase, element = stopped.progress[-1] if stopped.progress else (_Phase.RUNNING, elements[0])
         if stopped.timed_out:
-            return PassFault(element, None, "ran out of time")
-        if stopped.signal_number == signal.SIGKILL or re.search(_STARVED, stopped.output):
+            return PassFault(element, None, OUT_OF_TIME)
+        if is_starved(stopped.signal_number, stopped.output):
             return PassFault(element, None, OUT_OF_MEMORY)
         said = last_words(stopped.output)
         if phase == _Phase.PARSING:
@@ -71,6 +77,13 @@ def expand(element: Element) -> list[Element]:
     if find_pass(element.name) or element.libraries:
         return [element]
     return syntax.parse(str(_manager(element)))
+
+
+def is_starved(signal_number: int | None, output: str) -> bool:
+    """Whether a process died for want of memory. The kernel ends such a one with SIGKILL."""
+    return signal_number == signal.SIGKILL or bool(
+        re.search("LLVM ERROR: out of memory|std::bad_alloc", output)
+    )
 
 
 def last_words(output: str) -> str:

@@ -15,8 +15,15 @@ from mlirguard.ir.reading.foreign import unwrapped, with_aliases_inlined
 from mlirguard.ir.reading.parsing import ParseError, parse
 from mlirguard.ir.reading.upgrades import downgrade, from_later_mlir, upgrade
 from mlirguard.pipeline import syntax
-from mlirguard.pipeline.builtin import last_words
-from mlirguard.pipeline.snapshot import FAILS_VERIFIER, UNREADABLE, PassFault, Snapshot
+from mlirguard.pipeline.builtin import is_starved, last_words
+from mlirguard.pipeline.snapshot import (
+    FAILS_VERIFIER,
+    OUT_OF_MEMORY,
+    OUT_OF_TIME,
+    UNREADABLE,
+    PassFault,
+    Snapshot,
+)
 from mlirguard.pipeline.syntax import Element, as_arguments
 from mlirguard.results import Note, Rule
 from mlirguard.support import tracing, worker
@@ -150,10 +157,12 @@ class Tool:
         """Of the last of `elements`."""
         element = elements[-1]
         if reply.status is None:
-            return PassFault(element, None, "ran out of time")
+            return PassFault(element, None, OUT_OF_TIME)
         if reply.status < 0 or reply.status > 128:
-            name = worker.signal_name(abs(reply.status) % 128)
-            said = last_words(reply.stderr)
+            number = abs(reply.status) % 128
+            if is_starved(number, reply.stderr):
+                return PassFault(element, None, OUT_OF_MEMORY)
+            name, said = worker.signal_name(number), last_words(reply.stderr)
             return PassFault(
                 element, Rule.PASS_CRASH, f"crashed: it died with {name}", (Note(said),) if said else ()
             )

@@ -16,6 +16,7 @@ from mlirguard.support.records import dataclass
 TOOL_INPUT = "<stdin>"
 FAILS_VERIFIER = "left IR that fails the verifier"
 OUT_OF_MEMORY = "ran out of memory"
+OUT_OF_TIME = "ran out of time"
 UNREADABLE = "left IR that cannot be read back"
 
 

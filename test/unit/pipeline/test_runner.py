@@ -180,6 +180,20 @@ def test_a_library_serves_each_interpreter_until_the_next_is_loaded(tmp_path, pr
     assert (fault.rule, fault.element.libraries) == (Rule.PASS_FAILED, (str(tmp_path / "b.mlir"),))
 
 
+@pytest.mark.parametrize(
+    ("death", "rule"),
+    [
+        ("kill -KILL $$", None),
+        ("echo 'LLVM ERROR: out of memory' >&2; kill -ABRT $$", None),
+        ("echo 'LLVM ERROR: no such case' >&2; kill -ABRT $$", Rule.PASS_CRASH),
+    ],
+)
+def test_a_tool_that_runs_out_of_memory_has_not_crashed(tmp_path, death, rule):
+    tool = write(tmp_path, "tool", f'#!/bin/sh\ncase "$*" in *--dump*) ;; *mine*) {death};; esac\nexec cat\n')
+    tool.chmod(0o755)
+    assert runner.run(*prepared(PAYLOAD, "mine", str(tool)), 20).rule == rule
+
+
 def test_a_plain_pass_has_no_parts():
     start, (step,) = prepared(PAYLOAD, "cse", None)
     assert runner.inside(start, step, 20) == []
