@@ -12,7 +12,7 @@ from mlirguard.driver.job import Job
 from mlirguard.gate import dependencies, reads
 from mlirguard.gate.cache import Cache, key_of
 from mlirguard.gate.config import Check
-from mlirguard.results import Finding, Result, Rule, Stage, Verdict
+from mlirguard.results import Finding, Gap, GapKind, Result, Rule, Stage, Verdict
 from mlirguard.support.records import dataclass
 
 Executor = Callable[[Sequence[Job]], reads.Finished]
@@ -56,7 +56,7 @@ def run(
 
     def finish(position: int, results: list[Result], cached: bool) -> None:
         check = checks[position]
-        done[position] = Done(check, [_within_budget(result, check) for result in results], cached)
+        done[position] = Done(check, [_within_budget(result, check.pool_budget) for result in results], cached)
         announce(done[position])
 
     keys = [key_of(job) for job in jobs] if cache else []
@@ -73,10 +73,15 @@ def run(
     return [done[position] for position in range(len(checks))]
 
 
-def _within_budget(result: Result, check: Check) -> Result:
-    peak = int(result.metrics.get("pool_peak_bytes", 0))
-    if check.pool_budget is not None and peak > check.pool_budget:
-        message = f"the pool's peak is {peak:,} bytes, over the budget of {check.pool_budget:,}"
+def _within_budget(result: Result, budget: int | None) -> Result:
+    if budget is None:
+        return result
+    peak = result.metrics.get("pool_peak_bytes")
+    if peak is not None and peak > budget:
+        message = f"the pool's peak is {int(peak):,} bytes, over the budget of {budget:,}"
         result.findings.append(Finding(Rule.POOL_BUDGET, Stage.EXECUTE, message))
         result.verdict = Verdict.FAIL
+    elif peak is None and result.verdict == Verdict.PASS:
+        result.gaps.append(Gap(GapKind.UNSUPPORTED, "no compiled code ran, so `pool-budget` was not checked"))
+        result.verdict = Verdict.UNKNOWN
     return result

@@ -2,7 +2,7 @@
 
 import pytest
 from click.testing import CliRunner
-from helpers.product import EXAMPLES, needs, write
+from helpers.product import EXAMPLES, SCALAR, needs, write
 
 from mlirguard.cli import mlirguard as program
 from mlirguard.gate import config
@@ -39,6 +39,14 @@ def test_a_lit_suite_goes_under_the_gate(gate, tmp_path):
     mended = gate("--opt", "mlir-opt-22")
     assert mended["verdict"] == "pass"
     assert {line.split(" (")[0] for line in mended["gate"]["fixed"]} == {"test/arith/expand.mlir @ceildivsi"}
+
+
+@needs("mlir-opt-22")
+@pytest.mark.parametrize(("setting", "verdict"), [("", "pass"), ("pool-budget = 8", "unknown")])
+def test_a_budget_that_no_run_measured_is_not_met(gate, setting, verdict):
+    write(".", "unchanged.mlir", f"// RUN: mlir-opt-22 %s --symbol-dce\n{SCALAR}")
+    write(".", "mlirguard.toml", f'modules = "*.mlir"\nreplay = true\n{setting}')
+    assert gate("--no-cache")["verdict"] == verdict
 
 
 @pytest.mark.parametrize(("setting", "pool"), [("", "none"), ('pool = "lifo"', "lifo")])
