@@ -56,7 +56,9 @@ def run(
 
     def finish(position: int, results: list[Result], cached: bool) -> None:
         check = checks[position]
-        done[position] = Done(check, [_within_budget(result, check.pool_budget) for result in results], cached)
+        done[position] = Done(
+            check, [_within_budget(result, check.pool_budget) for result in results], cached
+        )
         announce(done[position])
 
     keys = [key_of(job) for job in jobs] if cache else []

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from mlirguard.report.outcome import Outcome
-from mlirguard.results import Rule
+from mlirguard.results import Rule, Verdict
 from mlirguard.support import files
 from mlirguard.support.errors import InputError
 from mlirguard.support.records import dataclass
@@ -112,12 +112,17 @@ def write_baseline(path: str, known: Sequence[Signature], found: Sequence[Signat
 
 
 def without_repeats(outcome: Outcome) -> Outcome:
-    """Of the faults that several shards found, the first. Once there is one, no shard's `pass`."""
+    """Each fault that several shards found, once. Beside a fault, a shard's plain `pass` says nothing."""
     seen: list[Signature] = []
     kept = []
-    for standing in outcome.standings:
-        for data in filter(None, (finding.details.get("signature") for finding in standing.result.findings)):
-            if not any(map(Signature.from_json(data).is_same, seen)):
-                seen.append(Signature.from_json(data))
+    # A known fault must not stand in for one like it that failed its own shard.
+    for standing in sorted(outcome.standings, key=lambda standing: standing.verdict == Verdict.PASS):
+        findings = standing.result.findings
+        if findings and "signature" in findings[0].details:
+            signature = Signature.from_json(findings[0].details["signature"])
+            if not any(map(signature.is_same, seen)):
+                seen.append(signature)
                 kept.append(standing)
-    return replace(outcome, standings=kept) if kept else outcome
+        elif standing.verdict != Verdict.PASS:
+            kept.append(standing)
+    return replace(outcome, standings=kept) if seen else outcome

@@ -62,8 +62,11 @@ def test_ones_own_op_a_baseline_and_shards(folder):
     assert again("--baseline", "known.json", "--update-baseline")["verdict"] == "pass"
     assert json.loads((folder / "known.json").read_text())["faults"][0]["ops"] == ["my.average"]
     assert again("--baseline", "known.json", "--shard", "1/2", "--json", "1.json")["verdict"] == "pass"
-    assert again("--shard", "2/2", "--json", "2.json")["verdict"] == "fail"
-    assert len(cli_json("merge", "1.json", "2.json", cwd=folder)["results"]) == 1
+    assert again("--budget", 0.001, "--shard", "2/2", "--json", "2.json")["verdict"] == "unknown"
+    assert cli_json("merge", "1.json", "2.json", cwd=folder)["verdict"] == "unknown"
+    write(folder, "2.json", (folder / "1.json").read_text().replace('"index": 1', '"index": 2'))
+    merged = cli_json("merge", "1.json", "2.json", cwd=folder)
+    assert (merged["verdict"], len(merged["results"])) == ("pass", 1)
 
 
 def test_a_crash_is_one_fault_and_a_pass_that_declines_is_none(folder):

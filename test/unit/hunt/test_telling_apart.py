@@ -7,10 +7,17 @@ from mlirguard.hunt.catalogue import Catalogue
 from mlirguard.hunt.examining import Effort, Specimen
 from mlirguard.hunt.faults import Found, Hit
 from mlirguard.hunt.learning import Fate, Learning, Try
-from mlirguard.hunt.signatures import Signature, read_baseline, without_particulars, write_baseline
+from mlirguard.hunt.signatures import (
+    Signature,
+    read_baseline,
+    without_particulars,
+    without_repeats,
+    write_baseline,
+)
 from mlirguard.ir.bindings import clone, run_passes
 from mlirguard.ir.reading.parsing import parse
-from mlirguard.results import Result
+from mlirguard.report.outcome import Outcome, Standing
+from mlirguard.results import Finding, Result, Rule, Stage, Verdict
 from mlirguard.support.errors import InputError
 
 LOOP = """\
@@ -91,3 +98,23 @@ def test_a_baseline_keeps_what_one_hunt_did_not_meet(tmp_path):
     (tmp_path / "known.json").write_text('{"version": 1, "results": []}')
     with pytest.raises(InputError, match="is not a baseline"):
         read_baseline(path)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "ops", "merged"),
+    [
+        ("pass", "", ["pass"]),
+        ("unknown", "", ["unknown", "pass"]),
+        ("pass", "ab", ["pass"]),
+        ("fail", "ab", ["fail"]),
+        ("fail", "c", ["fail", "pass"]),
+    ],
+)
+def test_one_shards_known_fault_hides_nothing_that_stands_against_another(verdict, ops, merged):
+    def shard(verdict, ops):
+        details = {"signature": signature(*ops).to_json()}
+        findings = [Finding(Rule.MISMATCH, Stage.COMPARE, "", details=details)] if ops else []
+        return Standing(Result("found", findings=findings), Verdict(verdict))
+
+    outcome = without_repeats(Outcome([shard("pass", "a"), shard(verdict, ops)]))
+    assert [standing.verdict for standing in outcome.standings] == merged
