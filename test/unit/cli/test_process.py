@@ -78,7 +78,9 @@ def test_too_much_is_refused_under_a_cap_on_memory(name):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))
 
-    (result,) = cli_json("check", "-", "--timeout", "3", input=text, preexec_fn=cap)["results"]
+    # The others need time to fill the memory.
+    seconds = 1 if name == "endless loop" else 3
+    (result,) = cli_json("check", "-", "--timeout", seconds, input=text, preexec_fn=cap)["results"]
     assert result["verdict"] == "unknown"
     assert any(cause in " ".join(result["reasons"]) for cause in causes.split("|")), result["reasons"]
 

@@ -134,15 +134,15 @@ RACING = """func.func @f(%x: memref<8xf32>, %y: memref<8xf32>, %v: f32) -> f32 {
 }"""
 
 
-@pytest.mark.parametrize("change", [("affine.for %j = 0 to 8", "scf.forall (%j) in (8)"), ("addf", "mulf")])
-def test_a_known_race_hides_no_other_and_no_wrong_value(gate, change):
+def test_a_known_race_hides_no_other_and_no_wrong_value(gate):
     write(".", "compiled.txt", racing := RACING.replace("affine.for %i = 0 to 8", "scf.forall (%i) in (8)"))
     configure('against = "compiled.txt"', m=RACING)
     assert gate("--update-baseline")["verdict"] == "pass"
     write(".", "compiled.txt", "\n" + racing)
     assert gate()["verdict"] == "pass"
-    write(".", "compiled.txt", racing.replace(*change))
-    assert gate()["verdict"] == "fail"
+    for change in (("affine.for %j = 0 to 8", "scf.forall (%j) in (8)"), ("addf", "mulf")):
+        write(".", "compiled.txt", racing.replace(*change))
+        assert gate()["verdict"] == "fail", change
 
 
 def test_a_wrong_element_does_not_excuse_its_neighbour(gate):

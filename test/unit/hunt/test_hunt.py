@@ -37,7 +37,7 @@ def signatures(report):
 
 
 def test_two_faults_of_a_pass_are_two_small_tests(folder):
-    report = hunt(folder, STRENGTH, "reduce-strength", 120)
+    report = hunt(folder, STRENGTH, "reduce-strength", 80)
     assert sorted(each["ops"] for each in signatures(report)) == [["arith.divsi"], ["arith.remsi"]]
     assert {folder / result["file"] for result in report["results"]} == set(folder.glob("found/*"))
     for result in report["results"]:

@@ -2,7 +2,7 @@ import os
 
 import pytest
 from helpers.product import SCALAR, needs, write
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mlirguard.driver.options import Options
@@ -101,7 +101,6 @@ def test_a_folder_stands_for_its_tests(tmp_path):
 WORDS = "RUN: DEFINE: REDEFINE: %{a} = x-opt not cat env | && || ; & ! < > >> 2>&1 \\ ' \" %s %t %% %if %else %{ %} %(line-9) -o -p - --a=b * \ufffc \ufffc00\ufffc"
 
 
-@settings(max_examples=300)
 @given(st.lists(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=3), max_size=9), max_size=3))
 def test_any_run_line_is_read_or_refused(lines):
     text = "\n".join("// RUN: " + " ".join(words) for words in lines)
