@@ -16,7 +16,6 @@ from mlirguard.hunt.signatures import HANG, Signature
 from mlirguard.ir.bindings import MLIR_VERSION
 from mlirguard.ir.types import Array
 from mlirguard.pipeline import loading, syntax
-from mlirguard.pipeline.snapshot import OUT_OF_TIME
 from mlirguard.plugins import find_pass
 from mlirguard.reduce.case import run_lines
 from mlirguard.results import Finding
@@ -46,7 +45,7 @@ def lit_test(
     timeout = options.timeout if signature.kind == HANG else Options().timeout
     lines += [
         *run_lines(replace(options, timeout=timeout)),
-        f"CHECK: {OUT_OF_TIME if signature.kind == HANG else f'[{finding.rule}]'}",
+        "CHECK: ran out of {{time|memory}}" if signature.kind == HANG else f"CHECK: [{finding.rule}]",
     ]
     return "".join(f"// {line}".rstrip() + "\n" for line in lines) + specimen.text
 

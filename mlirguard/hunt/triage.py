@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from dataclasses import replace
 
@@ -20,7 +21,7 @@ from mlirguard.hunt.faults import Found, Hit, complaint_of
 from mlirguard.hunt.signatures import HANG, WRONG_CODE, Signature, kind_of
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline import runner
-from mlirguard.pipeline.snapshot import PassFault, Snapshot
+from mlirguard.pipeline.snapshot import OUT_OF_MEMORY, OUT_OF_TIME, PassFault, Snapshot
 from mlirguard.reduce.case import Case
 from mlirguard.reduce.search import Search, case_of
 from mlirguard.results import Finding, GapKind, Pool, Result, Rule, Stage, Verdict
@@ -53,6 +54,17 @@ class Triage:
 
 def _has_wrong_value(found: Examination) -> bool:
     return any(fault.is_of_values and fault.finding.rule == Rule.MISMATCH for fault in found.faults)
+
+
+def _hang_in(result: Result) -> Finding | None:
+    """To a check it is a gap, but no pass needs so much time or memory for so small a program."""
+    for gap in result.gaps:
+        if gap.transient and (
+            said := re.match(rf"the pass (\S+) ({OUT_OF_TIME}|{OUT_OF_MEMORY})", gap.message)
+        ):
+            how = f"hangs: it did not end in {2 * PATIENCE:g} s" if said[2] == OUT_OF_TIME else OUT_OF_MEMORY
+            return Finding(Rule.PASS_CRASH, Stage.PIPELINE, f"the pass {said[1]} {how}", pass_name=said[1])
+    return None
 
 
 class _Inquest:
@@ -182,14 +194,7 @@ class _Inquest:
 
     def _finding(self, result: Result) -> Finding | None:
         if self._kind == HANG:
-            hung = next(
-                (gap for gap in result.gaps if gap.message.startswith("the pass ") and gap.transient), None
-            )
-            if hung is None:
-                return None
-            name = hung.message.split()[2]
-            message = f"the pass {name} hangs: it did not end in {2 * PATIENCE:g} s"
-            return Finding(Rule.PASS_CRASH, Stage.PIPELINE, message, pass_name=name)
+            return _hang_in(result)
         blamed = [finding for finding in result.findings if finding.pass_name or self._is_own]
         # The reference sees only that the output is undefined, where compiled code tells how.
         kinds = (WRONG_CODE, *_UNDEFINED_OUTPUT) if self._kind == WRONG_CODE else (self._kind,)
