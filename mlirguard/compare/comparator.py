@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,6 +13,7 @@ from mlirguard.compare.closeness import Agreement, Allowance, compare_within
 from mlirguard.compare.float_freedom import find_freedom
 from mlirguard.compare.ladder import Ladder, OpByOp
 from mlirguard.compare.mismatch import element_mismatch, plain_mismatch
+from mlirguard.compare.noise import OWN_ERRORS
 from mlirguard.compare.streams import Comparand, comparands_of, line_up, printed_count
 from mlirguard.compare.tally import Conclusion, Tally
 from mlirguard.ir.bindings import Module
@@ -20,6 +21,7 @@ from mlirguard.ir.evaluation import Evaluator, Output
 from mlirguard.ir.formats import bits_of, format_of, is_discrete, show_shape, slabs
 from mlirguard.ir.symbols import signature
 from mlirguard.ir.types import Array, DType, dtype_of
+from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.model.scope import Scope
 from mlirguard.model.trial import Trial
 from mlirguard.results import Finding
@@ -27,8 +29,6 @@ from mlirguard.support.errors import InputError, Unsupported
 
 # (rtol, atol) against another implementation, by significant bits: f64, f32, f16 and bf16.
 _PLAIN = {53: (1e-7, 1e-9), 24: (1e-4, 1e-5), 11: (4e-3, 4e-3), 8: (3e-2, 3e-2)}
-# The two sides each have an error like the measured one, and one run does not show the largest.
-_OWN_ERRORS = 4
 _MEASURED = "a difference from the expected values that is within measured rounding is none"
 _SOURCE, _EXPECTED = "the source gives", "the expected value is"
 # The slower evaluations that comparisons have needed, kept for as long as their trial lives.
@@ -63,12 +63,16 @@ class Comparator:
         return self._tally.conclusion()
 
     def compare(
-        self, trial: Trial, outputs: Sequence[Output], op_by_op: OpByOp | None = None
+        self,
+        trial: Trial,
+        outputs: Sequence[Output],
+        op_by_op: OpByOp | None = None,
+        measured: MeasuredOutputs | None = None,
     ) -> list[Finding]:
         """A finding for each output that no legal rounding of the source explains."""
         assert self._evaluator is not None
         if trial not in _LADDERS:
-            _LADDERS[trial] = Ladder(trial, trial.evaluator or self._evaluator, self._freedom)
+            _LADDERS[trial] = Ladder(trial, trial.evaluator or self._evaluator, self._freedom, measured)
         ladder = _LADDERS[trial]
         comparands, arrays = ladder.comparands, line_up(ladder.comparands, outputs)
         findings = _shape_findings(comparands, arrays, trial.label, _SOURCE)
@@ -112,11 +116,11 @@ class Comparator:
         wanted: Sequence[Array],
         outputs: Sequence[Output],
         trial: Trial | None = None,
-        errors: Callable[[], Sequence[float]] | None = None,
+        measured: MeasuredOutputs | None = None,
     ) -> list[Finding]:
         """`wanted` holds the results, and may go on with the final contents of the memref arguments.
 
-        `errors` measures how far its own rounding moved each.
+        `measured` is the same, where its own rounding is known.
         """
         named = [output for output in outputs if output.kind != "printed"]
         results = sum(output.kind == "result" for output in named)
@@ -140,12 +144,12 @@ class Comparator:
             agreement = compare_within(got, comparand.array, comparand.undefined, allowance)
             bar = _bar(allowance)
             if agreement.wrong is not None and not (self._tolerance.is_given or is_discrete(got.dtype)):
-                error = errors()[number] if errors else 0.0
-                widened = allowance._replace(absolute=allowance.absolute + _OWN_ERRORS * error)
+                error = measured.error(number) if measured else 0.0
+                widened = allowance._replace(absolute=allowance.absolute + OWN_ERRORS * error)
                 agreement = compare_within(got, comparand.array, comparand.undefined, widened)
                 if agreement.wrong is not None and self._is_rounding(trial, number, comparand.array):
                     agreement.wrong = None
-                bar = "rounding does not explain it" if trial or errors else bar
+                bar = "rounding does not explain it" if trial or measured else bar
                 self._tally.assumptions[_MEASURED] = None
             self._tally.add(comparand.name, agreement, is_generated=False)
             if not got.size:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from mlirguard.compare.closeness import Agreement, Allowance, compare_within, tight_allowance
 from mlirguard.compare.float_freedom import Freedom
-from mlirguard.compare.noise import Noise, resolution_if_as_close
+from mlirguard.compare.noise import Noise, resolution_if_as_close, rounds_alike
 from mlirguard.compare.streams import Comparand, comparands_of, line_up, printed_count
 from mlirguard.ir.evaluation import Arithmetic, Evaluator, UndefinedBehaviour
 from mlirguard.ir.formats import NARROW_BITS, is_discrete
 from mlirguard.ir.types import Array
+from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.model.trial import Trial
 
 # After how many jittered runs the results are judged.
@@ -37,10 +38,12 @@ OpByOp = Callable[[], float | None]
 class Ladder:
     """Keeps the slower evaluations of a trial, so that a second run on the same inputs reuses them."""
 
-    def __init__(self, trial: Trial, evaluator: Evaluator, freedom: Freedom) -> None:
+    def __init__(
+        self, trial: Trial, evaluator: Evaluator, freedom: Freedom, measured: MeasuredOutputs | None = None
+    ) -> None:
         self._arguments, self._expected = trial.arguments, trial.expected
         self._is_aimed = trial.is_aimed
-        self._evaluator, self._freedom = evaluator, freedom
+        self._evaluator, self._freedom, self._measured = evaluator, freedom, measured
         self.comparands = comparands_of(trial.expected.outputs)
         self._noise: dict[int, Noise] = {}
         self._runs = 0
@@ -176,12 +179,27 @@ class Ladder:
         return found
 
     def _against_wide(self, number: int, got: Array, verdict: Agreement) -> Agreement:
-        self.rung, own, wide = 3, self.comparands[number], self._wide[number]
-        if wide is None or own.undefined is not None or is_discrete(got.dtype):
+        self.rung, own = 3, self.comparands[number]
+        if own.undefined is not None or is_discrete(got.dtype):
             return verdict
-        if (resolution := resolution_if_as_close(got, own.array, wide.array)) is None:
-            return verdict
-        return replace(verdict, wrong=None, resolution=max(resolution, verdict.resolution), is_noisy=True)
+        for wide in self._in_f64(number):
+            if (resolution := resolution_if_as_close(got, own.array, wide)) is not None:
+                return replace(
+                    verdict, wrong=None, resolution=max(resolution, verdict.resolution), is_noisy=True
+                )
+        return verdict
+
+    def _in_f64(self, number: int) -> Iterator[Array]:
+        """Eager's f64 run is far quicker than ours, so it is tried first."""
+        own, measured = self.comparands[number].array, self._measured
+        if (
+            measured
+            and number < len(measured)
+            and rounds_alike(own, measured[number], measured.wider(number))
+        ):
+            yield measured.wider(number)
+        if (ours := self._wide[number]) is not None:
+            yield ours.array
 
     def _against_noise(self, results: Mapping[int, Array], is_lenient: bool = False) -> dict[int, Agreement]:
         if not results.keys() <= self._noise.keys():

@@ -37,6 +37,8 @@ _POLE = 2.0
 _BRINK = 2
 # Another order of the same sums may err this many times as much.
 _OTHER_ORDER = 2.0
+# Two implementations each have an error like the measured one, and one run does not show the largest.
+OWN_ERRORS = 4
 
 
 def resolution_if_as_close(got: Array, expected: Array, wide: Array) -> float | None:
@@ -46,6 +48,15 @@ def resolution_if_as_close(got: Array, expected: Array, wide: Array) -> float | 
     bounds = format_of(got.dtype).epsilon * typical + _OTHER_ORDER * np.maximum(usual, np.median(usual))
     is_as_close = np.isfinite(bounds).all() and (errors <= bounds).all()
     return float(bounds[0] / typical) if is_as_close else None
+
+
+def rounds_alike(own: Array, other: Array, wide: Array) -> bool:
+    """Whether `own` is about as near to `wide` as `other` is, which `wide` recomputes in more bits."""
+    if not (own.size and own.shape == other.shape == wide.shape and wide.itemsize > own.itemsize):
+        return False
+    with np.errstate(invalid="ignore"):
+        ours, theirs = (np.quantile(errors_of(widen(each), wide), (0.5, 1)) for each in (own, other))
+    return bool(np.all(ours <= OWN_ERRORS * theirs))
 
 
 def _may_overflow(wide: Array, dtype: DType) -> Array | bool:

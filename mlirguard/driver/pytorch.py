@@ -56,7 +56,7 @@ def check_export(watch: Watch, exported: Export, given: Options) -> list[Result]
     if given.inputs is None and eager.is_random:
         watch.result.assumptions.append("the export is right: eager draws other random numbers")
     elif given.inputs is None:
-        options = replace(options, expect=MeasuredOutputs(eager.outputs, lambda: eager.errors))
+        options = replace(options, expect=MeasuredOutputs(eager.outputs, eager.run_wider))
     results = check_source(watch, Source(Snapshot.of(exported.module), options.timeout), options)
     for result in results:
         result.findings = [_told_apart(finding) for finding in result.findings]

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { FIRST_BLOCK_BYTES = 1 << 20, HUGE_PAGE_BYTES = 2 << 20 };
+enum { FIRST_BLOCK_BYTES = 1 << 20, HUGE_PAGE_BYTES = 2 << 20, LARGE_BLOCK_BYTES = 256 << 20 };
 
 /* Emptied blocks stay linked above the current one, so a loop at a block's edge maps nothing. */
 struct block {
@@ -28,13 +28,21 @@ static void unmap_upward(struct block *block) {
   }
 }
 
+/* Untouched pages are free, but each block's unused end has often been touched. So there are few blocks. */
+static size_t usual_bytes_after(const struct block *block) {
+  if (!block) return FIRST_BLOCK_BYTES;
+  size_t ample = 16 * block->bytes < LARGE_BLOCK_BYTES ? 16 * block->bytes : LARGE_BLOCK_BYTES;
+  return ample > 2 * block->bytes ? ample : 2 * block->bytes;
+}
+
 static bool grow(struct pool *pool, size_t needed) {
   struct block *current = pool->block, *next = current ? current->above : NULL;
   needed += sizeof(struct block);
   if (!next || next->bytes < needed) {
-    size_t bytes = current ? 2 * current->bytes : FIRST_BLOCK_BYTES;
-    if (bytes < needed) bytes = round_up(needed, FIRST_BLOCK_BYTES);
+    size_t least = round_up(needed, FIRST_BLOCK_BYTES), bytes = usual_bytes_after(current);
+    if (bytes < least) bytes = least;
     struct block *fresh = (struct block *)map_pages(bytes);
+    if (!fresh) fresh = (struct block *)map_pages(bytes = least);
     if (!fresh) return false;
     if (bytes >= HUGE_PAGE_BYTES) madvise(fresh, bytes, MADV_HUGEPAGE);
     unmap_upward(next);

@@ -170,7 +170,8 @@ static float *random_floats(int64_t count) {
 
 static void test_products_equal_plain_loops(void) {
   for (int round = 0; round < 12; ++round) {
-    int64_t m = 1 + (int64_t)random_below(9), n = 1 + (int64_t)random_below(300),
+    /* Few columns take the shorter vectors on any machine. */
+    int64_t m = 1 + (int64_t)random_below(9), n = 1 + (int64_t)random_below(round % 3 ? 300 : 31),
             k = 1 + (int64_t)random_below(300);
     float *a = random_floats(m * k), *b = random_floats(k * n), *out = calloc((size_t)(m * n), sizeof *out);
     int64_t across = round % 2 ? 1 : k, down = round % 2 ? n : 1;

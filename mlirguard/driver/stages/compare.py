@@ -51,7 +51,8 @@ def compare_steps(
 def differences(bench: Bench, trial: Trial, done: Run, steps: Intermediates | None = None) -> list[Finding]:
     with bench.subject.watch.step("comparison"):
         op_by_op = steps.resolution if steps else None
-        return bench.comparator.compare(trial, done.outputs, op_by_op) or _new_aliases(trial, done)
+        wrong = bench.comparator.compare(trial, done.outputs, op_by_op, _measured(bench))
+        return wrong or _new_aliases(trial, done)
 
 
 def _new_aliases(trial: Trial, done: Run) -> list[Finding]:
@@ -69,9 +70,12 @@ def against_expected(bench: Bench, trial: Trial | None, done: Run) -> list[Findi
     if bench.oracle.expected is None:
         return []
     with bench.subject.watch.step("comparison"):
-        given = bench.subject.options.expect
-        errors = given.errors if isinstance(given, MeasuredOutputs) else None
-        return bench.comparator.compare_expected(bench.oracle.expected, done.outputs, trial, errors)
+        return bench.comparator.compare_expected(bench.oracle.expected, done.outputs, trial, _measured(bench))
+
+
+def _measured(bench: Bench) -> MeasuredOutputs | None:
+    given = bench.subject.options.expect
+    return given if isinstance(given, MeasuredOutputs) else None
 
 
 def conclude(bench: Bench) -> None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
-import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.nn.utils import parametrize
 
 from mlirguard.frontends.pytorch.values import Call, first_line, to_numpy
-from mlirguard.support.errors import InputError
+from mlirguard.ir.types import Array
+from mlirguard.support import worker
+from mlirguard.support.errors import InputError, Unsupported
 
 _WIDER = {
     torch.bfloat16: torch.float32,
@@ -18,6 +21,15 @@ _WIDER = {
     torch.float32: torch.float64,
     torch.complex64: torch.complex128,
 }
+_LARGE = 1 << 16
+
+
+def _widened(tensor: Any) -> Any:
+    return tensor.to(_WIDER.get(tensor.dtype, tensor.dtype))
+
+
+class _Widening(torch.nn.Module):  # type: ignore[misc]
+    forward = staticmethod(_widened)
 
 
 class Eager:
@@ -26,25 +38,42 @@ class Eager:
         self._model, self._call, self._updated = model, call, updated
         generator = torch.get_rng_state()
         try:
-            self._outputs = self._run(lambda tensor: tensor)
+            self.outputs = self._run(lambda tensor: tensor)
         except Exception as error:
             raise InputError(f"the model fails on its example inputs: {first_line(error)}") from None
         # Then it drew random numbers, and compiled code draws others.
         self.is_random = not torch.equal(generator, torch.get_rng_state())
-        self.outputs = [to_numpy(tensor) for tensor in self._outputs]
 
-    @functools.cached_property
-    def errors(self) -> list[float]:
-        """For each output, the most that it moves when the model runs in wider floats."""
-        try:
+    def run_wider(self) -> list[Array]:
+        """The outputs in wider floats. A child computes them, since that changes the model."""
+
+        def run() -> list[Array]:
             with torch.no_grad():
-                wide = self._run(lambda tensor: tensor.to(_WIDER.get(tensor.dtype, tensor.dtype)))
-            return [_distance(own, other) for own, other in zip(self._outputs, wide, strict=True)]
-        # A model that names its types does not run in others.
-        except Exception:
-            return [0.0] * len(self._outputs)
+                widened_late = self._widen_large_weights_late()
+                return self._run(lambda tensor: tensor if id(tensor) in widened_late else _widened(tensor))
 
-    def _run(self, convert: Callable[[Any], Any]) -> list[Any]:
+        try:
+            outputs = worker.run(run)
+        # A model that names its types does not run in others.
+        except (worker.InternalError, worker.Stopped, Unsupported):
+            return self.outputs
+        return outputs if len(outputs) == len(self.outputs) else self.outputs
+
+    def _widen_large_weights_late(self) -> set[int]:
+        """Each is then widened for one use, and the copies do not add up. Returns their ids."""
+        uses = Counter(id(tensor) for _, tensor in self._model.named_parameters(remove_duplicate=False))
+        late = set()
+        for layer in [] if self._updated else list(self._model.modules()):
+            if (
+                type(layer) is torch.nn.Linear
+                and layer.weight.numel() > _LARGE
+                and uses[id(layer.weight)] == 1
+            ):
+                late.add(id(layer.weight))
+                parametrize.register_parametrization(layer, "weight", _Widening(), unsafe=True)
+        return late
+
+    def _run(self, convert: Callable[[Any], Any]) -> list[Array]:
         """The model and its inputs stay as they were, since the compiled code reads their very memory."""
 
         def prepared(key: str | int, tensor: Any) -> Any:
@@ -62,10 +91,4 @@ class Eager:
         call = self._call.map(prepared)
         outputs = torch.func.functional_call(self._model, state, call.args, call.kwargs)
         now = state | dict(enumerate(call.tensors()))
-        return [*(now[key] for key in updated), *outputs]
-
-
-def _distance(own: Any, wide: Any) -> float:
-    if own.dtype not in _WIDER or not own.numel():
-        return 0.0
-    return float((own.to(wide.dtype) - wide).abs().nan_to_num(0.0, 0.0, 0.0).max())
+        return [to_numpy(tensor) for tensor in (*(now[key] for key in updated), *outputs)]

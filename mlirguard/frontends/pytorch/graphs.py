@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind, TensorArgument
+from torch.fx._lazy_graph_module import _use_lazy_graph_module
 from torch_mlir.extras import fx_importer
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
@@ -23,7 +24,8 @@ def traced(model: Any, call: Call, dynamic_shapes: Any) -> Any:
     for strict in (False, True):
         try:
             program = torch.export.export(model, *call, dynamic_shapes=dynamic_shapes, strict=strict)
-            return program.run_decompositions(decompositions)
+            with _use_lazy_graph_module(True):
+                return program.run_decompositions(decompositions)
         except Exception as error:
             failures.append(first_line(error))
     raise Unsupported(f"torch-mlir cannot export the model: {failures[0]}")
@@ -80,7 +82,8 @@ class _HeldWeights(fx_importer.FxImporterHooks):  # type: ignore[misc]
         if not isinstance(literal, torch.Tensor) or literal.numel() < 2:
             return None
         if literal not in self._numbers:
-            array = np.ascontiguousarray(to_numpy(literal))
+            # A checkpoint may hold them unaligned, and each engine would make a copy of its own.
+            array = np.require(to_numpy(literal), requirements=["C_CONTIGUOUS", "ALIGNED"])
             name = f"torch_tensor_{'_'.join(map(str, array.shape))}_{literal.dtype}"
             self._numbers[literal] = weights.hold(name, array.reshape(-1).view(np.uint8).data, array.itemsize)
         value = weights.attribute_of(self._numbers[literal], fx_importer.create_mlir_tensor_type(literal))

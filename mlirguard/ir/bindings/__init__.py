@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import io
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from torch_mlir import ir
 from torch_mlir._mlir_libs import _mlir
@@ -14,10 +14,7 @@ from torch_mlir.passmanager import PassManager
 from mlirguard.ir.bindings import weights
 from mlirguard.ir.bindings.dense import admit_complex_elements
 from mlirguard.ir.bindings.identity import hash_ops_by_identity
-from mlirguard.ir.bindings.names import address_in, spell_stray_bytes
-
-if TYPE_CHECKING:
-    from torch_mlir.execution_engine import ExecutionEngine
+from mlirguard.ir.bindings.names import spell_stray_bytes
 
 __all__ = ["PassManager", "context", "ir"]
 
@@ -82,17 +79,6 @@ def indexing_maps(op: Op) -> list[ir.AffineMap] | None:
 
     found = _mlirDialectsLinalg.get_indexing_maps(op)
     return None if found is None else [attribute.value for attribute in found]
-
-
-def execution_engine(module: Module, opt_level: int) -> ExecutionEngine:
-    """Compile a module of the LLVM dialect. Raises `RuntimeError` if LLVM cannot translate it."""
-    from torch_mlir.execution_engine import ExecutionEngine
-
-    class Engine(ExecutionEngine):
-        def raw_lookup(self, func_name: str) -> int:
-            return address_in(self, func_name)
-
-    return Engine(module, opt_level=opt_level, enable_object_dump=False, enable_pic=True)
 
 
 def to_bytes(module: Module | Op) -> bytes:

@@ -31,6 +31,10 @@ def call(name: str, result: Any, pointer: int, *more: object) -> Any:
 
 @functools.cache
 def _function(name: str, result: Any, *more: Any) -> Any:
+    return ctypes.CFUNCTYPE(result, ctypes.c_void_p, *more)((name, library()))
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
     folder = Path(ir.__file__).parent / "_mlir_libs"
-    library = ctypes.CDLL(str(next(folder.glob("libTorchMLIRAggregateCAPI.*"))))
-    return ctypes.CFUNCTYPE(result, ctypes.c_void_p, *more)((name, library))
+    return ctypes.CDLL(str(next(folder.glob("libTorchMLIRAggregateCAPI.*"))))

@@ -6,10 +6,10 @@ import ctypes
 import functools
 import os
 import re
-from typing import TYPE_CHECKING
 
 from mlirguard import ops, runtime
-from mlirguard.ir.bindings import Module, children, execution_engine, ir, run_passes
+from mlirguard.ir.bindings import Module, children, ir, run_passes
+from mlirguard.ir.bindings.engine import Engine
 from mlirguard.ir.bindings.names import address_in
 from mlirguard.ir.symbols import has_body, symbol_name, symbols
 from mlirguard.jit.calling.splitting import split_off
@@ -21,9 +21,6 @@ from mlirguard.results import GapKind
 from mlirguard.support import float_mode, worker
 from mlirguard.support.errors import InputError, Unsupported
 from mlirguard.support.records import dataclass
-
-if TYPE_CHECKING:
-    from torch_mlir.execution_engine import ExecutionEngine
 
 # The C library has many short names. A module's own `@read` or `@index` must not bind to one by chance.
 _FROM_LIBC = re.compile(
@@ -111,9 +108,9 @@ def link(lowered: Lowered, entry: str, libraries: Libraries) -> Executable:
     )
 
 
-def _engine(module: Module, level: int, addresses: dict[str, int]) -> ExecutionEngine:
+def _engine(module: Module, level: int, addresses: dict[str, int]) -> Engine:
     try:
-        engine = execution_engine(module, level)
+        engine = Engine(module, level)
     except RuntimeError:
         raise Unsupported("LLVM cannot translate the module", GapKind.OWN_STEP) from None
     for name, address in addresses.items():

@@ -6,11 +6,13 @@ from collections.abc import Hashable
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
-from mlirguard.ir.bindings import Op, Value, ir, walk
+from mlirguard.ir.bindings import Op, Type, Value, ir, walk
 from mlirguard.ir.editing import attributes_of, copy_op
 from mlirguard.ir.structure import defined_values, producer
+from mlirguard.ir.types import is_memref
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import Structured, write_loops
+from mlirguard.jit.memrefs import shape_of_memref
 from mlirguard.ops import Role
 
 # Instructions that unoptimised code gets through, over a check's few runs, while LLVM optimises one kernel.
@@ -84,6 +86,9 @@ def _write_call(guarding: Guarding, structured: Structured, order: list[int] | N
             "function_type": ir.TypeAttr.get(ir.FunctionType.get(types, [])),
             "llvm.linkage": b.attribute("#llvm.linkage<internal>"),
         }
+        if _is_pure(structured) and all(map(_needs_no_descriptor, types)):
+            # A model makes thousands of these calls, and each descriptor is a dozen arguments.
+            attributes["llvm.bareptr"] = ir.UnitAttr.get()
         place = ir.InsertionPoint(guarding.calls.module.body)
         function = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=place).operation
         block = function.regions[0].blocks.append(*types)
@@ -95,6 +100,13 @@ def _write_call(guarding: Guarding, structured: Structured, order: list[int] | N
             b.create("func.return")
     b.create("func.call", arguments, callee=ir.FlatSymbolRefAttr.get(guarding.kernels[key]))
     return guarding.kernels[key]
+
+
+def _needs_no_descriptor(type_: Type) -> bool:
+    if not isinstance(type_, ir.MemRefType):
+        return not is_memref(type_)
+    shape = shape_of_memref(type_)
+    return None not in (*shape.sizes, *shape.strides, shape.offset)
 
 
 def _likeness(whole: Op, constants: list[Op], arguments: list[Value]) -> Hashable:

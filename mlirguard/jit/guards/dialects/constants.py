@@ -8,7 +8,7 @@ import numpy as np
 
 from mlirguard.ir.bindings import Op, ir
 from mlirguard.ir.constant_data import dense_elements, is_resource, resource_elements
-from mlirguard.ir.formats import dense_strides
+from mlirguard.ir.formats import bits_of, dense_strides
 from mlirguard.ir.types import Array, dtype_of
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.state import Global, Guard, Guarding
@@ -31,8 +31,10 @@ def _contents(definition: Op) -> Array | None:
     else:
         return None
     # Equal attributes share their bytes, so what may be written needs a copy.
-    is_usable = "constant" in definition.attributes and elements.size == count
-    return elements if is_usable else np.array(np.broadcast_to(elements, count))
+    if "constant" in definition.attributes and elements.size == count:
+        return elements
+    # Pages of zeros take no memory until they are written.
+    return np.array(np.broadcast_to(elements, count)) if bits_of(elements).any() else np.zeros(count, dtype)
 
 
 def _define(guarding: Guarding, name: str) -> Global:
