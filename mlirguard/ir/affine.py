@@ -23,12 +23,13 @@ _OPERATORS: dict[type, str] = {
     ir.AffineCeilDivExpr: "ceildivsi",
 }
 _PYTHON = {
-    "addi": "({} + {})",
-    "muli": "({} * {})",
-    "mod": "({} % {})",
-    "floordivsi": "({} // {})",
+    # Python nests only 200 parentheses, and a sum may have more terms.
+    "addi": "{} + {}",
+    "muli": "({}) * ({})",
+    "mod": "({}) % {}",
+    "floordivsi": "({}) // {}",
     # The divisor is the one to negate: the lowest index has no negative.
-    "ceildivsi": "(-({} // -{}))",
+    "ceildivsi": "-(({}) // -{})",
 }
 
 

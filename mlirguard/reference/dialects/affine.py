@@ -134,7 +134,12 @@ def if_inside(op: Instruction, *operands: Datum) -> Datum:
     return conditional(op, holds)
 
 
-@executes("affine.parallel")
+def _require_combining(op: Instruction) -> None:
+    if any(ATOMIC_KINDS[kind] == "assign" for kind in op.attribute("reductions")):
+        raise op.unsupported(f"the reference cannot run {op}, whose result is that of any one iteration")
+
+
+@executes("affine.parallel", check=_require_combining)
 def parallel(op: Instruction, *operands: Datum) -> Datum:
     def bounds(side: str, given: Sequence[Datum], pick: Function) -> list[int]:
         values = iter(_numbers(op, op.cached(_bounds)[side == "upper"], given))

@@ -153,6 +153,12 @@ def _libm_fma() -> Function:
     return ctypes.CFUNCTYPE(double, double, double, double)(("fma", ctypes.CDLL(None)))
 
 
+def _may_tie_in_f32(x: Datum) -> bool:
+    """Among the subnormals, ties lie at higher bits."""
+    is_subnormal = (abs(x) < 2.0**-126) & (x != 0)
+    return bool(((x.view(np.int64) & 0x1FFFFFFF == 0x10000000) | is_subnormal).any())
+
+
 @elementwise(
     "math.fma", "vector.fma", "llvm.intr.fma", exact=lambda op, a, b, c: a * b + c, check=require_nearest
 )
@@ -162,7 +168,7 @@ def fma(op: Instruction, a: Datum, b: Datum, c: Datum) -> Datum:
     # The product is exact in f64. The sum is rounded twice, which matters only if it lands on a tie.
     product, addend = widest(a) * widest(b), widest(c)
     total = product + addend
-    if op.dtype != F32 or (total.view(np.int64) & 0x1FFFFFFF == 0x10000000).any():
+    if op.dtype != F32 or _may_tie_in_f32(total):
         part = total - product
         error = (product - (total - part)) + (addend - part)
         is_even = total.view(np.int64) & 1 == 0

@@ -131,12 +131,12 @@ def load(op: Instruction) -> Function:
     machine = op.machine
 
     def checked(memref: MemRef, *indices: Datum) -> Datum:
-        value = memory.element(op, memref, indices)
-        if op.type.kind != "memref":
-            return value
-        if type(memref.peek(checked_indices(op, memref.shape, indices))) is not MemRef:
-            fail(op, "undefined-value", "loads a memref that nothing stored")
-        return value
+        if op.type.kind == "memref":
+            key = checked_indices(op, memref.shape, indices)
+            memref.require_live(op)
+            if type(memref.array[key]) is not MemRef:
+                fail(op, "undefined-value", "loads a memref that nothing stored")
+        return memory.element(op, memref, indices)
 
     def quick(memref: MemRef, *indices: Datum) -> Datum:
         buffer = memref.buffer

@@ -26,6 +26,7 @@ from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_ke
 from mlirguard.reference.values.partial import (
     Canvas,
     Datum,
+    converted,
     joined,
     rearranged,
     reshaped,
@@ -173,7 +174,7 @@ def _addresses(
     grid = np.indices([1 if axis in axes else size for axis, size in enumerate(shape)], sparse=True)
     key: list[Datum] = list(grid)
     for position, axis in enumerate(axes):
-        key[axis] = reshaped(indices[..., position], batch + (1,) * len(shape))
+        key[axis] = reshaped(converted(indices[..., position], np.dtype(np.int64)), batch + (1,) * len(shape))
     return tuple(np.broadcast_arrays(*checked_indices(op, shape, key)))
 
 

@@ -143,13 +143,13 @@ def deinterleave(op: Instruction, source: Datum) -> Datum:
 
 @executes("vector.bitcast", check=shows_nan_bits)
 def bitcast(op: Instruction, source: Datum) -> Datum:
-    """Little-endian, with narrow integers packed."""
+    """Little-endian, with narrow elements packed."""
     old, new = op.operand_types[0], op.type
     data = np.ascontiguousarray(rounded(data_of(source), old.dtype)).reshape(-1)
     marks = mask_of(source).reshape(-1)
     is_chosen = (marks != 0) | op.machine.made_nans(data)
     marks = np.where(marks & (OPEN | FRESH), OPEN, is_chosen * UNSPECIFIED)
-    if old.is_narrow_integer or new.is_narrow_integer:
+    if old.has_spare_bits or new.has_spare_bits:
         number = unsigned(data.view(f"u{data.itemsize}"), old.width).astype(np.uint64)
         bits = (number[:, None] >> np.arange(old.width, dtype=np.uint64)) & 1
         number = (bits.reshape(-1, new.width) << np.arange(new.width, dtype=np.uint64)).sum(axis=1)

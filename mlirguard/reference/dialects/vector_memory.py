@@ -176,7 +176,7 @@ def scatter(op: Instruction, base: Datum, *operands: Datum) -> None:
 @executes("vector.type_cast")
 def type_cast(op: Instruction, source: MemRef) -> MemRef:
     shape, vector, itemsize = op.type.sizes, op.type.element_shape, source.array.itemsize
-    inner = vector[-1]
+    inner = vector[-1] if vector else 1
     if inner & (inner - 1) and math.prod((*shape, *vector)) != inner and not source.vector:
         raise op.unsupported(f"{op} depends on how the target pads a vector of {inner} elements")
     start = source.start + source.offset * itemsize * math.prod(source.vector)

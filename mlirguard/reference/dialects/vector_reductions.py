@@ -61,8 +61,10 @@ def multi_reduction(op: Instruction, source: Datum, start: Datum) -> Datum:
 
 def _promoted(op: Instruction, value: Datum, position: int) -> Datum:
     source, target = op.operand_types[position], op.type
-    if source.width == target.width:
+    if (source.dtype, source.width) == (target.dtype, target.width):
         return value
+    if source.is_float and not target.is_float:
+        raise op.unsupported(f"MLIR does not say how {op} adds floats to integers")
     name = "arith.extf" if source.is_float else "arith.sitofp" if target.is_float else "arith.extsi"
     return build(op, name, (source.element,), target.element)(value)
 

@@ -11,7 +11,7 @@ from mlirguard.ir import constant_data
 from mlirguard.ir.affine import decode_map
 from mlirguard.ir.bindings import Attribute, Op, ir
 from mlirguard.ir.locations import describe, locate
-from mlirguard.ir.types import Array
+from mlirguard.ir.types import Array, DType
 from mlirguard.reference.values.integers import wrapped
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.support.errors import Unsupported
@@ -73,7 +73,7 @@ def _constant(attribute: Attribute, op: Op) -> Any:
     elif constant_data.is_resource(attribute):
         flat = constant_data.resource_elements(attribute, op, type_.dtype, math.prod(type_.sizes))
     elif str(attribute).startswith("sparse<"):
-        flat = constant_data.sparse_elements(attribute, type_.dtype, type_.sizes)
+        flat = _held(constant_data.sparse_elements(attribute, _stored_dtype(type_), type_.sizes), type_)
     else:
         message = f"the constant of {describe(op)} is of a kind that cannot be read"
         raise Unsupported(message, op=op.name, location=locate(op))
@@ -87,9 +87,17 @@ def _shaped(flat: Array, type_: ValueType) -> Array:
 
 
 def _dense(attribute: Attribute, type_: ValueType) -> Array:
-    # A width such as i24 is stored in fewer bytes than it is held in.
-    stored, held = (type_.width + 7) // 8, type_.dtype.itemsize
-    if stored == held:
-        return constant_data.dense_elements(attribute, type_.dtype)
-    raw = constant_data.dense_elements(attribute, np.dtype(f"V{stored}")).view(np.uint8)
-    return np.pad(raw.reshape(-1, stored), [(0, 0), (0, held - stored)]).reshape(-1).view(type_.dtype)
+    return _held(constant_data.dense_elements(attribute, _stored_dtype(type_)), type_)
+
+
+def _stored_dtype(type_: ValueType) -> DType:
+    """A width such as i24 is stored in fewer bytes than it is held in."""
+    size = (type_.width + 7) // 8
+    return type_.dtype if size == type_.dtype.itemsize else np.dtype(f"V{size}")
+
+
+def _held(stored: Array, type_: ValueType) -> Array:
+    if not (missing := type_.dtype.itemsize - stored.itemsize):
+        return stored
+    rows = stored.view(np.uint8).reshape(-1, stored.itemsize)
+    return np.pad(rows, [(0, 0), (0, missing)]).reshape(-1).view(type_.dtype)

@@ -46,9 +46,13 @@ class ValueType:
         return self.dtype.name.startswith("float4")
 
     @functools.cached_property
+    def has_spare_bits(self) -> bool:
+        """It has fewer bits than the dtype that holds it."""
+        return self.width < 8 * self.dtype.itemsize
+
+    @functools.cached_property
     def is_narrow_integer(self) -> bool:
-        """An integer with fewer bits than the dtype that holds it."""
-        return self.dtype.kind in "biu" and self.width < 8 * self.dtype.itemsize
+        return self.dtype.kind in "biu" and self.has_spare_bits
 
     @functools.cached_property
     def wide_dtype(self) -> DType:
@@ -91,7 +95,7 @@ def decode_type(type_: Type) -> ValueType:
         return ValueType(type_, "handle", (), _OBJECT, 64)
     if not isinstance(type_, ir.ShapedType):
         dtype = dtype_of(type_)
-        width = type_.width if isinstance(type_, ir.IntegerType) else 8 * dtype.itemsize
+        width = type_.width if isinstance(type_, ir.IntegerType | ir.FloatType) else 8 * dtype.itemsize
         return ValueType(type_, "scalar", (), dtype, width)
     kind: Kind = "memref" if is_memref(type_) else "tensor" if is_tensor(type_) else "vector"
     element = decode_type(type_.element_type)

@@ -169,6 +169,12 @@ def test_affine_arithmetic_is_open_just_where_it_overflows_or_breaks_its_promise
     assert open_elements(of_indices(expression), *bad) == 1
 
 
+def test_a_map_may_have_hundreds_of_terms():
+    symbols = [f"s{i}" for i in range(250)]
+    affine_map = f"affine_map<()[{', '.join(symbols)}] -> (({' + '.join(symbols)}) floordiv 3 * 2)>"
+    assert result(of_indices(f"affine.apply {affine_map}()[{', '.join(['%a'] * 250)}]"), 1, 0) == 166
+
+
 def test_lanes_that_scatter_to_one_address_leave_it_open():
     text = """func.func @f(%m: memref<3xf32>, %at: vector<3xi32>, %mask: vector<3xi1>) {
       %c0 = arith.constant 0 : index

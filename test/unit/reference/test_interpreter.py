@@ -85,6 +85,7 @@ def constant(value, type_, resources=""):
         ("dense<>", "tensor<0x3xf32>", "", []),
         ("255", "i8", "", -1),
         ("sparse<[[0, 1], [1, 0]], [5, 6]>", "tensor<2x2xi32>", "", [[0, 5], [6, 0]]),
+        ("sparse<[[0], [2]], [5, -7]>", "tensor<3xi24>", "", [5, 0, -7]),
         ("dense_resource<weights>", "tensor<2xf32>", 'weights: "0x400000000000803F00000040"', [1, 2]),
         ("dense_resource<flags>", "tensor<3xi1>", 'flags: "0x01000000010001"', [1, 0, 1]),
     ],
@@ -197,6 +198,10 @@ def test_printing():
         ('"my.op"() : () -> ()', r"cannot run my.op at m.mlir:3:"),
         ("call @outside() : () -> ()", "external function @outside"),
         ("%x = arith.constant 1 : i128", "element type i128"),
+        (
+            '%x = affine.parallel (%i) = (0) to (2) reduce ("assign") -> index { affine.yield %i : index }',
+            "any one iteration",
+        ),
         ("%x = tensor.empty() : tensor<1000000x1000000xf32>", "4,000,000,000,000 bytes, over the limit"),
         ("%x = memref.alloc() : memref<1000000x1000000xf32>", "over the limit"),
         ("%x = arith.constant dense<1.0> : tensor<1000000x1000000xf32>", "over the limit"),
@@ -266,9 +271,56 @@ def test_a_large_print_reads_like_a_small_one():
     )
 
 
-def test_a_contraction_of_vectors_widens_its_factors_first():
-    text = """func.func @f(%v: vector<2xi8>, %start: i32) -> i32 {
-      %r = vector.contract {indexing_maps = [affine_map<(k) -> (k)>, affine_map<(k) -> (k)>, affine_map<(k) -> ()>], iterator_types = ["reduction"]}
-          %v, %v, %start : vector<2xi8>, vector<2xi8> into i32
-      return %r : i32 }"""
-    assert result(text, [-100, 3], 1) == 10010
+@pytest.mark.parametrize(
+    ("factor", "total", "values", "wanted"),
+    [("i8", "i32", [-100, 3], 10010), ("i32", "f32", [1 << 20, 0], 2.0**40)],
+)
+def test_a_contraction_of_vectors_converts_its_factors_first(factor, total, values, wanted):
+    text = f"""func.func @f(%v: vector<2x{factor}>, %start: {total}) -> {total} {{
+      %r = vector.contract {{indexing_maps = [affine_map<(k) -> (k)>, affine_map<(k) -> (k)>, affine_map<(k) -> ()>], iterator_types = ["reduction"]}}
+          %v, %v, %start : vector<2x{factor}>, vector<2x{factor}> into {total}
+      return %r : {total} }}"""
+    assert result(text, values, 1) == wanted
+
+
+@pytest.mark.parametrize(("nibble", "wanted"), [("i4", [1, 2, 3, -4]), ("f4E2M1FN", [0.5, 1, 1.5, -2])])
+def test_a_bitcast_of_vectors_packs_elements_of_four_bits(nibble, wanted):
+    text = f"""func.func @f(%v: vector<2xi8>) -> (vector<4x{nibble}>, vector<2xi8>) {{
+      %split = vector.bitcast %v : vector<2xi8> to vector<4x{nibble}>
+      %back = vector.bitcast %split : vector<4x{nibble}> to vector<2xi8>
+      return %split, %back : vector<4x{nibble}>, vector<2xi8> }}"""
+    pairs = [0x21, 0xC3 - 256]
+    assert [output.array.tolist() for output in evaluate(text, pairs).outputs] == [wanted, pairs]
+
+
+@pytest.mark.parametrize(("sizes", "value"), [("", 5), ("2x", [5, 6])])
+def test_a_memref_is_seen_as_one_vector(sizes, value):
+    text = f"""func.func @f(%m: memref<{sizes}f32>) -> vector<{sizes}f32> {{
+      %whole = vector.type_cast %m : memref<{sizes}f32> to memref<vector<{sizes}f32>>
+      %r = memref.load %whole[] : memref<vector<{sizes}f32>>
+      return %r : vector<{sizes}f32> }}"""
+    assert result(text, value).tolist() == value
+
+
+@pytest.mark.parametrize("total", ["i8", "i32"])
+def test_the_region_of_a_stablehlo_op_may_be_wider_than_its_operands(total):
+    t = f"tensor<{total}>"
+    add = f"({{ ^bb0(%x: {t}, %y: {t}): %s = stablehlo.add %x, %y : {t}\n stablehlo.return %s : {t} }})"
+    text = f"""func.func @f(%a: tensor<2xi8>, %z: tensor<i8>, %i: tensor<2x1xi32>) -> ({t}, tensor<1x{total}>, tensor<2x{total}>) {{
+      %r = "stablehlo.reduce"(%a, %z) {add} {{dimensions = array<i64: 0>}} : (tensor<2xi8>, tensor<i8>) -> {t}
+      %w = "stablehlo.reduce_window"(%a, %z) {add} {{window_dimensions = array<i64: 2>}} : (tensor<2xi8>, tensor<i8>) -> tensor<1x{total}>
+      %u = "stablehlo.scatter"(%a, %i, %a) {add} {{scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}}
+          : (tensor<2xi8>, tensor<2x1xi32>, tensor<2xi8>) -> tensor<2x{total}>
+      return %r, %w, %u : {t}, tensor<1x{total}>, tensor<2x{total}> }}"""
+    outputs = evaluate(text, [100, 100], 0, [[0], [1]]).outputs
+    assert {n for output in outputs for n in output.array.ravel().tolist()} == {
+        200 if total == "i32" else -56
+    }
+
+
+@pytest.mark.parametrize("values", ["dense<[1.5, 0.0]>", "sparse<[[0]], [1.5]>"])
+def test_a_tosa_constant_may_be_sparse(values):
+    text = f"""func.func @f() -> tensor<2xf32> {{
+      %r = "tosa.const"() {{values = {values} : tensor<2xf32>}} : () -> tensor<2xf32>
+      return %r : tensor<2xf32> }}"""
+    assert result(text).tolist() == [1.5, 0]

@@ -422,6 +422,15 @@ def test_fma_is_rounded_once(op):
     assert result(text, 1 + 2**-12, 0) == np.float32(1 + 2**-11)
 
 
+def test_fma_is_rounded_once_among_the_subnormals():
+    text = """func.func @f(%a: f32, %b: f32, %c: f32) -> f32 {
+      %r = math.fma %a, %b, %c : f32
+      return %r : f32 }"""
+    root, odd = 2.0**-75, 2.0**-127 + 2.0**-149
+    assert result(text, root * (1 + 2**-23), root * (1 - 2**-23), odd) == odd
+    assert result(text, root, root, odd) == odd + 2.0**-149
+
+
 def test_scaling_uses_only_the_exponent_of_the_scale():
     text = """func.func @f(%a: f8E5M2, %s: f32) -> (f32, f8E5M2) {
       %r = arith.scaling_extf %a, %s : f8E5M2, f32 to f32

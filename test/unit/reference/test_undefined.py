@@ -114,6 +114,24 @@ FAULTS = [
         1,
         0,
     ),
+    (
+        "shape-mismatch",
+        "%a = tensor.empty(%n) : tensor<?xi32>\n%x = chlo.broadcast_add %a, %t : (tensor<?xi32>, tensor<4xi32>) -> tensor<4xi32>",
+        2,
+        1,
+    ),
+    (
+        "duplicate-index",
+        "%j = arith.index_cast %n : index to i32\n%i = tensor.from_elements %one, %j : tensor<1x2xi32>\n%v = arith.constant dense<1> : tensor<1x2x1xi32>\n%x = tosa.scatter %v, %i, %v : (tensor<1x2x1xi32>, tensor<1x2xi32>, tensor<1x2x1xi32>) -> tensor<1x2x1xi32>",
+        1,
+        0,
+    ),
+    (
+        "undefined-value",
+        "%a = memref.alloca() : memref<2xmemref<4xi32>>\nmemref.store %m, %a[%c0] : memref<2xmemref<4xi32>>\n%x = memref.load %a[%n] : memref<2xmemref<4xi32>>",
+        1,
+        0,
+    ),
     ("undefined-value", "%p = ub.poison : i1\n%x = arith.select %flag, %p, %flag : i1\nscf.if %x {}", 1, 0),
     ("undefined-value", "%i = arith.shli %c0, %n : index\n%x = memref.load %m[%i] : memref<4xi32>", 64, 63),
     (

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from mlirguard.ir.types import Array
-from mlirguard.reference.checks import require
+from mlirguard.reference.checks import fail
 from mlirguard.reference.dialects.frontends import stablehlo, whole  # noqa: F401
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import SEMANTICS
@@ -51,7 +51,8 @@ def broadcasting(op: Instruction, *operands: Datum) -> Datum:
 
     operands = tuple(map(aligned, operands))
     sizes = itertools.zip_longest(*(x.shape[::-1] for x in operands), fillvalue=1)
-    require(op, all(len({*each} - {1}) < 2 for each in sizes), "out-of-bounds", "has shapes that do not fit")
+    if any(len({*each} - {1}) > 1 for each in sizes):
+        fail(op, "shape-mismatch", "has shapes that do not fit")
     name = op.name.replace("chlo.broadcast_", "stablehlo.")
     return op.part(name, SEMANTICS[name], op.operand_types, op.type)(*operands)
 

@@ -164,7 +164,7 @@ def reduce_precision(op: Instruction, x: Array) -> Datum:
 @specifies("stablehlo.bitcast_convert")
 def bitcast(op: Instruction, x: Datum) -> Datum:
     source = op.operand_types[0]
-    if source.is_narrow_integer or op.type.is_narrow_integer:
+    if source.has_spare_bits or op.type.has_spare_bits:
         raise op.unsupported(f"the reference cannot run {op} on parts of a byte")
     data = np.array(data_of(converted(x, source.dtype)), order="C")
     is_open = (mask_of(x) != 0) | (data != data)

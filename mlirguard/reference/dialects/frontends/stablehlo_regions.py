@@ -37,8 +37,11 @@ def _apply(op: Instruction, *arguments: Datum) -> list[Datum]:
     return [spread(value, shape) for value in op.body.run(list(arguments))]
 
 
-def _halves(values: Sequence[Datum]) -> tuple[Sequence[Datum], Sequence[Datum]]:
-    return values[: len(values) // 2], values[len(values) // 2 :]
+def _promoted(op: Instruction, values: Sequence[Datum]) -> tuple[list[Datum], list[Datum]]:
+    """The two halves of `values`, in the types of the results, which may be wider than their own."""
+    dtypes = [op.machine.held(type_) for type_ in op.result_types]
+    promoted = list(map(partial.converted, values, dtypes * 2))
+    return promoted[: len(dtypes)], promoted[len(dtypes) :]
 
 
 @specifies("stablehlo.if")
@@ -60,7 +63,7 @@ def map_(op: Instruction, *operands: Datum) -> Datum:
 @specifies("stablehlo.reduce")
 def reduce(op: Instruction, *operands: Datum) -> Datum:
     """Any tree that keeps the order of the elements is allowed. This one joins neighbours."""
-    (inputs, initial), axes = _halves(operands), sorted(op.attribute("dimensions"))
+    (inputs, initial), axes = _promoted(op, operands), sorted(op.attribute("dimensions"))
     kept = [axis for axis in range(inputs[0].ndim) if axis not in axes]
     shape = [inputs[0].shape[axis] for axis in kept]
     count = math.prod(inputs[0].shape[axis] for axis in axes)
@@ -74,7 +77,7 @@ def reduce(op: Instruction, *operands: Datum) -> Datum:
 
 @specifies("stablehlo.reduce_window")
 def reduce_window(op: Instruction, *operands: Datum) -> Datum:
-    (inputs, totals), rank = _halves(operands), operands[0].ndim
+    (inputs, totals), rank = _promoted(op, operands), operands[0].ndim
     edges = np.asarray(op.attribute("padding", np.zeros((rank, 2), int))).tolist()
     gaps = [each - 1 for each in listed(op, "base_dilations", 1, rank)]
     geometry = [listed(op, f"window_{name}", 1, rank) for name in ("dimensions", "strides", "dilations")]
@@ -97,7 +100,7 @@ _SCATTER = (
 def scatter(op: Instruction, *operands: Datum) -> Datum:
     """An update outside the result is dropped. Where the order of updates matters, the result is open."""
     count = len(op.result_types)
-    inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
+    (inputs, updates), indices = _promoted(op, operands[:count] + operands[count + 1 :]), operands[count]
     shape, sizes = updates[0].shape, inputs[0].shape
     starts, offsets = addresses(op, len(sizes), indices, shape, "scatter_dimension_numbers", _SCATTER)
     flat, inside = np.zeros(shape, np.int64), np.ones(shape, np.bool_)

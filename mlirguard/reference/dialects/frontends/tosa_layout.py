@@ -10,6 +10,7 @@ from mlirguard.reference.control import as_result
 from mlirguard.reference.dialects.frontends.whole import moves, padded, specifies
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import terminators
+from mlirguard.reference.values.attributes import named_constant
 from mlirguard.reference.values.partial import Canvas, Datum, joined, rearranged
 
 terminators("tosa.yield")
@@ -17,7 +18,11 @@ terminators("tosa.yield")
 
 @specifies("tosa.const", "tosa.const_shape")
 def const(op: Instruction) -> Datum:
-    return op.attribute("values")
+    return op.cached(_values)
+
+
+def _values(op: Instruction) -> Datum:
+    return named_constant(op.mlir, "values")
 
 
 @specifies("tosa.identity")
@@ -74,7 +79,7 @@ def gather(op: Instruction, values: Datum, indices: Datum) -> Datum:
 @specifies("tosa.scatter")
 def scatter(op: Instruction, values: Datum, indices: Datum, updates: Datum) -> Datum:
     rows = _rows(op, values, indices)
-    require(op, np.diff(np.sort(rows[1])) != 0, "undefined-value", "is given the same index twice")
+    require(op, np.diff(np.sort(rows[1])) != 0, "duplicate-index", "is given the same index twice")
     result = Canvas.copy_of(values, op.dtype)
     result[rows] = updates
     return result.value()
