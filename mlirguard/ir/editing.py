@@ -13,28 +13,37 @@ def attributes_of(op: Op) -> dict[str, Attribute]:
 
 
 def rebuild_without(op: Op, operands: Collection[int] = (), results: Collection[int] = ()) -> None:
-    """Replace `op` by one that lacks some operands and some unused results. It takes over the regions."""
+    """Replace `op` by one that lacks some operands and some unused results."""
     attributes = attributes_of(op)
     if SEGMENTS in attributes:
         sizes = [sum(position not in operands for position in group) for group in segment_positions(op)]
         attributes[SEGMENTS] = ir.DenseI32ArrayAttr.get(sizes)
     kept = [result for position, result in enumerate(op.results) if position not in results]
-    rebuilt = ir.Operation.create(
-        op.name,
-        [result.type for result in kept],
-        [operand for position, operand in enumerate(op.operands) if position not in operands],
+    taken = [operand for position, operand in enumerate(op.operands) if position not in operands]
+    rebuild(op, op.name, attributes, taken, kept)
+
+
+def rebuild(
+    op: Op, name: str, attributes: dict[str, Attribute], operands: Sequence[Value], results: Sequence[Value]
+) -> Op:
+    """Replace `op` by a new one, which takes over its regions and the uses of these of its `results`."""
+    heir = ir.Operation.create(
+        name,
+        [result.type for result in results],
+        operands,
         attributes,
         list(op.successors),
         len(op.regions),
         op.location,
         ir.InsertionPoint(op),
-    )
-    for region, heir in zip(op.regions, rebuilt.regions, strict=True):
+    ).operation
+    for region, target in zip(op.regions, heir.regions, strict=True):
         for block in list(region.blocks):
-            block.append_to(heir)
-    for old, new in zip(kept, rebuilt.results, strict=True):
+            block.append_to(target)
+    for old, new in zip(results, heir.results, strict=True):
         old.replace_all_uses_with(new)
     op.erase()
+    return heir
 
 
 def copy_op(op: Op, mapping: dict[Value, Value]) -> None:

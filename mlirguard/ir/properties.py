@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from mlirguard.ir.bindings import Attribute, Op, context, ir
-from mlirguard.ir.editing import attributes_of
+from mlirguard.ir.editing import attributes_of, rebuild
 from mlirguard.ir.reading.text import closing, masked
 
 _BEFORE_PROPERTIES = re.compile(r'[^"]*" *"\([^()]*\)(?:\[[^\]]*\])? <(?=\{)')
@@ -28,20 +28,4 @@ def properties_of(op: Op) -> dict[str, Attribute]:
 
 def recreated(op: Op, name: str, attributes: dict[str, Attribute]) -> Op:
     """Replace `op` by one of another name or other attributes, which takes over its regions."""
-    heir = ir.Operation.create(
-        name,
-        op.results.types,
-        list(op.operands),
-        attributes,
-        list(op.successors),
-        len(op.regions),
-        op.location,
-        ir.InsertionPoint(op),
-    ).operation
-    for region, successor in zip(op.regions, heir.regions, strict=True):
-        for block in list(region.blocks):
-            block.append_to(successor)
-    for old, new in zip(op.results, heir.results, strict=True):
-        old.replace_all_uses_with(new)
-    op.erase()
-    return heir
+    return rebuild(op, name, attributes, list(op.operands), list(op.results))

@@ -24,6 +24,14 @@ def run_region(blocks: list[Body], arguments: list[Datum]) -> list[Datum]:
         block, arguments = blocks[terminator.successors[successor]], list(passed)
 
 
+def run_scope(op: Instruction, arguments: list[Datum]) -> list[Datum]:
+    """Run the body of `op`, whose stack buffers end with it."""
+    height = len(op.machine.stack)
+    results = op.body.run(arguments)
+    end_scope(op.machine, height)
+    return results
+
+
 def call(op: Instruction, function: Routine, arguments: list[Datum]) -> list[Datum]:
     machine = op.machine
     if machine.depth >= MAX_CALL_DEPTH:

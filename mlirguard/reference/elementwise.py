@@ -108,12 +108,11 @@ def _prepare(op: Instruction, function: Function, traits: Traits) -> Function:
     if traits.integer and any(type_.is_narrow_integer for type_ in (*op.operand_types, *op.result_types)):
         function = _on_narrow_integers(op, function)
     # A rounding mode asks for one result, which no rewrite may move.
-    if (
-        op.machine.jitter is not None
-        and (traits.exact or traits.library)
-        and not op.attribute("roundingmode")
-    ):
-        function = _with_jitter(function, traits)
+    if op.machine.jitter is not None and not op.attribute("roundingmode"):
+        if traits.exact:
+            function = _jittering_if_inexact(function, traits.exact, traits.reciprocal)
+        elif traits.library:
+            function = _jittering_like_a_library(function)
     if op.machine.jitter is not None and op.flags & {"nsz", "reassoc", "afn", "fast"}:
         function = with_fastmath_freedom(function, traits.exact is not None, traits.library, traits.adds)
     if "nnan" in op.flags or "ninf" in op.flags:
@@ -220,42 +219,45 @@ def _with_promises(function: Function) -> Function:
     return lambda op, *operands: _each(lambda x: with_fastmath(op, x, *operands), function(op, *operands))
 
 
-def _with_jitter(function: Function, traits: Traits) -> Function:
-    exact = traits.exact
-
+def _jittering_if_inexact(function: Function, exact: Function, reciprocal: bool) -> Function:
     def evaluate(op: Instruction, *operands: Datum) -> Datum:
-        source, jitter = op.type.dtype, op.machine.jitter
-        assert jitter is not None
-
-        def move(result: Datum, nearby: Datum = None) -> Datum:
-            value = data_of(result)
-            if exact is None:
-                # Every library gets exp(0), log(1) and the like right.
-                moves = (abs(value) != 1) & (value != 0) & np.isfinite(value)
-                value = np.where(moves & np.isfinite(data_of(nearby)), data_of(nearby), value)
-            else:
-                fine = finer(source)
-                precise = exact(op, *(x if x.dtype.kind in "biu" else _refined(x, fine) for x in operands))
-                moves = precise.astype(source).astype(fine) != precise
-                if traits.reciprocal:
-                    # Only that of a power of two is exact.
-                    moves = moves | (abs(np.frexp(widest(operands[1]))[0]) != 0.5)
-                    # That of a subnormal may overflow.
-                    inverse = (1 / widest(operands[1])).astype(source).astype(value.dtype)
-                    value = np.where(np.isinf(inverse), operands[0] * inverse, value).astype(value.dtype)
-            moved = jittered(value, moves, source, jitter)[()]
-            return Partial(moved, result.mask) if type(result) is Partial else moved
-
-        results = function(op, *operands)
-        if exact is not None:
-            return move(results)
-        # A rewrite such as exp2(x * log2(e)) for exp(x) rounds the argument too.
-        shaken = jittered(operands[0], np.True_, op.operand_types[0].dtype, jitter)
-        nearby = function(op, shaken, *operands[1:])
-        return tuple(map(move, results, nearby)) if type(results) is tuple else move(results, nearby)
+        result, source = function(op, *operands), op.type.dtype
+        value, fine = data_of(result), finer(source)
+        precise = exact(op, *(x if x.dtype.kind in "biu" else widest(x).astype(fine) for x in operands))
+        moves = precise.astype(source).astype(fine) != precise
+        if reciprocal:
+            # Only that of a power of two is exact.
+            moves = moves | (abs(np.frexp(widest(operands[1]))[0]) != 0.5)
+            # That of a subnormal may overflow.
+            inverse = (1 / widest(operands[1])).astype(source).astype(value.dtype)
+            value = np.where(np.isinf(inverse), operands[0] * inverse, value).astype(value.dtype)
+        return _moved(op, result, value, moves)
 
     return evaluate
 
 
-def _refined(x: Datum, dtype: Any) -> Datum:
-    return widest(x).astype(dtype)
+def _jittering_like_a_library(function: Function) -> Function:
+    def move(op: Instruction, result: Datum, nearby: Datum) -> Datum:
+        value, nearby = data_of(result), data_of(nearby)
+        # Every library gets exp(0), log(1) and the like right.
+        moves = (abs(value) != 1) & (value != 0) & np.isfinite(value)
+        return _moved(op, result, np.where(moves & np.isfinite(nearby), nearby, value), moves)
+
+    def evaluate(op: Instruction, *operands: Datum) -> Datum:
+        assert op.machine.jitter is not None
+        results = function(op, *operands)
+        # A rewrite such as exp2(x * log2(e)) for exp(x) rounds the argument too.
+        shaken = jittered(operands[0], np.True_, op.operand_types[0].dtype, op.machine.jitter)
+        nearby = function(op, shaken, *operands[1:])
+        if type(results) is tuple:
+            return tuple(move(op, *pair) for pair in zip(results, nearby, strict=True))
+        return move(op, results, nearby)
+
+    return evaluate
+
+
+def _moved(op: Instruction, result: Datum, value: Datum, moves: Datum) -> Datum:
+    """`value`, jittered where `moves` holds, under the mask of `result`."""
+    assert op.machine.jitter is not None
+    moved = jittered(value, moves, op.type.dtype, op.machine.jitter)[()]
+    return Partial(moved, result.mask) if type(result) is Partial else moved

@@ -58,8 +58,8 @@ def _attend(op: Op) -> None:
 
         (largest,) = b.loop(keys, score, [lowest])
         (total,) = b.loop(keys, exponentiate, [zero])
-        equal = b.attribute("1 : i64")
-        is_masked = b.value("arith.cmpf", [largest, lowest], b.type_("i1"), predicate=equal)
+        oeq = b.attribute("1 : i64")
+        is_masked = b.value("arith.cmpf", [largest, lowest], b.type_("i1"), predicate=oeq)
         b.loop(keys, normalize)
         b.loop(width, column)
 

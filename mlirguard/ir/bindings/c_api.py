@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from torch_mlir import ir
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
@@ -21,7 +21,7 @@ class Handle(Protocol):
 
 def pointer_of(handle: Handle) -> int:
     capsule = handle._CAPIPtr
-    return int(_capsule_pointer(capsule, _capsule_name(capsule)))
+    return int(capsule_pointer(capsule, _capsule_name(capsule)))
 
 
 def call(name: str, result: Any, pointer: int, *more: object) -> Any:

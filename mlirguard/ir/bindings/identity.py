@@ -6,18 +6,15 @@ attributes change, and ops that look alike all collide.
 
 from __future__ import annotations
 
-import ctypes
-
 from torch_mlir import ir
 
+from mlirguard.ir.bindings.c_api import capsule_pointer
+
 _CAPSULE_NAME = b"torch_mlir.ir.Operation._CAPIPtr"
-_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 def _address_hash(op: ir._OperationBase) -> int:
-    return int(_pointer_in(op._CAPIPtr, _CAPSULE_NAME)) >> 4
+    return int(capsule_pointer(op._CAPIPtr, _CAPSULE_NAME)) >> 4
 
 
 def hash_ops_by_identity() -> None:

@@ -44,19 +44,17 @@ def _applied(op: Instruction, affine_map: AffineMap, operands: Sequence[Datum]) 
         fail(op, "division-by-zero", "divides by a number that is not positive")
 
 
+def _cannot_overflow(affine_map: AffineMap, bound: int) -> bool:
+    """On operands whose magnitudes are below `bound`."""
+    magnitudes = affine_map.evaluate(
+        [bound] * affine_map.inputs, lambda n: abs(n) + 1, lambda name, a, b: _GROWING.get(name, max)(a, b)
+    )
+    return max(magnitudes, default=0) < _LIMIT
+
+
 def _checked(op: Instruction, affine_map: AffineMap) -> Callable[..., Sequence[Datum]]:
     """The map as a function, whose results are poison where a sum or a product in them overflows."""
-
-    def largest(bound: int) -> int:
-        bounds = [bound] * affine_map.inputs
-        return max(
-            affine_map.evaluate(
-                bounds, lambda n: abs(n) + 1, lambda name, a, b: _GROWING.get(name, max)(a, b)
-            ),
-            default=0,
-        )
-
-    safe = next((1 << bits for bits in (40, 30, 15) if largest(1 << bits) < _LIMIT), 0)
+    safe = next((1 << bits for bits in (40, 30, 15) if _cannot_overflow(affine_map, 1 << bits)), 0)
     low, high, unchecked = np.int64(-safe), np.int64(safe), affine_map.apply
 
     def apply(*operands: Datum) -> Sequence[Datum]:

@@ -15,7 +15,7 @@ from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
-from mlirguard.reference.values.integers import signed_min, unsigned, wrapped
+from mlirguard.reference.values.integers import signed, signed_min, unsigned, wrapped
 from mlirguard.reference.values.partial import UNSPECIFIED, ZERO_SIGN, Datum, chosen, partial
 from mlirguard.reference.values.rounding import F64, finer, float_info, rounded, rounded_toward
 from mlirguard.reference.values.types import ValueType
@@ -52,6 +52,13 @@ _FOLDINGS = {
 }
 ATOMIC_KINDS = tuple(_FOLDINGS)
 FOLDINGS.update((name, folding) for name, folding in _FOLDINGS.items() if folding)
+
+
+def combining_op(kind: str, type_: ValueType) -> str:
+    """The op that a kind of reduction, such as `add` or `maxsi`, stands for."""
+    if kind in ("add", "mul", "and", "or", "xor"):
+        kind += "f" if type_.is_float else "i"
+    return f"arith.{kind}"
 
 
 def _constant(op: Instruction) -> Datum:
@@ -92,9 +99,7 @@ def _width(op: Instruction) -> int:
 
 def _unless_overflow(op: Instruction, result: Datum, function: Function, lhs: Datum, rhs: Datum) -> Datum:
     """Under nsw or nuw, a result that wrapped is poison. It is then far from the same in floats."""
-    width = _width(op)
-    kept = wrapped(result, op.type)
-    kept = -kept.astype(np.int8) if width == 1 else kept
+    width, kept = _width(op), signed(wrapped(result, op.type))
     for flag in sorted(op.flags & {"nsw", "nuw"}):
         a, b, got = (x if flag == "nsw" else unsigned(x, width) for x in (lhs, rhs, kept))
         overflows = abs(function(a.astype(F64), b.astype(F64)) - got) > 2.0 ** (width - 1)

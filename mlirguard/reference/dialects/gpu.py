@@ -29,6 +29,8 @@ from mlirguard.reference.values.types import decode_type
 terminators("gpu.terminator", "gpu.return", "gpu.yield")
 
 _IDS_AND_SIZES = 12
+# Where these start among the groups of a launch's operands.
+_GRID, _BLOCK, _CLUSTER, _DYNAMIC_BYTES, _ARGUMENTS = 1, 4, 7, 10, 11
 
 
 @executes("gpu.alloc")
@@ -118,7 +120,7 @@ class _Kernel:
 
 @executes("gpu.launch_func", check=lambda op: op.cached(_Kernel))
 def launch_func(op: Instruction, *operands: Datum) -> None:
-    kernel, arguments = op.cached(_Kernel), op.segments(operands)[11]
+    kernel, arguments = op.cached(_Kernel), op.segments(operands)[_ARGUMENTS]
     with kernel.running(op.machine):
         _run(op, operands, kernel.blocks, len(arguments), lambda: arguments, kernel.shared, kernel.meets)
 
@@ -134,11 +136,12 @@ def _run(
 ) -> None:
     """The kernel takes `leading` values from `arguments`, `shared` workgroup buffers, and private ones."""
     groups, machine = op.segments(operands), op.machine
-    if groups[7]:
+    if groups[_CLUSTER]:
         raise op.unsupported(f"the reference cannot run {op} with clusters")
-    grid, sizes = (integers(op, [group[0] for group in groups[i : i + 3]], "a size") for i in (1, 4))
+    grid, sizes = (integers(op, [group[0] for group in groups[i : i + 3]], "a size") for i in (_GRID, _BLOCK))
     if min(*grid, *sizes) < 0:
         fail(op, "negative-size", f"is given the sizes {grid} and {sizes}")
+    dynamic_bytes = sum(integers(op, groups[_DYNAMIC_BYTES], "a size"))
     types = [decode_type(machine.program.type_of(slot)) for slot in blocks[0].arguments[leading:]]
 
     def each_thread(workgroup: list[MemRef]) -> None:
@@ -148,6 +151,6 @@ def _run(
     for number in range(math.prod(grid)):
         height = len(machine.stack)
         workgroup = [memory.allocate(op, type_, type_.sizes, "stack") for type_ in types[:shared]]
-        own = Launch(op, along_axes(number, grid), grid, sizes, sum(integers(op, groups[10], "a size")))
+        own = Launch(op, along_axes(number, grid), grid, sizes, dynamic_bytes)
         run_team(op, math.prod(sizes), functools.partial(each_thread, workgroup), meets, own)
         memory.end_scope(machine, height)

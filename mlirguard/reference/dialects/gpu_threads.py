@@ -10,6 +10,7 @@ import numpy as np
 from mlirguard.ops.dialects.gpu import subgroup_size
 from mlirguard.reference import memory
 from mlirguard.reference.checks import integer
+from mlirguard.reference.dialects.arith import combining_op
 from mlirguard.reference.fast.folding import combiner
 from mlirguard.reference.memory import MemRef
 from mlirguard.reference.program import Instruction
@@ -131,9 +132,7 @@ def _total(op: Instruction, values: list[Datum]) -> Datum:
     op.machine.note_sum(len(values))
     if not (name := op.keyword("op")):
         return functools.reduce(lambda left, right: op.body.run([left, right])[0], values)
-    if name in ("add", "mul", "and", "or", "xor"):
-        name += "f" if op.type.is_float else "i"
-    return functools.reduce(combiner(op, f"arith.{name}", op.type), values)
+    return functools.reduce(combiner(op, combining_op(name, op.type), op.type), values)
 
 
 @executes("gpu.all_reduce")

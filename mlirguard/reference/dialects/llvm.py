@@ -41,8 +41,7 @@ _DYNAMIC_INDEX = -(1 << 31)
 
 def _string(op: Instruction) -> bytes:
     symbol = op.machine.program.symbols[op.attribute("global_name")]
-    attributes = symbol.attributes
-    value = attributes["value"] if "value" in attributes else None  # noqa: SIM401 (it has no `get`)
+    value = symbol.attributes.get("value")
     if isinstance(value, ir.StringAttr):
         return bytes(value.value_bytes)
     if isinstance(value, ir.DenseIntElementsAttr) and str(value.type.element_type) == "i8":

@@ -24,7 +24,7 @@ from mlirguard.reference.checks import (
     require_claimed_sizes,
     require_same_shape,
 )
-from mlirguard.reference.control import as_result
+from mlirguard.reference.control import as_result, run_scope
 from mlirguard.reference.dialects.arith import ATOMIC_KINDS
 from mlirguard.reference.fast.folding import combiner
 from mlirguard.reference.listening import Effect
@@ -35,7 +35,7 @@ from mlirguard.reference.registry import OF_OWN_ALLOCATORS, executes, prepares, 
 from mlirguard.reference.shapes import expanded_shape, kept_dimensions, slice_parameters
 from mlirguard.reference.steps import Function
 from mlirguard.reference.values.attributes import named_constant
-from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.integers import from_number
 from mlirguard.reference.values.partial import OPEN, Datum, Partial, poisoned, spread
 
 terminators("memref.alloca_scope.return", "memref.atomic_yield")
@@ -91,10 +91,7 @@ def realloc(op: Instruction, old: MemRef, *dynamic: Datum) -> MemRef:
 
 @executes("memref.alloca_scope")
 def alloca_scope(op: Instruction) -> Datum:
-    height = len(op.machine.stack)
-    results = op.body.run([])
-    memory.end_scope(op.machine, height)
-    return as_result(results)
+    return as_result(run_scope(op, []))
 
 
 def _initial_value(op: Instruction) -> Datum:
@@ -113,16 +110,14 @@ def _initial_value(op: Instruction) -> Datum:
 def get_global(op: Instruction) -> Datum:
     name, machine = op.attribute("name"), op.machine
     if name not in machine.globals:
-        value = _initial_value(op)
+        value, attributes = _initial_value(op), machine.program.symbols[name].attributes
         if value is None:
-            machine.globals[name] = memory.allocate(op, op.type, op.type.sizes, "global", OPEN)
+            memref = memory.allocate(op, op.type, op.type.sizes, "global", OPEN)
         else:
-            make = (
-                memory.borrowing if "constant" in machine.program.symbols[name].attributes else memory.holding
-            )
-            machine.globals[name] = make(op, op.type, value, "global")
-        stated = machine.program.symbols[name].attributes.get("alignment")
-        _aligned(machine.globals[name], 1 if stated is None else stated.value)
+            make = memory.borrowing if "constant" in attributes else memory.holding
+            memref = make(op, op.type, value, "global")
+        stated = attributes.get("alignment")
+        machine.globals[name] = _aligned(memref, 1 if stated is None else stated.value)
     return machine.globals[name]
 
 
@@ -132,9 +127,9 @@ def load(op: Instruction) -> Function:
 
     def checked(memref: MemRef, *indices: Datum) -> Datum:
         if op.type.kind == "memref":
-            key = checked_indices(op, memref.shape, indices)
+            stored: Datum = memref.array[checked_indices(op, memref.shape, indices)]
             memref.require_live(op)
-            if type(memref.array[key]) is not MemRef:
+            if type(stored) is not MemRef:
                 fail(op, "undefined-value", "loads a memref that nothing stored")
         return memory.element(op, memref, indices)
 
@@ -227,7 +222,7 @@ def rank(op: Instruction, source: Datum) -> Datum:
 
 
 @executes("memref.memory_space_cast")
-def same(op: Instruction, memref: MemRef) -> MemRef:
+def memory_space_cast(op: Instruction, memref: MemRef) -> MemRef:
     return memref
 
 
@@ -355,8 +350,7 @@ def extract_strided_metadata(op: Instruction, source: MemRef) -> Datum:
         # An empty buffer has no first element, but can still be freed through its base.
         base = source.view(op, 0, (0,), (1,))
     return base, *(
-        wrapped(np.uint64(n % (1 << 64)), op.result_types[1])
-        for n in (source.offset, *source.shape, *source.strides)
+        from_number(n, op.result_types[1]) for n in (source.offset, *source.shape, *source.strides)
     )
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mlirguard.reference.checks import defined, fail, integer, integers, merged
-from mlirguard.reference.control import as_result, conditional, run_region
+from mlirguard.reference.control import as_result, conditional, run_region, run_scope
 from mlirguard.reference.fast.loops import run_in_lanes
 from mlirguard.reference.memory import end_scope
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, prepares, terminators
 from mlirguard.reference.steps import Function
-from mlirguard.reference.values.integers import signed, unsigned, wrapped
+from mlirguard.reference.values.integers import from_number, signed, unsigned
 from mlirguard.reference.values.partial import Canvas, Datum, points
 
 terminators("scf.yield", "scf.condition", "scf.reduce", "scf.reduce.return")
@@ -78,7 +78,7 @@ def for_loop(op: Instruction) -> Function:
         else:
             (numbers,) = loop_ranges(op, [number(lower)], [number(upper)], [number(step)], highest=highest)
         if not is_index:
-            return iterate(op, (wrapped(np.uint64(n % (1 << 64)), type_) for n in numbers), initial)
+            return iterate(op, (from_number(n, type_) for n in numbers), initial)
         return None if run_in_lanes(op, [numbers]) else iterate(op, map(np.int64, numbers), initial)
 
     return run
@@ -126,19 +126,14 @@ def forall(op: Instruction, *operands: Datum) -> Datum:
     *dynamic, outputs = op.segments(operands)
     names = ("staticLowerBound", "staticUpperBound", "staticStep")
     bounds = [merged(op, op.attribute(name), group) for name, group in zip(names, dynamic, strict=True)]
-    machine = op.machine
+    machine, slots = op.machine, op.body.arguments[len(bounds[0]) :]
     canvases = [
         Canvas.copy_of(x, machine.held(type_)) for x, type_ in zip(outputs, op.result_types, strict=True)
     ]
-    machine.shared_outputs.update(zip(op.body.arguments[len(bounds[0]) :], canvases, strict=True))
-    ranges = loop_ranges(op, *bounds)
-    for point in parallel_points(op, ranges):
-        height = len(machine.stack)
-        op.body.run([*point, *outputs])
-        end_scope(machine, height)
-    return as_result(
-        [machine.shared_outputs.pop(slot).value() for slot in op.body.arguments[len(bounds[0]) :]]
-    )
+    machine.shared_outputs.update(zip(slots, canvases, strict=True))
+    for point in parallel_points(op, loop_ranges(op, *bounds)):
+        run_scope(op, [*point, *outputs])
+    return as_result([machine.shared_outputs.pop(slot).value() for slot in slots])
 
 
 @executes("scf.forall.in_parallel")

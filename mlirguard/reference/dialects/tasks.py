@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mlirguard.reference.control import as_result
-from mlirguard.reference.memory import end_scope
+from mlirguard.reference.control import as_result, run_scope
 from mlirguard.reference.program import Instruction
 from mlirguard.reference.registry import executes, terminators
 from mlirguard.reference.values.partial import Datum
@@ -16,10 +15,7 @@ terminators("async.yield")
 @executes("async.execute")
 def execute(op: Instruction, *operands: Datum) -> Datum:
     _, values = op.segments(operands)
-    height = len(op.machine.stack)
-    results = op.body.run(list(values))
-    end_scope(op.machine, height)
-    return as_result([None, *results])
+    return as_result([None, *run_scope(op, list(values))])
 
 
 @executes("async.await", "async.await_all")

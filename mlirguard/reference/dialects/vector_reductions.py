@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mlirguard.reference.dialects.arith import combining_op
 from mlirguard.reference.fast.folding import combiner, fold, identity
 from mlirguard.reference.fast.space import loop_sizes, over_space
 from mlirguard.reference.program import Instruction
@@ -20,19 +21,14 @@ from mlirguard.reference.values.partial import (
     stacked,
     transposed,
 )
-from mlirguard.reference.values.types import ValueType
 
 
-def _kind(op: Instruction, type_: ValueType) -> str:
-    """The arith op that the op's combining kind stands for."""
-    kind = op.keyword("kind", "add")
-    if kind in ("add", "mul"):
-        kind += "f" if type_.is_float else "i"
-    return f"arith.{kind}i" if kind in ("and", "or", "xor") else f"arith.{kind}"
+def _kind(op: Instruction) -> str:
+    return combining_op(op.keyword("kind", "add"), op.type)
 
 
 def _reduce(op: Instruction, terms: Datum, axes: Sequence[int], start: Datum | None) -> Datum:
-    name, mask = _kind(op, op.type), op.machine.vector_mask
+    name, mask = _kind(op), op.machine.vector_mask
     neutral = identity(op, name, op.type)
     if mask is not None:
         terms = chosen(mask, terms, neutral)
@@ -94,7 +90,7 @@ def outerproduct(op: Instruction, lhs: Datum, rhs: Datum, start: Datum = None) -
     column = reshaped(lhs, [-1, 1]) if rhs.ndim else lhs
     if start is None:
         return _multiply(op, column, rhs)
-    name, element = _kind(op, op.type), op.type.element
+    name, element = _kind(op), op.type.element
     if name == "arith.addf":
         result = build(op, "math.fma", (element,) * 3, element)(column, rhs, start)
     else:
@@ -105,7 +101,7 @@ def outerproduct(op: Instruction, lhs: Datum, rhs: Datum, start: Datum = None) -
 
 @executes("vector.scan")
 def scan(op: Instruction, source: Datum, initial: Datum) -> Datum:
-    axis, combine = op.attribute("reduction_dim"), combiner(op, _kind(op, op.type), op.type)
+    axis, combine = op.attribute("reduction_dim"), combiner(op, _kind(op), op.type)
     slices = [source[(slice(None),) * axis + (i,)] for i in range(source.shape[axis])]
     first, *rest = slices if op.attribute("inclusive") else [initial, *slices[:-1]]
     totals = [first]

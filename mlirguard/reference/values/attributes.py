@@ -12,7 +12,7 @@ from mlirguard.ir.affine import decode_map
 from mlirguard.ir.bindings import Attribute, Op, ir
 from mlirguard.ir.locations import describe, locate
 from mlirguard.ir.types import Array, DType
-from mlirguard.reference.values.integers import wrapped
+from mlirguard.reference.values.integers import from_number, wrapped
 from mlirguard.reference.values.types import ValueType, decode_type
 from mlirguard.support.errors import Unsupported
 
@@ -67,7 +67,7 @@ def _constant(attribute: Attribute, op: Op) -> Any:
             return _dense(splat, type_)[0]
         return np.array(attribute.value).astype(type_.dtype)[()]
     if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr):
-        return wrapped(np.uint64(int(attribute.value) % (1 << 64)), type_)
+        return from_number(int(attribute.value), type_)
     if isinstance(attribute, ir.DenseElementsAttr):
         flat = _dense(attribute, type_)
     elif constant_data.is_resource(attribute):

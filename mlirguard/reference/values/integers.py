@@ -30,5 +30,9 @@ def wrapped(x: Datum, type_: ValueType) -> Datum:
     return (held << spare) >> spare if spare else held
 
 
+def from_number(number: int, type_: ValueType) -> Datum:
+    return wrapped(np.uint64(number % (1 << 64)), type_)
+
+
 def signed_min(width: int) -> int:
     return -(1 << (width - 1))

@@ -116,8 +116,7 @@ def shift(op: Instruction, x: Array, amount: Array) -> Datum:
 
 @pointwise("stablehlo.popcnt")
 def popcnt(op: Instruction, x: Array) -> Datum:
-    bits = whole.bits_of(x, op.type.width)
-    return sum((bits >> np.uint64(n)) & np.uint64(1) for n in range(op.type.width))
+    return np.bitwise_count(whole.bits_of(x, op.type.width))
 
 
 @pointwise("stablehlo.compare")
@@ -130,7 +129,7 @@ def compare(op: Instruction, a: Array, b: Array) -> Datum:
     return poisoned(relation(*keys), np.isnan(a) | np.isnan(b))
 
 
-@specifies("stablehlo.select")
+@specifies("stablehlo.select", "tosa.select")
 def select(op: Instruction, condition: Datum, a: Datum, b: Datum) -> Datum:
     return chosen(condition, a, b)
 

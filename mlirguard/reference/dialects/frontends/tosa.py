@@ -10,7 +10,7 @@ from mlirguard.ir.types import Array
 from mlirguard.reference.dialects.frontends import whole
 from mlirguard.reference.dialects.frontends.whole import is_integer, narrowed, pointwise, specifies, widened
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.values.partial import Datum, chosen, data_of, mask_of, poisoned
+from mlirguard.reference.values.partial import Datum, data_of, mask_of, poisoned
 from mlirguard.reference.values.types import ValueType
 
 whole.plain_functions(
@@ -128,11 +128,6 @@ def shift(op: Instruction, x: Array, amount: Array) -> Datum:
     else:
         result = (x >> by) + ((x >> np.maximum(by - 1, 0)) & (by > 0) & bool(op.attribute("round")))
     return poisoned(result, by != amount)
-
-
-@specifies("tosa.select")
-def select(op: Instruction, condition: Datum, a: Datum, b: Datum) -> Datum:
-    return chosen(condition, a, b)
 
 
 @pointwise("tosa.cast")
