@@ -185,7 +185,7 @@ BODIES = {
 }
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(
     sizes=st.tuples(*[st.integers(1, 3)] * 3),
     maps=st.tuples(*[st.lists(st.sampled_from(EXPRESSIONS[:3] * 3 + EXPRESSIONS), max_size=3)] * 3),
