@@ -1,6 +1,7 @@
 """Pretrained models: mlirguard's whole check, beside exporting them and compiling them with IREE."""
 
 import json
+import statistics
 import sys
 from pathlib import Path
 
@@ -38,5 +39,6 @@ def whole_models(folder, given):
         activations = result["metrics"]["pool_peak_bytes"]
         work = f"{name}: memory over the loaded model and {activations / 1e6:.0f} MB of activations"
         row(f"{work}, against its weights", (extra - activations) / 1e6, weights / 1e6, "MB", 4)
-    first, second = map(float, output_of([*script, "check_twice"]).split())
+    pairs = [map(float, output_of([*script, "check_twice"]).split()) for _ in range(given.repeats)]
+    first, second = map(statistics.median, zip(*pairs, strict=True))
     row("A second `check_torch` on a tiny model, against the first", second, first, "s", 0.25)

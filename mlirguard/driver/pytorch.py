@@ -11,7 +11,6 @@ from mlirguard.driver.sources import Source
 from mlirguard.driver.stages.source_faults import SOURCE_DIFFERS, is_in_source
 from mlirguard.driver.supervision import Watch
 from mlirguard.frontends.pytorch import Export, export
-from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.pipeline.snapshot import Snapshot
 from mlirguard.results import Finding, Note, Result, Stage
 from mlirguard.support import importing
@@ -37,7 +36,7 @@ def export_factory(watch: Watch, reference: str) -> Export:
     if not isinstance(made, tuple | list) or len(made) not in (2, 3):
         raise InputError(f"{reference}: must return (model, args) or (model, args, dynamic_shapes)")
     with watch.step("export"):
-        return export(*made)
+        return export(*made, apart=True)
 
 
 def with_examples(options: Options, exported: Export) -> Options:
@@ -50,13 +49,13 @@ def with_examples(options: Options, exported: Export) -> Options:
 
 
 def check_export(watch: Watch, exported: Export, given: Options) -> list[Result]:
-    options, eager = with_examples(given, exported), exported.eager
+    options = with_examples(given, exported)
     if options.pipeline != given.pipeline:
         watch.result.notes.append("an example input is not contiguous, so the pipeline is `strided`")
-    if given.inputs is None and eager.is_random:
+    if given.inputs is None and exported.expected is None:
         watch.result.assumptions.append("the export is right: eager draws other random numbers")
     elif given.inputs is None:
-        options = replace(options, expect=MeasuredOutputs(eager.outputs, eager.run_wider))
+        options = replace(options, expect=exported.expected)
     results = check_source(watch, Source(Snapshot.of(exported.module), options.timeout), options)
     for result in results:
         result.findings = [_told_apart(finding) for finding in result.findings]

@@ -79,6 +79,12 @@ def limit_memory(more: int) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
 
 
+def return_freed_memory() -> None:
+    """malloc keeps it for this process, where a child that needs as much again has no use for it."""
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
+
+
 def cpu_seconds() -> float:
     """Of this process and its children, also those that are still running."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -12,6 +12,7 @@ from torch.nn.utils import parametrize
 
 from mlirguard.frontends.pytorch.values import Call, first_line, to_numpy
 from mlirguard.ir.types import Array
+from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -36,28 +37,32 @@ class Eager:
     def __init__(self, model: Any, call: Call, updated: Sequence[str | int]) -> None:
         """`updated` is what the model changes in place, which an export returns before its outputs."""
         self._model, self._call, self._updated = model, call, updated
+
+    def run(self) -> list[Array] | None:
+        """None if it draws random numbers, since compiled code draws others."""
         generator = torch.get_rng_state()
         try:
-            self.outputs = self._run(lambda tensor: tensor)
+            outputs = self._run(lambda tensor: tensor)
         except Exception as error:
             raise InputError(f"the model fails on its example inputs: {first_line(error)}") from None
-        # Then it drew random numbers, and compiled code draws others.
-        self.is_random = not torch.equal(generator, torch.get_rng_state())
+        return outputs if torch.equal(generator, torch.get_rng_state()) else None
 
-    def run_wider(self) -> list[Array]:
-        """The outputs in wider floats. A child computes them, since that changes the model."""
+    def measured(self, outputs: list[Array]) -> MeasuredOutputs:
+        def run_wider() -> list[Array]:
+            try:
+                # In a child, since it changes the model.
+                wider = worker.run(self._run_wider)
+            # A model that names its types does not run in others.
+            except (worker.InternalError, worker.Stopped, Unsupported):
+                return outputs
+            return wider if len(wider) == len(outputs) else outputs
 
-        def run() -> list[Array]:
-            with torch.no_grad():
-                widened_late = self._widen_large_weights_late()
-                return self._run(lambda tensor: tensor if id(tensor) in widened_late else _widened(tensor))
+        return MeasuredOutputs(outputs, run_wider)
 
-        try:
-            outputs = worker.run(run)
-        # A model that names its types does not run in others.
-        except (worker.InternalError, worker.Stopped, Unsupported):
-            return self.outputs
-        return outputs if len(outputs) == len(self.outputs) else self.outputs
+    def _run_wider(self) -> list[Array]:
+        with torch.no_grad():
+            widened_late = self._widen_large_weights_late()
+            return self._run(lambda tensor: tensor if id(tensor) in widened_late else _widened(tensor))
 
     def _widen_large_weights_late(self) -> set[int]:
         """Each is then widened for one use, and the copies do not add up. Returns their ids."""

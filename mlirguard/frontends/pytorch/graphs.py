@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind, TensorArgument
 from torch.fx._lazy_graph_module import _use_lazy_graph_module
@@ -12,8 +11,8 @@ from torch_mlir.extras import fx_importer
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from mlirguard.frontends.pytorch.locations import location_of
-from mlirguard.frontends.pytorch.values import Call, first_line, to_numpy
-from mlirguard.ir.bindings import Module, Value, context, ir, load_torch_dialects, weights
+from mlirguard.frontends.pytorch.values import Call, first_line
+from mlirguard.ir.bindings import Module, context
 from mlirguard.support.errors import Unsupported
 
 
@@ -42,10 +41,9 @@ def updated_by(program: Any) -> list[str | int]:
     ]
 
 
-def imported(program: Any) -> Module:
-    load_torch_dialects()
+def imported(program: Any, hooks: Any) -> Module:
     _bind_constants(program)
-    importer = fx_importer.FxImporter(context=context(), hooks=_HeldWeights())
+    importer = fx_importer.FxImporter(context=context(), hooks=hooks)
     importer._cc.__class__ = _OwnLines
     try:
         importer.import_frozen_program(program)
@@ -70,25 +68,6 @@ class _OwnLines(fx_importer.ContextCache):  # type: ignore[misc]
 
     def get_node_location(self, node: Any) -> Any:
         return location_of(node)
-
-
-class _HeldWeights(fx_importer.FxImporterHooks):  # type: ignore[misc]
-    """The importer would turn each weight into a Python list."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[Any, int] = {}
-
-    def resolve_literal(self, importer: Any, literal: Any, *_: Any) -> Value | None:
-        if not isinstance(literal, torch.Tensor) or literal.numel() < 2:
-            return None
-        if literal not in self._numbers:
-            # A checkpoint may hold them unaligned, and each engine would make a copy of its own.
-            array = np.require(to_numpy(literal), requirements=["C_CONTIGUOUS", "ALIGNED"])
-            name = f"torch_tensor_{'_'.join(map(str, array.shape))}_{literal.dtype}"
-            self._numbers[literal] = weights.hold(name, array.reshape(-1).view(np.uint8).data, array.itemsize)
-        value = weights.attribute_of(self._numbers[literal], fx_importer.create_mlir_tensor_type(literal))
-        type_ = importer._cc.tensor_to_vtensor_type(literal)
-        return ir.Operation.create("torch.vtensor.literal", [type_], attributes={"value": value}).result
 
 
 def _isfinite(tensor: Any) -> Any:

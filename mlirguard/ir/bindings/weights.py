@@ -37,6 +37,11 @@ def hold(name: str, data: memoryview, alignment: int) -> int:
     return len(_held) - 1
 
 
+def count() -> int:
+    """The number that the next weight gets."""
+    return len(_held)
+
+
 def hollow_name(number: int) -> str:
     """In text, `fill_in` takes a `dense_resource` of this name for that weight."""
     return f"mlirguard.held.{number}.x"
@@ -70,7 +75,7 @@ def fill_in(root: ir.Operation) -> None:
 def left_out(root: ir.Operation) -> Iterator[None]:
     places = [place for place in _resources(root) if place[2] in _numbers]
     for op, key, attribute in places:
-        op.attributes[key] = _hollow(_numbers[attribute], attribute.type)
+        op.attributes[key] = hollow(_numbers[attribute], attribute.type)
     try:
         yield
     finally:
@@ -79,7 +84,7 @@ def left_out(root: ir.Operation) -> Iterator[None]:
 
 
 @functools.cache
-def _hollow(number: int, type_: ir.Type) -> ir.Attribute:
+def hollow(number: int, type_: ir.Type) -> ir.Attribute:
     return ir.Attribute.parse(f"dense_resource<{hollow_name(number)}> : {type_}", type_.context)
 
 
