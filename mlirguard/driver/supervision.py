@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import gc
 import signal
 import sys
 import time
@@ -26,6 +27,7 @@ READING = "reading"
 BLAMING = "blame"
 # Inner steps watch the clock themselves and can say more; this long after them, the parent steps in.
 _GRACE = 2.0
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _STAGE_OF_STEP = {
     "static": Stage.STATIC,
     "lowering": Stage.EXECUTE,
@@ -209,6 +211,8 @@ def side_by_side(
 def _guarded(work: Work, watch: Watch) -> list[Result]:
     # Regions nest, and the engines recurse with them.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+    # A check makes few cycles, and looking for them in a large module's objects is slow.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return work(watch)
     except InputError as error:

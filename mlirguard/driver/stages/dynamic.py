@@ -21,11 +21,8 @@ from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.stages.trying import try_trial
 from mlirguard.ir.evaluation import UndefinedBehaviour
 from mlirguard.results import Gap, Stage
-from mlirguard.support import worker
 from mlirguard.support.errors import Unsupported
 
-# The reference then leaves tens of megabytes of freed arrays behind.
-_HEAVY_WORK = 10**10
 _UNCOUNTED = "the inputs reach all of the code: its blocks were not counted"
 
 
@@ -98,8 +95,6 @@ def _try_trials(bench: Bench) -> None:
             return
         if trial is None:
             return
-        if trial.expected.work > _HEAVY_WORK:
-            worker.return_freed_memory()
         try_trial(bench, trial, refill=count % 2 == 1)
         del trial
         count += 1

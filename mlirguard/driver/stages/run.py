@@ -8,11 +8,17 @@ from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.jit import Run
 from mlirguard.results import LIFETIME_RULES, Finding, Gap, GapKind, Note, Rule
+from mlirguard.support import worker
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.wording import counted
 
+# The reference and the comparison then leave tens of megabytes of freed arrays behind.
+_HEAVY_WORK = 10**10
+
 
 def run(bench: Bench, attempt: Attempt) -> Run:
+    if attempt.trial is not None and attempt.trial.expected.work > _HEAVY_WORK:
+        worker.return_freed_memory()
     try:
         done = bench.engine.run(attempt)
     except Unsupported as error:

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind, TensorArgument
-from torch.fx._lazy_graph_module import _use_lazy_graph_module
 from torch_mlir.extras import fx_importer
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
@@ -23,8 +22,7 @@ def traced(model: Any, call: Call, dynamic_shapes: Any) -> Any:
     for strict in (False, True):
         try:
             program = torch.export.export(model, *call, dynamic_shapes=dynamic_shapes, strict=strict)
-            with _use_lazy_graph_module(True):
-                return program.run_decompositions(decompositions)
+            return program.run_decompositions(decompositions)
         except Exception as error:
             failures.append(first_line(error))
     raise Unsupported(f"torch-mlir cannot export the model: {failures[0]}")

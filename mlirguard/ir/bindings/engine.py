@@ -1,4 +1,4 @@
-"""MLIR's execution engine, with a quicker back end for code that is not to be optimised."""
+"""MLIR's execution engine, with LLVM set to compile quickly: a check runs its code only a few times."""
 
 from __future__ import annotations
 
@@ -10,13 +10,18 @@ from torch_mlir.execution_engine import ExecutionEngine
 from mlirguard.ir.bindings.c_api import library
 from mlirguard.ir.bindings.names import address_in
 
+# Unrolling is two thirds of the time that optimising takes. These cannot be unset, but only workers optimise.
+_LITTLE_UNROLLING = ("-unroll-runtime=false", "-unroll-allow-partial=false", "-unroll-full-max-count=4")
+
 
 class Engine(ExecutionEngine):
     """Raises `RuntimeError` if LLVM cannot translate the module. The first look-up compiles it."""
 
     def __init__(self, module: ir.Module, opt_level: int) -> None:
-        super().__init__(module, opt_level=opt_level, enable_object_dump=False, enable_pic=True)
         self._is_optimised = opt_level > 0
+        for option in _LITTLE_UNROLLING if self._is_optimised else ():
+            _set_llvm_option(option)
+        super().__init__(module, opt_level=opt_level, enable_object_dump=False, enable_pic=True)
 
     def raw_lookup(self, func_name: str) -> int:
         # At any level the engine takes the greedy register allocator, which doubles the time.

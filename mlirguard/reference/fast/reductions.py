@@ -22,6 +22,7 @@ from mlirguard.reference.values.partial import (
     Key,
     compact,
     extent,
+    rearranged,
     reshaped,
     slab_shape,
     slabs,
@@ -123,8 +124,14 @@ def step_through(space: Space, cone: Cone, outputs: Sequence[int], reduced: Sequ
         for step in itertools.product(*(range(sizes[loop]) for loop in reduced)):
             for loop, index in indices.items():
                 point[loop] = compact(index[step])
-            results = cone.run([state[i] if i in state else inputs[i][step] for i in cone.arguments], point)
+            given = [state[i] if i in state else _gathered(inputs[i][step]) for i in cone.arguments]
+            results = cone.run(given, point)
             state = {i: result for i, result in zip(outputs, results, strict=True) if i in state}
         for canvas, result in zip(canvases, results, strict=True):
             canvas[place] = reshaped(spread(result, lane_shape), extent(place))
     return [canvas.value() for canvas in canvases]
+
+
+def _gathered(lanes: Datum) -> Datum:
+    """The lanes of one step lie a row apart, and the body may read them several times."""
+    return rearranged(np.ascontiguousarray, lanes) if lanes.ndim else lanes
