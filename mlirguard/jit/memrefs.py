@@ -1,11 +1,12 @@
-"""What a memref's type says about its place in memory."""
+"""Where the elements of a memref lie in memory."""
 
 from __future__ import annotations
 
 import math
 from typing import NamedTuple
 
-from mlirguard.ir.bindings import Type, ir
+from mlirguard.ir.bindings import Op, Type, Value, ir
+from mlirguard.ir.structure import numbers
 from mlirguard.ir.types import DYNAMIC
 from mlirguard.results import GapKind
 from mlirguard.runtime import MAX_RANK
@@ -48,6 +49,15 @@ def shape_of_memref(type_: Type) -> Shape:
 
 def _known(value: int) -> int | None:
     return None if value == DYNAMIC else value
+
+
+def subview_ranges(subview: Op) -> list[list[Value | int]]:
+    """Its offsets, its sizes and its strides."""
+    dynamic = iter(list(subview.operands)[1:])
+    return [
+        [next(dynamic) if number == DYNAMIC else number for number in numbers(subview, f"static_{name}")]
+        for name in ("offsets", "sizes", "strides")
+    ]
 
 
 def bit_width(type_: Type) -> int:

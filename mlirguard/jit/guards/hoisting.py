@@ -12,10 +12,10 @@ from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.structure import block_of
-from mlirguard.ir.types import DYNAMIC
 from mlirguard.jit.guards import calls, kernels
 from mlirguard.jit.guards.state import Guarding
 from mlirguard.jit.guards.structured import read_structured
+from mlirguard.jit.memrefs import subview_ranges
 from mlirguard.ops import Role
 from mlirguard.runtime import Access
 
@@ -114,13 +114,8 @@ def _is_still_sound(guarding: Guarding, op: Op, memref: Value, access: Access) -
 
 
 def _lies_within_source(subview: Op) -> Value:
-    source, *dynamic = subview.operands
-    offsets, sizes, strides = (
-        [dynamic.pop(0) if number == DYNAMIC else number for number in subview.attributes[f"static_{name}"]]
-        for name in ("offsets", "sizes", "strides")
-    )
-    holds = b.constant(1, "i1")
-    for offset, size, stride, limit in zip(offsets, sizes, strides, b.sizes_of(source), strict=True):
+    holds, limits = b.constant(1, "i1"), b.sizes_of(subview.operands[0])
+    for offset, size, stride, limit in zip(*subview_ranges(subview), limits, strict=True):
         steps = b.binary("arith.subi", size, 1)
         last = b.binary("arith.addi", offset, b.times(steps, stride))
         # Bounding the factors too keeps their product from wrapping.

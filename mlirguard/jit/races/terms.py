@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -16,7 +17,10 @@ Term: TypeAlias = int | str
 Meaning: TypeAlias = Callable[["Terms", Op, Value], "Term | None"]
 
 _NAME = re.compile(r"v\d+")
+_NAME_IN_ANY_ITERATION = re.compile(r"[vw]\d+")
 _DEEPEST = 60
+# In isl's own steps, so that the answer does not depend on the machine.
+_BUDGET = 20_000
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "addi": int.__add__,
     "muli": int.__mul__,
@@ -116,6 +120,9 @@ class Terms:
                     pending.append(constraint)
         return found
 
+    def may_reach(self, term: Term, limit: Term) -> bool:
+        return may_hold(self.with_definitions([f"{term} >= {limit}"], ()))
+
     def in_another_iteration(self, loop: Op, term: Term) -> str:
         """With other names for the variables that get their values inside `loop`."""
 
@@ -123,3 +130,25 @@ class Terms:
             return f"w{match[0][1:]}" if loop in around(self._variables[match[0]].home) else match[0]
 
         return _NAME.sub(renamed, str(term))
+
+
+def may_hold(constraints: Iterable[str]) -> bool:
+    # Numbered afresh, the questions about a model's layers repeat.
+    names: dict[str, str] = {}
+    text = _NAME_IN_ANY_ITERATION.sub(
+        lambda m: names.setdefault(m[0], f"x{len(names)}"), " and ".join(dict.fromkeys(constraints))
+    )
+    return not _is_empty(f"{{ [{', '.join(names.values())}] : {text} }}")
+
+
+@functools.cache
+def _is_empty(text: str) -> bool:
+    """False also where isl gives up."""
+    import islpy
+
+    context = islpy.Context()
+    context.set_max_operations(_BUDGET)
+    try:
+        return bool(islpy.Set.read_from_str(context, text).is_empty())
+    except islpy.Error:
+        return False

@@ -84,8 +84,53 @@ def test_only_the_lanes_that_a_vector_moves_count(code, mask):
       scf.parallel (%i) = (%c0) to (%c16) step (%c4) {{
         vector.transfer_write %v, %y[%i]{mask} {{in_bounds = [true]}} : vector<{lanes}xf32>, {M}
       }}""")
-    assert (WATCHED if mask else SETTLED) in writing.is_right()
+    assert SETTLED in writing.is_right()
     assert "element 3" in writing.twin("step (%c4)", "step (%c3)").finding("race").message
+
+
+@pytest.mark.parametrize(
+    ("view", "type_"),
+    [
+        ("memref.cast %x : memref<9x4xf32> to", "memref<9x4xf32>"),
+        ("memref.subview %x[0, 0] [8, 4] [1, 1] : memref<9x4xf32> to", "memref<8x4xf32, strided<[4, 1]>>"),
+        (f"memref.expand_shape %y [[0, 1]] output_shape [16, 4] : {M} into", "memref<16x4xf32>"),
+    ],
+)
+def test_a_vector_may_run_over_into_the_next_row(code, view, type_):
+    rows = code(
+        f"""%rows = {view} {type_}
+        scf.forall (%i) in (8) {{
+          %v = vector.broadcast %one : f32 to vector<4xf32> vector.store %v, %rows[%i, %c0] : {type_}, vector<4xf32>
+        }}""",
+        f"%x: memref<9x4xf32>, %y: {M}",
+    )
+    assert SETTLED in rows.is_right()
+    assert (
+        "element 4" in rows.twin("vector<4", "vector<5").twin("vector<4", "vector<5").finding("race").message
+    )
+
+
+def test_a_mask_keeps_a_vector_within_its_row(code):
+    rows = code(
+        """%v = vector.broadcast %one : f32 to vector<4xf32>
+        scf.forall (%i, %j) = (0, 0) to (8, 6) step (1, 4) {
+          %left = affine.apply affine_map<(j) -> (6 - j)>(%j)
+          %mask = vector.create_mask %left : vector<4xi1>
+          vector.mask %mask { vector.transfer_write %v, %x[%i, %j] {in_bounds = [true]} : vector<4xf32>, memref<9x6xf32> } : vector<4xi1>
+        }""",
+        "%x: memref<9x6xf32>",
+    )
+    assert SETTLED in rows.is_right()
+    assert "element 6" in rows.twin("6 - j", "7 - j").finding("race").message
+
+
+def test_a_stride_of_zero_makes_the_elements_of_a_view_one(code):
+    spread = "memref<8xf32, strided<[?]>>"
+    writing = code(f"""
+      %view = memref.subview %y[0] [8] [%c2] : {M} to {spread}
+      scf.forall (%i) in (8) {{ memref.store %one, %view[%i] : {spread} }}""")
+    assert SETTLED in writing.is_right()
+    assert "element 0" in writing.twin("[%c2]", "[%c0]").finding("race").message
 
 
 def test_a_function_that_an_iteration_calls_is_watched(code):
