@@ -24,9 +24,9 @@ enum fault_kind {
   DAMAGED_CANARY, /* values: byte */
   USE_AFTER_FREE, /* related: the free; values: is a write */
   DOUBLE_FREE,    /* related: the first free */
-  INVALID_FREE,
-  OUT_OF_ORDER, /* related: the newer buffer, or 0 if the pool is an outer one */
-  LEAK,         /* site: the parallel loop, or 0; values: count */
+  INVALID_FREE,   /* values: is of another allocator, its own, the one that it is given to */
+  OUT_OF_ORDER,   /* related: the newer buffer, or 0 if the pool is an outer one; values: is returned */
+  LEAK,           /* site: the parallel loop, or 0; values: count */
   READ_ONLY_WRITE,
   WRONG_LAYOUT, /* values: rank, offset, sizes, strides */
   TRAP,
@@ -147,7 +147,7 @@ struct buffer {
 
 /* NULL if `allocated` is not one of our records. */
 struct buffer *as_buffer(const void *allocated);
-/* The buffer whose pages or canaries hold `address`. */
+/* The buffer whose pages or fences hold `address`. */
 struct buffer *buffer_near(const void *address);
 /* The buffer that holds `address`; a live one before a dead one. */
 struct buffer *buffer_holding(const void *address);

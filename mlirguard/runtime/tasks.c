@@ -138,6 +138,8 @@ static void continue_after(struct future *future, void *handle, void (*step)(voi
 void finish_tasks(void) {
   has_returned = has_tasks;
   for (struct coroutine *task; (task = choose_task(NULL));) run_task(task);
+  /* A second call may follow without a reset. */
+  has_returned = false;
 }
 
 void forget_tasks(void) {
@@ -153,7 +155,7 @@ void forget_tasks(void) {
   }
   newest_task = NULL;
   unclaimed = NULL;
-  has_tasks = has_returned = false;
+  has_tasks = false;
 }
 
 void *mlirguard_new_frame(int64_t alignment, int64_t bytes) {

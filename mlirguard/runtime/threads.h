@@ -125,7 +125,9 @@ EXPORT int64_t mlirguard_default_team_size(void);
 
 /* ---- Tasks (tasks.c), behind the functions of MLIR's async runtime ---- */
 
-extern bool has_tasks, has_returned;
+extern bool has_tasks;
+/* Set while the tasks run that the entry left behind. */
+extern bool has_returned;
 
 /* Run what the entry left behind. */
 void finish_tasks(void);

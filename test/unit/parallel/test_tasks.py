@@ -1,7 +1,9 @@
 """The async dialect, as it is written and as it is lowered."""
 
 import pytest
-from helpers.jit import TO_LLVM
+from helpers.jit import TO_LLVM, program, random_arguments, values
+
+from mlirguard.ir.evaluation import Call, Circumstances
 
 M = "memref<64xf32>"
 TO_RUNTIME = "async-to-async-runtime,async-runtime-ref-counting,async-runtime-ref-counting-opt"
@@ -38,6 +40,12 @@ def test_a_buffer_must_outlive_the_wait(code):
 def test_a_task_that_nothing_awaits_races_with_the_caller(code):
     unawaited = code(f"%token = async.execute {{ memref.copy %x, %y : {M} to {M}\nasync.yield }}")
     assert "nothing waits for" in unawaited.finding("race").message
+
+
+def test_the_tasks_of_a_second_call_do_not_race_with_the_end_of_the_first(code):
+    text = code(CHAIN).text
+    arguments = random_arguments(text)
+    assert values(program(text).run(arguments, circumstances=Circumstances(earlier=Call(arguments, None))))
 
 
 def test_a_group_waits_for_all_of_its_tasks(code):
