@@ -158,6 +158,9 @@ class _Rewriter:
         vector, *start = op.operands
         kind = str(op.attributes["kind"]).partition("<")[2][:-1]
         name = f"arith.{kind}" if kind.endswith("f") else f"arith.{kind}f"
+        count = math.prod(vector.type.shape)
+        if not vector.type.rank:
+            vector = b.value("vector.shape_cast", [vector], ir.VectorType.get([1], op.result.type))
         lanes = self._widen(op, vector)
         place = {"static_position": ir.DenseI64ArrayAttr.get([DYNAMIC])}
 
@@ -169,7 +172,7 @@ class _Rewriter:
             return [self._widen(op, self._convert(op, exact, op.result.type))]
 
         first = self._widen(op, start[0]) if start else lane(0)
-        (total,) = b.loop(vector.type.shape[0] - (not start), step, [first])
+        (total,) = b.loop(count - (not start), step, [first])
         return self._convert(op, total, op.result.type)
 
     def _convert(self, op: Op, value: Value, target: Type) -> Value:

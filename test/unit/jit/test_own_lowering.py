@@ -55,6 +55,12 @@ def test_masked_lanes_do_not_count(kind, type_, lanes, wanted):
         assert values(run(text, lanes, lowering=lowering)) == [wanted]
 
 
+@pytest.mark.parametrize(("vector", "lanes"), [("vector<1xbf16>", [1.5]), ("vector<bf16>", 1.5)])
+def test_a_reduction_of_one_small_float(vector, lanes):
+    body = f"%r = vector.reduction <add>, %v, %start : {vector} into bf16"
+    assert values(run(function(f"%v: {vector}, %start: bf16", "bf16", body), lanes, 2.0)) == [3.5]
+
+
 @pytest.mark.parametrize(
     "op",
     [
