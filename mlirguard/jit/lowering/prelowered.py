@@ -30,13 +30,15 @@ from mlirguard.results import GapKind
 from mlirguard.runtime import BufferKind
 from mlirguard.support.errors import Unsupported
 
-_PREFIX = "_mlir_memref_to_llvm_"
+# The C library's functions, and the generic ones that finalize-memref-to-llvm can call instead.
+_ALLOCATORS = {"malloc", "aligned_alloc", "_mlir_memref_to_llvm_alloc", "_mlir_memref_to_llvm_aligned_alloc"}
+_FREES = {"free", "_mlir_memref_to_llvm_free"}
 _FINISHING = "convert-bufferization-to-memref,expand-realloc,convert-linalg-to-loops,convert-vector-to-scf"
 _UNGUARDED = "the code in the LLVM dialect has no bad access that fences around its buffers would miss"
 _MALLOC_ALIGNMENT = 16
 _MAY_FAULT = tuple(
     f"llvm.{name}"
-    for name in ("load", "store", "intr.mem", "intr.masked", "intr.trap", "sdiv", "udiv", "srem")
+    for name in ("load", "store", "intr.mem", "intr.masked", "intr.trap", "sdiv", "udiv", "srem", "urem")
 )
 
 
@@ -96,11 +98,10 @@ def prepare(lowered: Module, memref_form: Module | None, entry: str, sites: Site
         }
         for op in walk(module.operation)[1:]:
             callee = op.attributes["callee"].value if "callee" in op.attributes else None
-            function = callee.removeprefix(_PREFIX) if callee in external else None
-            if function in ("malloc", "alloc", "aligned_alloc"):
+            if callee in external and callee in _ALLOCATORS:
                 with b.at(op):
                     replace(op, [_allocate(calls, op, allocations.get(str(op.location), []))])
-            elif function == "free":
+            elif callee in external and callee in _FREES:
                 with b.at(op):
                     calls.checked("free_address", sites.describe(op, op_name="free"), fixed=[op.operands[0]])
                 replace(op)

@@ -101,3 +101,10 @@ def test_vector_accesses_that_the_pipeline_left():
     with pytest.raises(Unsupported, match="pack its lanes") as raised:
         run(text.replace("TYPE", "i4"), np.zeros(9), lowering="convert-func-to-llvm")
     assert raised.value.gap.kind is GapKind.OWN_STEP
+
+
+def test_a_function_that_is_only_named_like_an_allocator_stays_external():
+    text = """func.func private @alloc() -> memref<4xf32>
+    func.func @f() { %m = call @alloc() : () -> memref<4xf32>\nreturn }"""
+    with pytest.raises(Unsupported, match="@alloc is in no library"):
+        run(text, lowering=TO_LLVM)
