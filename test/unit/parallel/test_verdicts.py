@@ -78,11 +78,11 @@ def test_a_linalg_body_that_stores_is_taken_in_order(tmp_path):
       }}
       return
     }}"""
-    result = check(source, pipeline="cse")
+    inputs = [ROW[:3], np.array(7, np.int32)]
+    result = check(source, pipeline="cse", inputs=inputs)
     assert result.verdict == "pass" and "runs in order" in str(result.assumptions)
-    assert rules(check(source, against=write(tmp_path, "after.mlir", source.replace(store, "")))) == [
-        "mismatch"
-    ]
+    after = write(tmp_path, "after.mlir", source.replace(store, ""))
+    assert rules(check(source, against=after, inputs=inputs)) == ["mismatch"]
 
 
 def test_made_up_indices_do_not_fail_a_scatter():
