@@ -12,7 +12,7 @@ import numpy as np
 from mlirguard import ops, runtime
 from mlirguard.ir import builder as b
 from mlirguard.ir import structure
-from mlirguard.ir.bindings import Module, Op, context, ir
+from mlirguard.ir.bindings import Module, Op, Value, context, ir
 from mlirguard.ir.evaluation import USUAL, Circumstances, Output
 from mlirguard.ir.locations import locate, name_of
 from mlirguard.ir.symbols import Signature, argument_marks, functions, signature, symbols
@@ -168,25 +168,22 @@ class GuardedProgram:
         ends = [structure.terminator(block) for block in self._definition().regions[0].blocks]
         return next((end for end in ends if ops.role(end) is Role.RETURN), ends[-1])
 
+    def _argument(self, position: int) -> Value | None:
+        """None where only the lowered function has it."""
+        arguments = structure.body(self._function).arguments if self._function is not None else ()
+        return arguments[position] if position < len(arguments) else None
+
     def _parameter(self, position: int, sites: Sites) -> Parameter:
-        function, label = self._function, self._argument_label(position)
-        read_only = position in self._read_only
-        if function is None or position >= len(structure.body(function).arguments):
-            return Parameter(sites.add(Site("argument", self._definition().location, label)), True, read_only)
-        argument = structure.body(function).arguments[position]
-        return Parameter(
-            sites.add(Site("argument", argument.location, label)), b.is_used(argument), read_only
-        )
+        argument = self._argument(position)
+        location = self._definition().location if argument is None else argument.location
+        site = sites.add(Site("argument", location, self._argument_label(position)))
+        return Parameter(site, argument is None or b.is_used(argument), position in self._read_only)
 
     def _argument_label(self, position: int) -> str:
         if position >= len(self._convention.source.arguments):
             result = self._convention.results.index(("argument", position))
             return f"the out-parameter for result {result}"
-        name = (
-            name_of(structure.body(self._function).arguments[position])
-            if self._function is not None
-            else None
-        )
+        name = None if (argument := self._argument(position)) is None else name_of(argument)
         return f"argument {name or position}"
 
     def _check_given_strides(self) -> list[Finding]:
@@ -207,9 +204,7 @@ class GuardedProgram:
             f"the caller passes {self._argument_label(position)} with strides {list(strides)}, "
             f"but the compiled signature assumes [{assumed}]: {self._convention.compiled.arguments[position]}"
         )
-        place = (
-            locate(structure.body(self._function).arguments[position]) if self._function is not None else None
-        )
+        place = None if (argument := self._argument(position)) is None else locate(argument)
         return Finding(Rule.LAYOUT, Stage.EXECUTE, message, place or locate(self._definition()))
 
     # ---- Answers ----

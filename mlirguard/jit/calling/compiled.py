@@ -13,8 +13,8 @@ from mlirguard.support.records import dataclass
 
 class Parameter(NamedTuple):
     site: int
-    is_used: bool = True
-    read_only: bool = False
+    is_used: bool
+    read_only: bool
 
 
 @dataclass
@@ -26,8 +26,9 @@ class Compiled:
     executable: Executable
     libraries: Libraries
     options: JitOptions
-    # It has no guards of its own; it may write where no guard sees it.
+    # It has no guards of its own, so its buffers get fences.
     fenced: bool
+    # It may write where no guard sees it.
     opaque: bool
     # Milliseconds after which it is better compiled again with more care; 0 if it already was.
     patience: int

@@ -79,21 +79,21 @@ def _damaged_canary(case: _Case) -> Words:
     return f"something wrote to offset {case.values[0]} of {case.buffer}, which has {_bytes(case.size)}", []
 
 
-def _freed_note(case: _Case, message: str) -> list[Note]:
+def _related_note(case: _Case, message: str) -> list[Note]:
     return [Note(message, case.related.place)] if case.related else []
 
 
 def _use_after_free(case: _Case) -> Words:
     verb = "returns" if ops.facts(case.site.op_name).role is ops.Role.RETURN else _verb(case.values[0])
     if case.is_on_stack:
-        return f"{case.site.op_name} {verb} {case.buffer} after its scope ended", _freed_note(
+        return f"{case.site.op_name} {verb} {case.buffer} after its scope ended", _related_note(
             case, "it ended here"
         )
-    return f"{case.site.op_name} {verb} {case.buffer} after it was freed", _freed_note(case, "freed here")
+    return f"{case.site.op_name} {verb} {case.buffer} after it was freed", _related_note(case, "freed here")
 
 
 def _double_free(case: _Case) -> Words:
-    return f"{case.buffer} is freed twice", _freed_note(case, "first freed here")
+    return f"{case.buffer} is freed twice", _related_note(case, "first freed here")
 
 
 def _invalid_free(case: _Case) -> Words:
@@ -157,18 +157,18 @@ def _race(case: _Case) -> Words:
 
 def _free_beside_use(case: _Case) -> Words:
     message = f"{case.buffer} {'ends' if case.is_on_stack else 'is freed'} while other code may still use it"
-    return message, _freed_note(case, "nothing orders this access before that")
+    return message, _related_note(case, "nothing orders this access before that")
 
 
 def _missed_barrier(case: _Case) -> Words:
     waiting, absent, size = case.values[:3]
     message = f"of {size} threads, number {waiting} waits at {case.site.op_name}, but {absent} never comes"
-    return message, _freed_note(case, f"thread {absent} waits here instead")
+    return message, _related_note(case, f"thread {absent} waits here instead")
 
 
 def _dropped_future(case: _Case) -> Words:
     message = "an async token, value or group is used after its last reference was dropped"
-    return message, _freed_note(case, "a reference was last dropped here")
+    return message, _related_note(case, "a reference was last dropped here")
 
 
 _LIMITS = {
@@ -214,23 +214,26 @@ def _is_vague(site: Site | None) -> bool:
     return site is not None and (facts := ops.facts(site.op_name)).is_opaque and facts.may_write
 
 
+def _gap(fault: Fault, site: Site, where: str, options: JitOptions) -> Gap:
+    """For a fault that says nothing against the module."""
+    kind = FaultKind(fault.kind)
+    if kind is FaultKind.OUT_OF_MEMORY:
+        message = f"the compiled code ran out of memory, asking for {_bytes(fault.values[0])}{where}"
+        return Gap(GapKind.RESOURCES, message, location=site.place)
+    if kind is FaultKind.TOO_MUCH_OUTPUT:
+        message = f"the compiled code printed more than {_bytes(options.max_printed_bytes)}{where}"
+        return Gap(GapKind.LIMIT, message, location=site.place)
+    if kind is FaultKind.UNKNOWN_MEMORY:
+        message = f"{site.op_name}{where} uses memory that is in no known buffer, so it cannot be guarded"
+        return Gap(GapKind.UNSUPPORTED, message, site.op_name, site.place)
+    return Gap(GapKind.LIMIT, _LIMITS[kind] + where, location=site.place)
+
+
 def report(fault: Fault, sites: Sites, options: JitOptions, run: Run) -> None:
     kind, site = FaultKind(fault.kind), sites.records[fault.site]
     where = f" at {site.place}" if site.place else ""
-    if kind is FaultKind.OUT_OF_MEMORY:
-        message = f"the compiled code ran out of memory, asking for {_bytes(fault.values[0])}{where}"
-        run.gaps.append(Gap(GapKind.RESOURCES, message, location=site.place))
-        return
-    if kind is FaultKind.TOO_MUCH_OUTPUT:
-        message = f"the compiled code printed more than {_bytes(options.max_printed_bytes)}{where}"
-        run.gaps.append(Gap(GapKind.LIMIT, message, location=site.place))
-        return
-    if kind is FaultKind.UNKNOWN_MEMORY:
-        message = f"{site.op_name}{where} uses memory that is in no known buffer, so it cannot be guarded"
-        run.gaps.append(Gap(GapKind.UNSUPPORTED, message, site.op_name, site.place))
-        return
-    if kind in _LIMITS:
-        run.gaps.append(Gap(GapKind.LIMIT, _LIMITS[kind] + where, location=site.place))
+    if kind not in _FINDINGS:
+        run.gaps.append(_gap(fault, site, where, options))
         return
     origin, related = (sites.records[number] if number else None for number in (fault.origin, fault.related))
     rule, word = _FINDINGS[kind]

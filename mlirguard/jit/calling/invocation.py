@@ -43,9 +43,7 @@ class Answer:
 
 
 class Invocation:
-    def __init__(
-        self, compiled: Compiled, variation: Variation | None, refill: bool, recalled: int = 0
-    ) -> None:
+    def __init__(self, compiled: Compiled, variation: Variation | None, refill: bool, recalled: int) -> None:
         self._compiled = compiled
         self._recalled = recalled
         self._variation = variation

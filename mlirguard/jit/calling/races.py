@@ -22,9 +22,8 @@ class _Place(NamedTuple):
 def _places(sites: Sites, which: int) -> list[_Place]:
     """From the outermost."""
     found = runtime.whereabouts()[which]
-    return [_Place(sites.records[p.site], tuple(p.indices[: p.rank])) for p in found.places[: found.count]][
-        ::-1
-    ]
+    places = reversed(found.places[: found.count])
+    return [_Place(sites.records[place.site], tuple(place.indices[: place.rank])) for place in places]
 
 
 def _access(site: Site, writes: int, places: list[_Place], what: str) -> str:

@@ -6,7 +6,7 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Module, Op, Value, children, clone, context, ir, run_passes, walk
 from mlirguard.ir.editing import Replacements
-from mlirguard.ir.structure import producer, uses_of
+from mlirguard.ir.structure import uses_of
 from mlirguard.ir.symbols import HEAP_MARK, has_body, symbol_name
 from mlirguard.jit.gaps import own_step, refusal
 from mlirguard.jit.guards.calls import Calls
@@ -17,9 +17,11 @@ from mlirguard.jit.lowering.expansion import expand
 from mlirguard.jit.lowering.host import round_to_bf16_in_software
 from mlirguard.jit.lowering.plain_types import make_types_plain, scalable_assumptions
 from mlirguard.jit.lowering.roundings import pin_roundings, small_format
+from mlirguard.jit.lowering.threads.regions import constant_of
 from mlirguard.jit.lowering.threads.simulation import Simulation
 from mlirguard.jit.lowering.to_llvm import (
     Lowered,
+    leftovers,
     refuse_foreign_ops,
     refuse_leftovers,
     shield_cold_functions,
@@ -55,7 +57,7 @@ def finish(lowered: Module, entry: str) -> tuple[Module, list[str]]:
             make_types_plain(module)
         if summary.has("gpu", "async"):
             raise Unsupported("the gpu and async dialects cannot be run amid code that is lowered to LLVM")
-        left = [op for op in walk(module.operation)[1:] if ops.dialect_of(op.name) not in ("llvm", "omp")]
+        left = leftovers(module)
         if left or scalable:
             for op in left:
                 _ready_access(op)
@@ -141,7 +143,7 @@ def _allocate(calls: Calls, op: Op, origins: list[Op]) -> Value:
     pooled = origins and not any(HEAP_MARK in origin.attributes for origin in origins)
     fills = fresh_bytes(origins[0].result.type.element_type if origins else b.type_("f32"))
     size = op.operands[len(op.operands) - 1]
-    alignment = _constant(op.operands[0]) if len(op.operands) == 2 else _padding(op.result)
+    alignment = constant_of(op.operands[0]) if len(op.operands) == 2 else _padding(op.result)
     if alignment and len(op.operands) == 1:
         # The padding would hide a small overrun; it is not needed if the address comes aligned.
         size = b.value("llvm.sub", [size, _like(size, alignment)], size.type)
@@ -155,11 +157,6 @@ def _like(value: Value, number: int) -> Value:
     return b.value("llvm.mlir.constant", (), value.type, value=ir.IntegerAttr.get(value.type, number))
 
 
-def _constant(value: Value) -> int | None:
-    source = producer(value)
-    return int(source.attributes["value"].value) if source and source.name == "llvm.mlir.constant" else None
-
-
 def _users(value: Value, name: str) -> list[Op]:
     return [use.op for use in uses_of(value) if use.op.name == name]
 
@@ -169,7 +166,7 @@ def _padding(pointer: Value) -> int | None:
     for number in _users(pointer, "llvm.ptrtoint"):
         for bumped in _users(number.result, "llvm.add"):
             for remainder in _users(bumped.result, "llvm.urem"):
-                alignment = _constant(remainder.operands[1])
+                alignment = constant_of(remainder.operands[1])
                 if remainder.location == pointer.location and alignment and alignment <= 4096:
                     return alignment
     return None

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Type, Value, children, context, ir, walk
-from mlirguard.ir.editing import Replacements
+from mlirguard.ir.editing import Replacements, attributes_of
 from mlirguard.ir.types import DYNAMIC, element_type
 from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.guards.calls import Calls
+from mlirguard.ops.promises import flag_words
 from mlirguard.runtime import Specials
 
 # Exponent bits, mantissa bits, bias.
@@ -150,13 +150,12 @@ class _Rewriter:
         if op.name in _FROM_INTEGERS and element_type(operands[0].type).width > 16:
             wide = b.type_("f64")
         results = [b.with_element(r.type, wide) if small_format(r.type) else r.type for r in op.results]
-        attributes: dict[str, Any] = {key: op.attributes[key] for key in op.attributes}
-        return list(b.create(op.name, operands, results, **attributes).results)
+        return list(b.create(op.name, operands, results, **attributes_of(op)).results)
 
     def _reduce(self, op: Op) -> Value:
         """One lane after another, rounding each step."""
         vector, *start = op.operands
-        kind = str(op.attributes["kind"]).partition("<")[2][:-1]
+        (kind,) = flag_words(op.attributes["kind"])
         name = f"arith.{kind}" if kind.endswith("f") else f"arith.{kind}f"
         count = math.prod(vector.type.shape)
         if not vector.type.rank:
@@ -219,7 +218,7 @@ class _Rewriter:
             fields = {key: f"dense<{number}>" if is_vector else number for key, number in numbers.items()}
             types = {key: b.with_element(operand.type, b.type_(key)) for key in ("i1", "i16", "i32", "f32")}
             self._define(name, template.format(name=name, **fields, **types))
-        return self._call(name, [operand], b.with_element(operand.type, b.type_(result)))
+        return b.call(name, [operand], [b.with_element(operand.type, b.type_(result))]).result
 
     def _define(self, name: str, text: str) -> None:
         self.helpers.add(name)
@@ -227,14 +226,11 @@ class _Rewriter:
         for op in children(parsed.body):
             op.clone(ir.InsertionPoint(self._runtime.module.body))
 
-    def _call(self, name: str, operands: list[Value], result: Type) -> Value:
-        return b.value("func.call", operands, result, callee=ir.FlatSymbolRefAttr.get(name))
-
     def expm1(self, operand: Value) -> Value:
         name, f64 = "mlirguard_expm1", b.type_("f64")
         if name not in self.helpers:
             self._define(name, f"func.func private @{name}(f64) -> f64")
-        return _each_lane([_resized(operand, f64)], f64, lambda lane: self._call(name, [lane], f64))
+        return _each_lane([_resized(operand, f64)], f64, lambda lane: b.call(name, [lane], [f64]).result)
 
     def fpowi(self, base: Value, exponent: Value) -> Value:
         wide = _resized(base, b.type_("f64"))

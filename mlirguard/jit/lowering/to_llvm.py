@@ -69,15 +69,7 @@ def lower(
         counter.mark(module)
         calls = Calls(module, sites)
         simulation = Simulation(calls, summary, entry)
-        _strip(module)
-        refuse_foreign_ops(module, _DIALECTS.split())
-        simulation.lower_tasks()
-        has_exposed = summary.has("linalg") and expose_bodies(module, sites)
-        if has_dma := summary.has(*dma.STARTS):
-            dma.copy_awaited(module)
-        summary = Summary(module) if simulation.notes or has_exposed or has_dma else summary
-        if summary.has_type(lambda type_: plain_type(type_) != type_):
-            make_types_plain(module)
+        summary = _make_plain(module, summary, simulation, sites)
         watching = _watching(module, summary, entry, simulation, options)
         expand(module, summary, sites)
         guarding = Guarding(calls, entry, eager, prints, watching)
@@ -87,12 +79,8 @@ def lower(
                 _keep_inside(function, name == entry)
         for function in CallGraph(guarding.symbols).functions.values():
             guard_function(guarding, function)
-        held = {
-            name: found.contents for name, found in guarding.globals.items() if found.contents is not None
-        }
-        mutable = any("constant" not in guarding.symbols[name].attributes for name in guarding.globals)
-        for name in held:
-            guarding.symbols[name].erase()
+        is_mutable = any("constant" not in guarding.symbols[name].attributes for name in guarding.globals)
+        contents = _take_out_globals(guarding)
         counter.lower_marks(module)
         add_barriers(module)
         lower_computations(module, summary)
@@ -108,16 +96,38 @@ def lower(
         shield_cold_functions(module, hot if guarding.hot else set())
     return Lowered(
         module,
-        bool(guarding.hot),
-        guarding.has_reversible_loops or bool(simulation.teams.functions),
-        has_pointers or bool(guarding.callbacks),
-        (*held.values(), *guarding.callbacks),
-        seconds,
-        mutable,
-        [*scalable_assumptions(summary), *sorted(guarding.assumptions), *simulation.assumptions],
-        [*simulation.notes, *watching.notes()],
-        guarding.hot if guarding.hot <= set(guarding.kernels.values()) else (),
+        optimise=bool(guarding.hot),
+        has_reversible_loops=guarding.has_reversible_loops or bool(simulation.teams.functions),
+        opaque=has_pointers or bool(guarding.callbacks),
+        held=(*contents, *guarding.callbacks),
+        pass_seconds=seconds,
+        has_mutable_globals=is_mutable,
+        assumptions=[*scalable_assumptions(summary), *sorted(guarding.assumptions), *simulation.assumptions],
+        notes=[*simulation.notes, *watching.notes()],
+        kernels=guarding.hot if guarding.hot <= set(guarding.kernels.values()) else (),
     )
+
+
+def _make_plain(module: Module, summary: Summary, simulation: Simulation, sites: Sites) -> Summary:
+    """Leave only the loops, accesses and types that the search for races knows. Gives the new summary."""
+    _strip(module)
+    refuse_foreign_ops(module, _DIALECTS.split())
+    simulation.lower_tasks()
+    has_exposed = summary.has("linalg") and expose_bodies(module, sites)
+    if has_dma := summary.has(*dma.STARTS):
+        dma.copy_awaited(module)
+    summary = Summary(module) if simulation.notes or has_exposed or has_dma else summary
+    if summary.has_type(lambda type_: plain_type(type_) != type_):
+        make_types_plain(module)
+    return summary
+
+
+def _take_out_globals(guarding: Guarding) -> list[object]:
+    """Erase those that the guards now read from arrays, and give the arrays."""
+    held = {name: found.contents for name, found in guarding.globals.items() if found.contents is not None}
+    for name in held:
+        guarding.symbols[name].erase()
+    return list(held.values())
 
 
 def _watching(
@@ -161,9 +171,12 @@ def refuse_foreign_ops(module: Module, dialects: Sequence[str] | None = None) ->
             raise refusal(op, kind=GapKind.UNKNOWN_OP)
 
 
+def leftovers(module: Module) -> list[Op]:
+    return [op for op in walk(module.operation)[1:] if ops.dialect_of(op.name) not in ("llvm", "omp")]
+
+
 def refuse_leftovers(module: Module, kind: GapKind) -> None:
-    left = [op for op in walk(module.operation)[1:] if ops.dialect_of(op.name) not in ("llvm", "omp")]
-    if left:
+    if left := leftovers(module):
         culprit = next((op for op in left if ops.role(op) is not Role.REPACK), left[0])
         raise refusal(culprit, kind=kind)
 

@@ -9,7 +9,7 @@ from mlirguard import ops
 from mlirguard.ir import builder as b
 from mlirguard.ir.bindings import Op, Value, ir
 from mlirguard.ir.layouts import dynamic_axes
-from mlirguard.ir.structure import producer
+from mlirguard.ir.structure import producer, uses_of
 from mlirguard.jit.guards import calls, races
 from mlirguard.jit.guards.dialects import linalg
 from mlirguard.jit.guards.dialects.control import trap_if
@@ -72,7 +72,7 @@ def _reshape(guarding: Guarding, op: Op) -> None:
 
 
 def _layout_matters(view: Value) -> bool:
-    return any(ops.role(use.owner.operation) not in (Role.FREE, Role.SHAPE_QUERY) for use in view.uses)
+    return any(ops.role(use.op) not in (Role.FREE, Role.SHAPE_QUERY) for use in uses_of(view))
 
 
 def _cast(guarding: Guarding, op: Op) -> None:

@@ -15,6 +15,7 @@ from mlirguard.jit.guards.dialects import pointers
 from mlirguard.jit.guards.dialects.lifetimes import enter_scope
 from mlirguard.jit.guards.state import Guard, Guarding
 from mlirguard.jit.memrefs import bit_width
+from mlirguard.ops.promises import flag_words
 from mlirguard.runtime import Access, Slot
 
 _PUNCTUATION = {"newline": "\n", "comma": ", ", "open": "( ", "close": " )", "no_punctuation": ""}
@@ -77,7 +78,7 @@ def _print(guarding: Guarding, op: Op) -> None:
     if "stringLiteral" in op.attributes:
         text = op.attributes["stringLiteral"].value_bytes.decode(errors="replace")
     else:
-        text = _PUNCTUATION[str(op.attributes["punctuation"]).partition("<")[2][:-1]]
+        text = _PUNCTUATION[flag_words(op.attributes["punctuation"])[0]]
     type_, size = None, 0
     if len(op.operands):
         type_ = op.operands[0].type
@@ -85,6 +86,11 @@ def _print(guarding: Guarding, op: Op) -> None:
         calls.write_slot(Slot.DATA, op.operands[0])
     guarding.calls.checked("print", guarding.site(op, type=type_, text=text), [size])
     guarding.replace(op)
+
+
+def _has_own_allocas(guarding: Guarding, loop: Op) -> bool:
+    """It has stack buffers, and cannot carry one from a trip to the next."""
+    return loop in guarding.around_allocas and not any(is_memref(result.type) for result in loop.results)
 
 
 def _parallel(guarding: Guarding, op: Op) -> None:
@@ -98,7 +104,7 @@ def _parallel(guarding: Guarding, op: Op) -> None:
             guarding.calls.plain("enter_iteration")
         with last:
             guarding.calls.checked("leave_iteration", guarding.site(op))
-    if op in guarding.around_allocas and not any(is_memref(result.type) for result in op.results):
+    if _has_own_allocas(guarding, op):
         with ir.InsertionPoint.at_block_begin(body):
             leave = enter_scope(guarding)
         with last:
@@ -107,7 +113,7 @@ def _parallel(guarding: Guarding, op: Op) -> None:
 
 def _frame_each_iteration(guarding: Guarding, op: Op) -> None:
     """The stack buffers of a trip die with it, but stock lowering does not reuse their memory."""
-    if op in guarding.around_allocas and not any(is_memref(result.type) for result in op.results):
+    if _has_own_allocas(guarding, op):
         with ir.InsertionPoint.at_block_begin(structure.body(op)):
             mark = guarding.calls.plain("enter_frame")
         with ir.InsertionPoint(structure.terminator(structure.body(op))):
@@ -123,7 +129,7 @@ def _make_reversible(guarding: Guarding, op: Op, first: ir.InsertionPoint) -> No
         span = b.binary("arith.subi", b.binary("arith.subi", upper, lower), 1)
         trips = b.binary("arith.divsi", span, b.binary("arith.maxsi", step, 1))
         ends = b.binary("arith.addi", b.binary("arith.addi", lower, lower), b.times(trips, step))
-        uses = [(use.owner.operation, use.operand_number) for use in counter.uses]
+        uses = structure.uses_of(counter)
         with first:
             chosen = b.select(backward, b.binary("arith.subi", ends, counter), counter)
         for user, number in uses:

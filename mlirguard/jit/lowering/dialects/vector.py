@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import ml_dtypes
 
 from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Attribute, Op, Type, Value, ir
+from mlirguard.ir.editing import attributes_of
 from mlirguard.ir.types import DYNAMIC, dtype_of, element_type
 from mlirguard.jit.memrefs import bit_width
+from mlirguard.ops.promises import flag_words
 
 
 def _neutral(kind: str, element: Type) -> Attribute:
@@ -32,7 +33,7 @@ def _unmask(op: Op) -> list[Value] | None:
     """Move the mask of a vector.mask into the operands of the op that it holds."""
     inner = structure.body(op).operations[0].operation
     mask, operands = op.operands[0], list(inner.operands)
-    attributes: dict[str, Any] = {name: inner.attributes[name] for name in inner.attributes}
+    attributes = attributes_of(inner)
     if inner.name in ("vector.transfer_read", "vector.transfer_write"):
         counts = list(attributes["operandSegmentSizes"])
         if counts[-1]:
@@ -42,7 +43,7 @@ def _unmask(op: Op) -> list[Value] | None:
     elif inner.name == "vector.gather":
         operands[-2] = b.binary("arith.andi", mask, operands[-2])
     elif inner.name in ("vector.reduction", "vector.multi_reduction"):
-        kind, lanes = str(attributes["kind"]).partition("<")[2][:-1], operands[0].type
+        kind, lanes = flag_words(attributes["kind"])[0], operands[0].type
         operands[0] = b.select(mask, operands[0], b.filled(lanes, _neutral(kind, lanes.element_type)))
     elif inner.name != "vector.yield":
         return None

@@ -8,6 +8,7 @@ from mlirguard.ir import builder as b
 from mlirguard.ir import structure
 from mlirguard.ir.bindings import Op, Region, Type, Value, children, ir
 from mlirguard.jit.races.watching import NOUN_MARK
+from mlirguard.model.scope import constant_number
 
 
 def move_here(region: Region, arguments: Sequence[Value] = ()) -> list[Value]:
@@ -72,11 +73,10 @@ def parallel_loop(
         body(list(block.arguments))
 
 
-def only_if(condition: Value, body: Callable[[], object]) -> None:
-    def then() -> None:
-        body()
-
-    b.branch(condition, then)
+def replace(op: Op, results: Sequence[Value]) -> None:
+    for old, new in zip(op.results, results, strict=True):
+        old.replace_all_uses_with(new)
+    op.erase()
 
 
 def as_index(number: Value) -> Value:
@@ -89,6 +89,4 @@ def as_type(number: Value, type_: Type) -> Value:
 
 
 def constant_of(number: Value) -> int | None:
-    maker = structure.producer(number)
-    held = maker.attributes.get("value") if maker is not None and not len(maker.operands) else None
-    return int(held.value) if isinstance(held, ir.IntegerAttr) else None
+    return held if isinstance(held := constant_number(number), int) else None

@@ -9,6 +9,7 @@ from mlirguard.ir.bindings import Module, Op, Type, Value, ir, walk
 from mlirguard.ir.structure import SEGMENTS, defined_values, operand_groups
 from mlirguard.ir.symbols import HEAP_MARK
 from mlirguard.jit.lowering.threads.dialects.gpu_kernels import Kernels
+from mlirguard.jit.lowering.threads.regions import replace
 from mlirguard.jit.lowering.threads.teams import Teams
 
 _OWN_TOKEN, _TOKEN = "!gpu.async.token", "!async.token"
@@ -33,9 +34,7 @@ def simulate(teams: Teams, entry: str) -> int | None:
                 teams.calls.sites.remember(op)
             results = [_alloc(op)] if op.name == "gpu.alloc" else []
             results += _after_dependencies(op, work[op.name])
-        for old, new in zip(op.results, results, strict=True):
-            old.replace_all_uses_with(new)
-        op.erase()
+        replace(op, results)
     kernels.drop_device_functions(entry)
     return kernels.lanes if kernels.depends_on_lanes else None
 

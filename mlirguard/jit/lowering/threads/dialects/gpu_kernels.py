@@ -13,7 +13,7 @@ from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards.sites import BUFFER_MARK
 from mlirguard.jit.lowering.threads import regions
 from mlirguard.jit.lowering.threads.dialects.gpu_threads import MEETINGS, REWRITES, Thread
-from mlirguard.jit.lowering.threads.regions import constant_of
+from mlirguard.jit.lowering.threads.regions import constant_of, replace
 from mlirguard.jit.lowering.threads.teams import Teams
 from mlirguard.model.calls import CallGraph
 from mlirguard.ops import Role
@@ -21,6 +21,7 @@ from mlirguard.ops.dialects.gpu import is_workgroup_memory, subgroup_size
 
 _DEEPEST_CALLS = 16
 _IDS_AND_SIZES = 12
+_GIVE_BUFFERS = ("memref.get_global", "memref.alloc", "memref.alloca")
 
 
 class Kernels:
@@ -66,7 +67,7 @@ class Kernels:
                 return
             for op, callee in found:
                 with b.at(op):
-                    _replace(op, regions.copy_here(callee, list(op.operands)))
+                    replace(op, regions.copy_here(callee, list(op.operands)))
         raise refusal(kernel, "runs a kernel with recursive calls")
 
     def _bring_out_symbols(self, kernel: Op, module: str, own: dict[str, Op]) -> None:
@@ -103,7 +104,7 @@ class Kernels:
                 with makers[0].location:
                     buffer = _stack_buffer(makers[0].result.type, size)
                 for maker in makers:
-                    _replace(maker, [buffer])
+                    replace(maker, [buffer])
 
             def each_thread(ids: list[Value]) -> None:
                 thread = Thread(self._teams, _padded(block), _padded(ids), grid, sizes, self.lanes)
@@ -111,7 +112,7 @@ class Kernels:
                 regions.move_here(kernel.regions[0], [*arguments(thread), *workgroup, *private])
                 for op in reversed(own_ops):
                     with b.at(op):
-                        _replace(op, REWRITES[op.name](thread, op))
+                        replace(op, REWRITES[op.name](thread, op))
                 self.depends_on_lanes |= thread.has_asked_for_lanes
 
             if any(op.name in MEETINGS for op in own_ops):
@@ -131,27 +132,16 @@ class Kernels:
     def _shared_memory(self, kernel: Op) -> dict[object, list[Op]]:
         """The other ops that give workgroup memory, by the buffer. It lasts as long as its block."""
         found: dict[object, list[Op]] = {}
-        inside = walk(kernel)
-        for op in inside:
+        for op in walk(kernel):
             if op.name == "gpu.dynamic_shared_memory":
                 found.setdefault(op.name, []).append(op)
-            elif op.name in ("memref.get_global", "memref.alloc", "memref.alloca") and is_workgroup_memory(
-                op.result.type
-            ):
+            elif op.name in _GIVE_BUFFERS and is_workgroup_memory(op.result.type):
                 if not op.result.type.has_static_shape:
                     raise refusal(op, "allocates workgroup memory of a dynamic size")
                 found.setdefault(ops.symbol_of(op) or op, []).append(op)
-        for op in [
-            op for op in inside if op.name == "memref.dealloc" and is_workgroup_memory(op.operands[0].type)
-        ]:
-            op.erase()
+            elif op.name == "memref.dealloc" and is_workgroup_memory(op.operands[0].type):
+                op.erase()
         return found
-
-
-def _replace(op: Op, results: Sequence[Value]) -> None:
-    for old, new in zip(op.results, results, strict=True):
-        old.replace_all_uses_with(new)
-    op.erase()
 
 
 def _stack_buffer(type_: Type, sizes: Sequence[Value] = (), **marks: Attribute) -> Value:

@@ -14,6 +14,7 @@ from mlirguard.jit.guards import calls
 from mlirguard.jit.lowering.threads import regions
 from mlirguard.jit.lowering.threads.teams import Teams
 from mlirguard.jit.memrefs import stored_bytes
+from mlirguard.ops.promises import flag_words
 from mlirguard.runtime import SHOWN_BYTES, Meeting, Slot
 from mlirguard.support.records import dataclass
 
@@ -67,7 +68,7 @@ def _add(left: b.Index, right: b.Index) -> Value:
 
 def _word(op: Op, name: str) -> str:
     """The case of an attribute that is an enum."""
-    return str(op.attributes[name]).replace("<", " ").rstrip(">").split()[-1]
+    return flag_words(op.attributes[name])[-1]
 
 
 def _along(choose: Callable[[Thread, int], Value]) -> Rewrite:

@@ -15,7 +15,7 @@ from mlirguard.jit.gaps import refusal
 from mlirguard.jit.guards import calls
 from mlirguard.jit.lowering.threads import regions
 from mlirguard.jit.lowering.threads.dialects import omp_atomics
-from mlirguard.jit.lowering.threads.regions import as_index, constant_of, move_here, only_if
+from mlirguard.jit.lowering.threads.regions import as_index, constant_of, move_here
 from mlirguard.jit.lowering.threads.teams import Teams
 
 # The groups of each op's operands. Those without a name cannot be simulated.
@@ -108,8 +108,10 @@ class _OpenMP:
             omp_atomics.store(regions.copy_here(declaration, parts, _COMBINER)[0], variable)
 
     def on_thread(self, number: b.Index, op: Op, arguments: list[Value]) -> None:
-        is_chosen = b.compare("eq", self.teams.ask("thread_number"), number)
-        only_if(is_chosen, lambda: move_here(op.regions[0], arguments))
+        def run() -> None:
+            move_here(op.regions[0], arguments)
+
+        b.branch(b.compare("eq", self.teams.ask("thread_number"), number), run)
 
     def on_some_thread(self, op: Op, arguments: list[Value]) -> None:
         """Any thread may run it, so each such op gets another one."""
