@@ -17,12 +17,17 @@ def _noise(*shape):
     return (torch.randn(shape, generator=torch.Generator().manual_seed(0)),)
 
 
+def _causal(name, **options):
+    """With no cache, which the rival cannot export, so that both contenders get the same graph."""
+    return transformers.AutoModelForCausalLM.from_pretrained(name, use_cache=False, **options), _tokens()
+
+
 def minilm():
     return transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2"), _tokens()
 
 
 def distilgpt2():
-    return transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"), _tokens()
+    return _causal("distilbert/distilgpt2")
 
 
 def resnet50():
@@ -35,8 +40,7 @@ def whisper():
 
 
 def smollm2():
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16), _tokens()
+    return _causal("HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.bfloat16)
 
 
 def export(name, path):
@@ -44,7 +48,6 @@ def export(name, path):
     from torch_mlir import fx
 
     model, args = globals()[name]()
-    model.config.use_cache = False
     for module in model.modules():
         module._non_persistent_buffers_set.clear()
     with torch.no_grad(), open(path, "wb") as file:
@@ -53,7 +56,10 @@ def export(name, path):
 
 
 def load(name):
-    """Prints the bytes of the weights, once each page of them is in memory."""
+    """An idle process with the model loaded. Prints the bytes of the weights, once all are in memory."""
+    from torch_mlir import ir
+
+    ir.Context()
     model, _ = globals()[name]()
     tensors = [*model.parameters(), *model.buffers()]
     with torch.no_grad():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import re
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -171,23 +173,25 @@ class Arguments:
             and array.flags.aligned
             and layout == Layout(array.shape, dense_strides(array.shape))
             and not any(np.may_share_memory(array, other) for other in self._in_place)
-            and _is_private(array.ctypes.data, array.nbytes)
+            and self._is_private(array.ctypes.data, array.nbytes)
         )
         if usable:
             self._in_place.append(array)
         return usable
 
+    def _is_private(self, start: int, count: int) -> bool:
+        """Whether this process can write to the range without another one, or a file, seeing it."""
+        end = start + count
+        for low, high in self._private_ranges:
+            if low <= start < high:
+                start = high
+        return start >= end
 
-def _is_private(start: int, count: int) -> bool:
-    """Whether this process can write to the range without another one, or a file, seeing it."""
-    end = start + count
-    try:
-        with open("/proc/self/maps") as maps:
-            for line in maps:
-                span, permissions = line.split(maxsplit=2)[:2]
-                low, high = (int(part, 16) for part in span.split("-"))
-                if low <= start < high and permissions == "rw-p":
-                    start = high
-    except OSError:
-        return False
-    return start >= end
+    @functools.cached_property
+    def _private_ranges(self) -> list[tuple[int, int]]:
+        try:
+            with open("/proc/self/maps", "rb") as maps:
+                spans = re.findall(rb"\n(\w+)-(\w+) rw-p", maps.read())
+        except OSError:
+            return []
+        return [(int(low, 16), int(high, 16)) for low, high in spans]
