@@ -29,8 +29,9 @@ def one_op(op, *types):
     ("given", "result"),
     [("f32",) * 2, ("f64",) * 2, ("bf16",) * 2, ("f16",) * 2, ("bf16", "f32"), ("f16", "f32")],
 )
-def test_matmul_across_block_edges(given, result):
-    both_ways(one_op("linalg.matmul", f"6x259x{given}", f"259x275x{given}", f"6x275x{result}"))
+@pytest.mark.parametrize("columns", [13, 275], ids=["short vectors", "the longest"])
+def test_matmul_across_block_edges(given, result, columns):
+    both_ways(one_op("linalg.matmul", f"6x259x{given}", f"259x{columns}x{given}", f"6x{columns}x{result}"))
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16])
@@ -107,6 +108,11 @@ FUSED = """linalg.generic {
 @pytest.mark.parametrize("type_", ["f32", "bf16", "f16"])
 def test_optimised_kernels_keep_every_rounding(type_, optimising):
     both_ways(one_op(FUSED.replace("T", type_), f"3x50x{type_}", f"50x67x{type_}", f"3x67x{type_}"))
+
+
+@pytest.mark.parametrize("layout", ["strided<[16, 2], offset: 5>", "strided<[?, 2], offset: ?>"])
+def test_kernels_keep_their_operands_offsets_and_strides(layout, optimising):
+    both_ways(one_op("linalg.add", f"4x6xf32, {layout}", "4x6xf32, strided<[1, 4], offset: 3>", f"4x6xf32, {layout}"))  # fmt: skip
 
 
 SLOW_LOOP = """
