@@ -8,6 +8,7 @@ from mlirguard import ops
 from mlirguard.compare.dialects import NARROWINGS, NEVER_SUM, ROUNDINGS, Rounding
 from mlirguard.ir.affine import indexing_maps
 from mlirguard.ir.bindings import Op
+from mlirguard.ir.structure import around
 from mlirguard.ir.types import element_type, holds_floats, is_memref
 from mlirguard.model.scope import Scope, fast_math_flags, float_bits, is_direct_call, output_loops
 from mlirguard.ops import Role
@@ -84,10 +85,7 @@ def _gives_floats(op: Op) -> bool:
 
 
 def _is_repeated(op: Op) -> bool:
-    while ops.role(op := op.parent) is not Role.FUNCTION:
-        if _repeats(op):
-            return True
-    return False
+    return any(map(_repeats, around(op.parent)))
 
 
 def _repeats(op: Op) -> bool:

@@ -69,11 +69,11 @@ class Boundary:
         self._arguments[name, label] = body(self._functions[name]).add_argument(type_, place.location)
 
     def _entry_around(self, op: Op) -> str:
-        while op is not None and ops.role(op) is not Role.FUNCTION:
-            op = op.parent
-        if op is None or symbol_name(op) not in self._functions.keys() - self._called:
+        function = ops.function_around(op)
+        name = symbol_name(function) if ops.role(function) is Role.FUNCTION else ""
+        if name not in self._functions.keys() - self._called:
             raise Unsupported("only a function that no other calls can gain arguments and results")
-        return symbol_name(op)
+        return name
 
 
 def _extend(function: Op, extras: Extras, given: list[Value]) -> list[str]:

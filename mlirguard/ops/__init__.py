@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mlirguard.ir.bindings import Op, Value
-from mlirguard.ir.structure import producer
+from mlirguard.ir.structure import around, producer
 from mlirguard.ops import dialects  # noqa: F401 (fills the table)
 from mlirguard.ops.entries import TABLE, Bound, Facts, Range, Role, Storage, View
 from mlirguard.ops.own import own_allocators
@@ -24,6 +24,7 @@ __all__ = [
     "callee_name",
     "dialect_of",
     "facts",
+    "function_around",
     "handed_on",
     "names",
     "own_allocators",
@@ -46,6 +47,12 @@ def facts(name: str) -> Facts:
 
 def role(op: Op | None) -> Role:
     return Role.UNKNOWN if op is None else facts(op.name).role
+
+
+def function_around(op: Op) -> Op:
+    """The innermost function that is `op` or holds it, or else the outermost op."""
+    holders = list(around(op))
+    return next((each for each in holders if role(each) is Role.FUNCTION), holders[-1])
 
 
 def names(*roles: Role, where: Callable[[Facts], object] = bool) -> list[str]:

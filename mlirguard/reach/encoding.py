@@ -77,8 +77,7 @@ class Encoding:
         return self._known[key]
 
     def _frames(self, op: Op, inner: tuple[Op, ...] = ()) -> list[Frame]:
-        while ops.role(op) is not Role.FUNCTION:
-            op = op.parent
+        op = ops.function_around(op)
         calls = self._scope.callers[op]
         if op in inner or len(calls) > _MOST_FRAMES or len(inner) > 4 or not all(map(is_direct_call, calls)):
             return [Frame(is_open=True)]

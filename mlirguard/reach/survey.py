@@ -95,9 +95,7 @@ class Survey:
         )
 
     def _kind(self, optional: OptionalBlock, ran: set[Hashable]) -> Kind:
-        deciders, function = self._deciders(optional), optional.owner
-        while ops.role(function) is not Role.FUNCTION:
-            function = function.parent
+        deciders, function = self._deciders(optional), ops.function_around(optional.owner)
         if is_helper(function) or _keeps_books(optional.block, deciders):
             return Kind.OWNERSHIP
         if optional.block is None or _only_stops(optional.block) or _is_asserted_against(optional):
