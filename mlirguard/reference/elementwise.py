@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirguard.reference.checks import checked_shape, defined, poison_if, require_same_shape
+from mlirguard.reference.checks import checked_shape, defined, poison_if, require, require_same_shape
 from mlirguard.reference.fastmath import with_fastmath_freedom
 from mlirguard.reference.machine import ELEMENT_WORK
 from mlirguard.reference.program import Instruction
@@ -48,6 +48,8 @@ class Traits(NamedTuple):
     integer: bool = False
     # Its last operand must be defined, as it may be zero otherwise.
     divides: bool = False
+    # Where it divides by -1, so must its first, as that may be the lowest integer otherwise.
+    overflows: bool = False
     # It may become a product with the reciprocal of its last operand.
     reciprocal: bool = False
     # Its operands may cancel.
@@ -164,6 +166,9 @@ def _each(change: Function, results: Datum) -> Datum:
 def _on_partial(op: Instruction, function: Function, traits: Traits, *operands: Datum) -> Datum:
     if traits.divides:
         defined(op, operands[-1], "a divisor")
+    if traits.overflows and type(dividend := operands[0]) is Partial:
+        fits = (dividend.mask & _UNDEFINED == 0) | (signed(data_of(operands[1])) != -1)
+        require(op, fits, "undefined-dividend", "divides an undefined value by -1")
     masks = functools.reduce(np.bitwise_or, (x.mask for x in operands if type(x) is Partial))
     results = function(op, *map(data_of, operands))
     mask = ((masks & _UNDEFINED) != 0) * OPEN | masks & UNSPECIFIED

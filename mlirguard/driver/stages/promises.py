@@ -226,7 +226,7 @@ def _by_key(outputs: list[Output]) -> _Outputs:
 def _harm(outcome: _Outcome, wanted: _Outputs, *also_open: _Outputs) -> str | None:
     """What poison did in `outcome`, leaving out the elements that are open in the other runs."""
     if outcome.fault is not None:
-        is_poison = outcome.fault.kind == "undefined-value"
+        is_poison = outcome.fault.kind in ("undefined-value", "undefined-dividend")
         return f"because of that poison {outcome.fault}" if is_poison else None
     # Approximations of exp convert their exponent even if it is NaN, and then give NaN whatever that was.
     only_converts = set(map(promise_of, outcome.audit.poisoners)) == {Promise.FITS}

@@ -41,6 +41,7 @@ _UNDEFINED = (
     "out-of-bounds",
     "signed-overflow",
     "undefined-value",
+    "undefined-dividend",
     "unreachable",
 )
 _WITHOUT_MEANING = (Kind.VARIABLE, Kind.CONSTANT, Kind.FUNCTION, Kind.IS_REFINED_BY)

@@ -84,7 +84,7 @@ class _Proof:
 
     def faults_alike(self, op: Op, fault: UndefinedBehaviour) -> bool:
         operands, means = list(op.operands), meaning(op)
-        if means.divisor == 1 and "overflow" not in fault.kind:
+        if means.divisor == 1 and fault.kind not in ("signed-overflow", "undefined-dividend"):
             return self._is_fixed(operands[1])
         if ops.role(op) is Role.STORE and ops.facts(op.name).indexed == 1:
             operands = operands[1:]

@@ -161,26 +161,26 @@ def _if_exact(op: Instruction, result: Datum, lhs: Datum, rhs: Datum) -> Datum:
     return poison_if(op, result, lhs % rhs != 0, "is marked exact, but leaves a remainder")
 
 
-@elementwise("arith.divsi", "index.divs", integer=True, divides=True)
+@elementwise("arith.divsi", "index.divs", integer=True, divides=True, overflows=True)
 def divsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     """Round toward zero. NumPy's // rounds down, so take off the remainder first."""
     _require_signed_division(op, lhs, rhs)
     return _if_exact(op, (lhs - np.fmod(lhs, rhs)) // rhs, lhs, rhs)
 
 
-@elementwise("arith.floordivsi", "index.floordivs", integer=True, divides=True)
+@elementwise("arith.floordivsi", "index.floordivs", integer=True, divides=True, overflows=True)
 def floordivsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_signed_division(op, lhs, rhs)
     return lhs // rhs
 
 
-@elementwise("arith.ceildivsi", "index.ceildivs", integer=True, divides=True)
+@elementwise("arith.ceildivsi", "index.ceildivs", integer=True, divides=True, overflows=True)
 def ceildivsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_signed_division(op, lhs, rhs)
     return lhs // rhs + (lhs % rhs != 0)
 
 
-@elementwise("arith.remsi", "index.rems", integer=True, divides=True)
+@elementwise("arith.remsi", "index.rems", integer=True, divides=True, overflows=True)
 def remsi(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:
     _require_signed_division(op, lhs, rhs)
     return np.fmod(lhs, rhs)

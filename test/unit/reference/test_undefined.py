@@ -57,6 +57,7 @@ FAULTS = [
         -(1 << 63),
         1 - (1 << 63),
     ),
+    ("undefined-dividend", "%p = ub.poison : index\n%x = arith.divsi %p, %n : index", -1, -2),
     ("assertion", 'cf.assert %flag, "not one"', 0, 1),
     ("negative-size", "%x = tensor.empty(%n) : tensor<?xi32>", -1, 0),
     ("invalid-step", "scf.for %i = %c0 to %c1 step %n {}", 0, 1),
