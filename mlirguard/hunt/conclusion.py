@@ -15,7 +15,7 @@ from mlirguard.support.wording import counted
 
 
 def standings_of(campaign: Campaign, blank: Result, known: Sequence[Signature]) -> list[Standing]:
-    """One for each fault, or else one for the hunt."""
+    """One for each fault. The hunt has its own if there is none, or if known ones would hide a doubt."""
     standings = []
     for entry in campaign.catalogue.entries:
         if not entry.found.is_own:
@@ -27,10 +27,10 @@ def standings_of(campaign: Campaign, blank: Result, known: Sequence[Signature]) 
             standings.append(
                 Standing(result, Verdict.PASS, [0]) if is_known else Standing(result, Verdict.FAIL)
             )
-    if standings:
-        return standings
     result = _without_faults(campaign, blank)
-    return [Standing(result, result.verdict)]
+    if not standings or (result.gaps and all(standing.verdict == Verdict.PASS for standing in standings)):
+        standings.append(Standing(result, result.verdict))
+    return standings
 
 
 def remarks_on(campaign: Campaign) -> list[str]:
@@ -52,7 +52,7 @@ def _without_faults(campaign: Campaign, blank: Result) -> Result:
         "checked": campaign.fates[Fate.CHECKED],
     }
     result = replace(blank, notes=[*blank.notes, *remarks_on(campaign)], metrics=metrics)
-    doubts = campaign.catalogue.doubts + [CUT_OFF] * bool(campaign.waiting)
+    doubts = campaign.catalogue.doubts(campaign.waiting)
     # A pipeline that changed nothing cannot have been the cause.
     if doubts and campaign.changed:
         kind = GapKind.RESOURCES if doubts[0] == CUT_OFF else GapKind.UNDECIDED

@@ -3,7 +3,9 @@ import random
 import pytest
 
 from mlirguard.hunt import changes
-from mlirguard.hunt.catalogue import Catalogue
+from mlirguard.hunt.campaign import Campaign, Plan
+from mlirguard.hunt.catalogue import CUT_OFF, Catalogue
+from mlirguard.hunt.conclusion import standings_of
 from mlirguard.hunt.examining import Effort, Specimen
 from mlirguard.hunt.faults import Found, Hit
 from mlirguard.hunt.learning import Fate, Learning, Try
@@ -64,10 +66,24 @@ def test_signatures():
     assert without_particulars(said.format(0, "i32", 4)) == without_particulars(said.format(1, "i8", 7))
 
 
-def test_what_a_known_fault_explains_is_reduced_ever_more_rarely():
-    def hit(*ops):
-        return Hit(Specimen("", "p", "f"), signature(*ops), Effort())
+def hit(*ops):
+    return Hit(Specimen("", "p", "f"), signature(*ops), Effort())
 
+
+@pytest.mark.parametrize("is_waiting", [False, True])
+@pytest.mark.parametrize(("op", "verdict"), [("a", Verdict.PASS), ("b", Verdict.UNKNOWN)])
+def test_a_known_fault_hides_no_other_whose_reduction_was_cut_off(is_waiting, op, verdict):
+    campaign = Campaign(Plan("1", "found", 1))
+    campaign.changed = campaign.fates[Fate.CHECKED] = 2
+    campaign.catalogue.add(hit("a"), Found(signature("a"), Result("a.mlir"), ""))
+    if is_waiting:
+        campaign.waiting.append(hit(op, "c"))
+    else:
+        campaign.catalogue.add(hit(op, "c"), CUT_OFF)
+    assert Outcome(standings_of(campaign, Result("found"), [signature("a")]), True).verdict == verdict
+
+
+def test_what_a_known_fault_explains_is_reduced_ever_more_rarely():
     catalogue, found = Catalogue(), Found(signature("a"), Result("a.mlir"), "")
     assert catalogue.add(hit("a", "b"), found)
     assert catalogue.is_worth_reducing(hit("b"))
