@@ -112,8 +112,7 @@ class _Call:
         passes = [flag for flag in flags if _name(flag) == "pass-pipeline"]
         arguments = [flag for flag in flags if _name(flag).endswith("-plugin")]
         if flags and not passes:
-            known = _passes_of(self.tool, tuple(arguments))
-            passes = [flag for flag in flags if flag not in arguments and (not known or _name(flag) in known)]
+            passes = _passes_among([flag for flag in flags if flag not in arguments], self.tool, arguments)
         obstacle = start.obstacle
         if start.passes and passes and start.tool != self.tool:
             obstacle = obstacle or f"it pipes {start.tool} into {self.tool}; --opt names one tool for both"
@@ -138,11 +137,18 @@ def _name(flag: str) -> str:
     return flag[2:].partition("=")[0]
 
 
+def _passes_among(flags: list[str], tool: str, plugins: list[str]) -> list[str]:
+    """Where the tool lists no passes, or lacks a flag, the check is to name what is wrong."""
+    shown = _help_of(tool, tuple(plugins))
+    known = set(_PASS_IN_HELP.findall(shown))
+    passes = [flag for flag in flags if not known or _name(flag) in known]
+    return passes or [flag for flag in flags if not re.search(rf" --?{re.escape(_name(flag))}[\s=\[]", shown)]
+
+
 @functools.cache
-def _passes_of(tool: str, plugins: tuple[str, ...]) -> frozenset[str]:
-    """Empty if the tool does not say; the check then names what is wrong with it."""
+def _help_of(tool: str, plugins: tuple[str, ...]) -> str:
     try:
-        shown = subprocess.run(
+        return subprocess.run(
             [tool, *plugins, "--help"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -152,5 +158,4 @@ def _passes_of(tool: str, plugins: tuple[str, ...]) -> frozenset[str]:
             check=False,
         ).stdout
     except (OSError, ValueError, subprocess.TimeoutExpired):
-        return frozenset()
-    return frozenset(_PASS_IN_HELP.findall(shown))
+        return ""

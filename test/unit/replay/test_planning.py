@@ -54,6 +54,13 @@ def test_the_tool_says_which_flags_are_passes(tmp_path):
     assert calls(planned) == [("mlir-opt-22", "--cse", "--verify-region-info")]
 
 
+@needs("mlir-opt-22")
+@pytest.mark.parametrize(("flag", "skipped"), [("--no-such-pass", 0), ("--show-dialects", 1)])
+def test_a_pass_that_the_tool_lacks_is_not_skipped(tmp_path, flag, skipped):
+    planned = plan(tmp_path, f"// RUN: mlir-opt-22 %s -cse\n// RUN: mlir-opt-22 %s {flag}")
+    assert (len(planned.jobs), planned.skipped["call", "with no pass"]) == (2 - skipped, skipped)
+
+
 @pytest.mark.parametrize("name", ["a b.mlir", "it's $(x); %t.mlir"])
 def test_a_path_stays_text(tmp_path, name):
     (job,) = plan(tmp_path, "// RUN: my-opt %s -cse", name).jobs
