@@ -77,6 +77,8 @@ class Rule(_Text):
 LIFETIME_RULES = frozenset(
     {Rule.LIFO_ORDER, Rule.LEAK, Rule.DOUBLE_FREE, Rule.USE_AFTER_FREE, Rule.INVALID_FREE}
 )
+# Frees may be missing or out of order until a later pass has run.
+MENDABLE_RULES = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
 
 
 class Pool(_Text):
@@ -104,6 +106,8 @@ class Location:
 class Note:
     message: str
     location: Location | None = None
+    # Another fault like the finding's own, or the command that repeats its run.
+    kind: Literal["alike", "command"] | None = None
 
 
 @dataclass(frozen=True)
@@ -187,6 +191,9 @@ class Gap:
     message: str
     op: str | None = None
     location: Location | None = None
+    # The pass that ran out of time or memory, and whether it was time.
+    pass_name: str | None = field(default=None, compare=False)
+    pass_timed_out: bool = field(default=False, compare=False)
 
     @property
     def transient(self) -> bool:

@@ -26,6 +26,7 @@ from mlirguard.model.scope import Scope
 from mlirguard.model.trial import Trial
 from mlirguard.results import Finding
 from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.wording import listed
 
 # (rtol, atol) against another implementation, by significant bits: f64, f32, f16 and bf16.
 _PLAIN = {53: (1e-7, 1e-9), 24: (1e-4, 1e-5), 11: (4e-3, 4e-3), 8: (3e-2, 3e-2)}
@@ -51,9 +52,8 @@ class Comparator:
     """The comparisons of one entry. `conclusion` says what they are worth together."""
 
     def __init__(
-        self, module: Module, entry: str, evaluator: Evaluator | None, tolerance: Tolerance | None = None
+        self, module: Module, entry: str, evaluator: Evaluator, tolerance: Tolerance | None = None
     ) -> None:
-        """Without an `evaluator`, only `compare_expected` works."""
         scope = Scope(module, entry)
         self._signature, self._freedom = signature(scope.function), find_freedom(scope)
         self._evaluator, self._tolerance = evaluator, tolerance or Tolerance()
@@ -70,7 +70,6 @@ class Comparator:
         measured: MeasuredOutputs | None = None,
     ) -> list[Finding]:
         """A finding for each output that no legal rounding of the source explains."""
-        assert self._evaluator is not None
         if trial not in _LADDERS:
             _LADDERS[trial] = Ladder(trial, trial.evaluator or self._evaluator, self._freedom, measured)
         ladder = _LADDERS[trial]
@@ -83,7 +82,7 @@ class Comparator:
         named = [a for s, a in zip(comparands, arrays, strict=True) if s.first.kind != "printed"]
         shapes = [array.shape for array in named if array is not None]
         if findings and len(shapes) == len(named) and ladder.admits_shapes(shapes, printed):
-            return []
+            return _new_aliases(trial, outputs)
         results = {
             n: a for n, a in enumerate(arrays) if a is not None and a.shape == comparands[n].array.shape
         }
@@ -109,7 +108,7 @@ class Comparator:
                 self._tally.add_shape()
             if (wrong := verdicts[number].wrong) is not None:
                 findings.append(element_mismatch(comparand, got, wrong, trial.label, _SOURCE, note))
-        return findings
+        return findings or _new_aliases(trial, outputs)
 
     def compare_expected(
         self,
@@ -221,6 +220,17 @@ def _bar(allowance: Allowance) -> str:
     if allowance.signed_zero:
         return "equal bits are demanded"
     return f"the tolerance is rtol {allowance.relative:g}, atol {allowance.absolute:g}"
+
+
+def _new_aliases(trial: Trial, outputs: Sequence[Output]) -> list[Finding]:
+    """The caller may write to a memref result, keep it or free it, so equal contents are not enough."""
+    for got, wanted in zip(outputs, trial.expected.outputs, strict=False):
+        if wanted.aliases is not None and got.aliases and (new := got.aliases - wanted.aliases):
+            message = (
+                f"result {got.index} shares its buffer with {listed(sorted(new))}, but the source's does not"
+            )
+            return [plain_mismatch(message, trial.label, got.location)]
+    return []
 
 
 def _judge_untouched(ladder: Ladder, results: dict[int, Array], trial: Trial) -> dict[int, Agreement]:

@@ -12,7 +12,7 @@ from typing_extensions import Unpack
 
 from mlirguard.driver.batch import available_cores, run_jobs, warm_up
 from mlirguard.driver.job import Job
-from mlirguard.driver.options import Options, options_from_values
+from mlirguard.driver.options import options_from_values
 from mlirguard.driver.supervision import Watch, supervised
 from mlirguard.results import Report, Result
 from mlirguard.support.errors import InputError
@@ -85,7 +85,7 @@ def check_torch(
     **options: Unpack[CheckOptions],
 ) -> Report:
     """Export a `torch.nn.Module` on example arguments, check it, and also compare it with eager."""
-    chosen: Options = options_from_values(options)
+    chosen = options_from_values(options)
     with contextlib.suppress(InputError):
         # Without PyTorch, the worker says so in its result.
         _warm_up_export()

@@ -28,7 +28,7 @@ class _LacksTheEntry(Result):
 def check_job(watch: Watch, job: Job) -> list[Result]:
     options = job.options
     if isinstance(job.refusal, Gap):
-        raise Unsupported(job.refusal.message, job.refusal.kind)
+        raise Unsupported.of(job.refusal)
     if job.refusal:
         raise InputError(job.refusal)
     if options.dumps:
@@ -44,9 +44,8 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
         loading.load(options.pipeline)
     if options.inputs is None:
         inputs, expected = job.data_beside()
-        options = replace(
-            options, inputs=inputs, expect=expected if options.expect is None else options.expect
-        )
+        expected = expected if options.expect is None else None
+        options = replace(options, inputs=inputs, expect=expected or options.expect)
         watch.result.notes += [
             f"using {path}" for path in (inputs, expected) if path and not options.static_only
         ]
@@ -78,6 +77,7 @@ def _check_piece(watch: Watch, piece: Piece, options: Options) -> list[Result]:
             text, notes = with_weights(piece.content, options.seed, options.max_tensor_bytes)
             piece = piece._replace(content=text)
             watch.result.notes += notes
+            options = replace(options, has_made_up_weights=bool(notes))
         try:
             found = sources.read_sources(piece, options)
         except ParseError as error:

@@ -18,7 +18,7 @@ from mlirguard.ops import Role, Storage
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.runner import Step
 from mlirguard.pipeline.snapshot import OUT_OF_MEMORY, PassFault, Snapshot
-from mlirguard.results import Finding, GapKind, Rule
+from mlirguard.results import Finding, Gap, GapKind, Rule
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.records import dataclass
 
@@ -226,9 +226,11 @@ def _finish(done: Compilation, output: Snapshot, timeout: float) -> None:
 
 
 def out_of_time(fault: PassFault, timeout: float) -> Unsupported:
-    if fault.message == OUT_OF_MEMORY:
-        return Unsupported(str(fault), GapKind.RESOURCES)
-    return Unsupported(f"{fault} ({timeout:.3g} s); raise the limit with --timeout", GapKind.RESOURCES)
+    timed_out = fault.message != OUT_OF_MEMORY
+    message = f"{fault} ({timeout:.3g} s); raise the limit with --timeout" if timed_out else str(fault)
+    return Unsupported.of(
+        Gap(GapKind.RESOURCES, message, pass_name=fault.element.name, pass_timed_out=timed_out)
+    )
 
 
 def _last_with_memrefs(done: Compilation, timeout: float) -> Snapshot:

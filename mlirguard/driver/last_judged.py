@@ -21,14 +21,12 @@ from mlirguard.model import modules
 from mlirguard.ops import Role
 from mlirguard.pipeline import loading, runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
-from mlirguard.results import Gap, GapKind, Result, Rule, Verdict
+from mlirguard.results import MENDABLE_RULES, Gap, GapKind, Result, Verdict
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
 # A later pass may have brought these in. The others are about the source, or about resources.
 _OF_THE_OUTPUT = (GapKind.UNKNOWN_OP, GapKind.UNSUPPORTED, GapKind.OWN_STEP)
-# Frees may be missing or out of order in mid-pipeline.
-_NOT_YET = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
 
 
 def notes_on_last_judged(
@@ -48,10 +46,8 @@ def notes_on_last_judged(
 
 def _search(blank: Result, entry: str, source: Source, options: Options) -> list[str]:
     outer = runner.steps_of(loading.load(options.pipeline or "none").elements, tool_of(options))
-    steps, start = (
-        [inner for step in outer for inner in step.inner()],
-        compiling.starting_point(source, outer),
-    )
+    steps = [inner for step in outer for inner in step.inner()]
+    start = compiling.starting_point(source, outer)
 
     @functools.cache
     def after(count: int) -> Snapshot | None:
@@ -67,7 +63,7 @@ def _search(blank: Result, entry: str, source: Source, options: Options) -> list
     count = bisect.bisect_left(range(1, len(steps)), True, key=lambda count: after(count) is None)
     if not count or (output := after(count)) is None:
         return []
-    result = _judged(blank, entry, source, output, replace(options, ignore=options.ignore | _NOT_YET))
+    result = _judged(blank, entry, source, output, replace(options, ignore=options.ignore | MENDABLE_RULES))
     place = f"up to and including {steps[count - 1].element.name}, pass {count} of {len(steps)}"
     if result.verdict == Verdict.PASS:
         return [f"the output could be judged {place}, and passes there"]

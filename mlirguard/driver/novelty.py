@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mlirguard.driver.compiling import Compilation, Form, without_schedules
-from mlirguard.driver.evidence import Evidence, StageReport
+from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.stages.own_steps import Judged, judge
 from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
@@ -20,7 +20,7 @@ def judge_news(subject: Subject, compilation: Compilation) -> Judged:
     if reports := reports_if_unchanged(subject, compilation):
         return Judged(subject, reports)
     ignored = {Rule.UNDEFINED_SOURCE, *([Rule.LEAK] if _never_frees(subject, compilation) else [])}
-    preface = StageReport(Stage.PIPELINE, evidence=Evidence())
+    preface = StageReport(Stage.PIPELINE)
     while True:
         subject = replace(subject, options=replace(subject.options, ignore=subject.options.ignore | ignored))
         subject.watch.reports.clear()

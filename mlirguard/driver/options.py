@@ -64,7 +64,7 @@ class Options:
     max_tensor_bytes: int = 8 << 30
     max_stack_bytes: int = 8 << 20
 
-    # Not flags: for the commands that build on a check.
+    # From here on they are no flags, but for the commands that build on a check.
     # Also name the pass inside a composite, and show what it changed.
     full_blame: bool = True
     # Attach the buffers' lifetimes to a finding about them.
@@ -83,6 +83,8 @@ class Options:
     seeks_proof: bool = True
     # What the paths in a pipeline are relative to, if not to its file or to the current folder.
     folder: str = ""
+    # The file lacks the data of some constants, so the source may be undefined through no fault of its own.
+    has_made_up_weights: bool = False
 
     def __post_init__(self) -> None:
         if self.against and self.pipeline:
@@ -199,15 +201,5 @@ def _member(kind: type[Pool | Rule | InputKind], name: str, value: Any) -> Any:
     return kind(value)
 
 
-_NOT_FLAGS = (
-    "full_blame",
-    "timeline",
-    "past_order",
-    "past_faults",
-    "workers",
-    "only_new",
-    "trace_reads",
-    "seeks_proof",
-    "folder",
-)
-FLAG_NAMES = tuple(option.name for option in fields(Options) if option.name not in _NOT_FLAGS)
+_NAMES = tuple(option.name for option in fields(Options))
+FLAG_NAMES = _NAMES[: _NAMES.index("full_blame")]

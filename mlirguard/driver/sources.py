@@ -137,9 +137,8 @@ def read_sources(piece: Piece, options: Options) -> list[Source]:
     for part in parts:
         entries = [options.entry] if options.entry else modules.default_entries(part)
         private = [name for name in entries if name in functions(part) and modules.make_public(part, name)]
-        unchanged = part is module and not private and isinstance(piece.content, str)
         # The user's tool reads the user's own syntax best.
-        text = piece.content if unchanged and isinstance(piece.content, str) else None
+        text = piece.content if part is module and not private and isinstance(piece.content, str) else None
         if text is not None:
             register_source(TOOL_INPUT, piece.name, piece.whole or text)
         sources.append(Source(Snapshot.of(part, text), options.timeout, list(notes)))

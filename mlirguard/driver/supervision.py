@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import gc
-import signal
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -16,9 +15,9 @@ from mlirguard.driver.evidence import StageReport
 from mlirguard.driver.machine import with_limits_named
 from mlirguard.driver.options import Options
 from mlirguard.driver.verdict import fold, recorded
-from mlirguard.results import Gap, GapKind, Result, Stage
+from mlirguard.results import Gap, GapKind, Note, Result, Stage
 from mlirguard.support import importing, tracing, worker
-from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.errors import InputError, RefusedModule, Unsupported
 from mlirguard.support.records import dataclass
 
 T = TypeVar("T")
@@ -142,19 +141,13 @@ class Supervised:
         else:
             said = stopped.output.strip().splitlines()[-1:]
             reason = ": ".join([f"the {last.step} step {stopped}", *(line[:200] for line in said)])
-        return _interrupted(last.result, last.step, gap_of_stop(stopped, reason))
+        return _interrupted(last.result, last.step, stopped.gap(reason))
 
 
 class _Outermost(Supervised):
     def results(self) -> list[Result]:
         results, reads = super().results(), tuple(self.child.told)
         return [replace(with_limits_named(result), reads=reads) for result in results]
-
-
-def gap_of_stop(stopped: worker.Stopped, message: str) -> Gap:
-    # Only the kernel sends SIGKILL, when memory runs out.
-    is_starved = stopped.timed_out or stopped.signal_number == signal.SIGKILL
-    return Gap(GapKind.RESOURCES if is_starved else GapKind.INTERNAL_ERROR, message)
 
 
 def for_each(
@@ -216,6 +209,8 @@ def _guarded(work: Work, watch: Watch) -> list[Result]:
     try:
         return work(watch)
     except InputError as error:
+        if isinstance(error, RefusedModule):
+            watch.result.diagnostics = [Note(str(error))]
         return [rejected(watch.so_far(), str(error))]
     except Exception as error:
         return [_interrupted(watch.so_far(), watch.current_step, _gap_of(error, watch.current_step))]

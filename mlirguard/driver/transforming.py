@@ -54,7 +54,7 @@ def run_once(watch: Watch, job: Job, engine: str) -> list[Result]:
                 outputs, product.text = evaluation.outputs, evaluation.text
     except UndefinedBehaviour as undefined:
         if gap := as_gap(undefined):
-            raise Unsupported(gap.message, gap.kind, gap.op, gap.location) from None
+            raise Unsupported.of(gap) from None
         return [
             _failed(
                 product, Finding(Rule.UNDEFINED_SOURCE, Stage.COMPARE, str(undefined), undefined.location)

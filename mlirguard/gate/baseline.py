@@ -102,11 +102,7 @@ def _broken_set_up(check: Check, result: Result) -> str | None:
         if gap.kind == GapKind.SET_UP:
             return gap.message
     for error in result.errors:
-        is_of_module = (
-            bool(result.diagnostics)
-            or error.startswith(f"{result.file}:")
-            or "cannot read the module" in error
-        )
+        is_of_module = result.diagnostics or error.startswith(f"{result.file}:")
         if not is_of_module or check.job.is_pytorch or not os.access(check.job.path, os.R_OK):
             return error
         options = check.job.options

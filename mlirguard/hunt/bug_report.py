@@ -29,11 +29,7 @@ def lit_test(
 ) -> str:
     told = [
         f"{signature.culprit}: {finding.message}",
-        *(
-            note.message
-            for note in finding.notes
-            if not note.location and "mlirguard check" not in note.message
-        ),
+        *(note.message for note in finding.notes if not note.location and note.kind != "command"),
     ]
     # A message may quote the user's text, which lit must not take for a command.
     lines = [

@@ -44,8 +44,7 @@ class ClusterWorkers:
         answer = answer_of(future, job)
         if answer.results:
             # An errand gives a result only where it could not be run.
-            gap = answer.results[0].gaps[0]
-            raise Unsupported(gap.message, gap.kind)
+            raise Unsupported.of(answer.results[0].gaps[0])
         for told in answer.told:
             if isinstance(told, InputError):
                 raise told

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import time
 from dataclasses import replace
 
@@ -21,7 +20,7 @@ from mlirguard.hunt.faults import Found, Hit, complaint_of
 from mlirguard.hunt.signatures import HANG, WRONG_CODE, Signature, kind_of
 from mlirguard.ir.reading.parsing import parse
 from mlirguard.pipeline import runner
-from mlirguard.pipeline.snapshot import OUT_OF_MEMORY, OUT_OF_TIME, PassFault, Snapshot
+from mlirguard.pipeline.snapshot import OUT_OF_MEMORY, PassFault, Snapshot
 from mlirguard.reduce.case import Case
 from mlirguard.reduce.search import Search, case_of
 from mlirguard.results import Finding, GapKind, Pool, Result, Rule, Stage, Verdict
@@ -59,11 +58,9 @@ def _has_wrong_value(found: Examination) -> bool:
 def _hang_in(result: Result) -> Finding | None:
     """To a check it is a gap, but no pass needs so much time or memory for so small a program."""
     for gap in result.gaps:
-        if gap.transient and (
-            said := re.match(rf"the pass (\S+) ({OUT_OF_TIME}|{OUT_OF_MEMORY})", gap.message)
-        ):
-            how = f"hangs: it did not end in {2 * PATIENCE:g} s" if said[2] == OUT_OF_TIME else OUT_OF_MEMORY
-            return Finding(Rule.PASS_CRASH, Stage.PIPELINE, f"the pass {said[1]} {how}", pass_name=said[1])
+        if name := gap.pass_name:
+            how = f"hangs: it did not end in {2 * PATIENCE:g} s" if gap.pass_timed_out else OUT_OF_MEMORY
+            return Finding(Rule.PASS_CRASH, Stage.PIPELINE, f"the pass {name} {how}", pass_name=name)
     return None
 
 

@@ -25,9 +25,9 @@ from mlirguard.pipeline.snapshot import (
     Snapshot,
 )
 from mlirguard.pipeline.syntax import Element, as_arguments
-from mlirguard.results import Note, Rule
+from mlirguard.results import GapKind, Note, Rule
 from mlirguard.support import tracing, worker
-from mlirguard.support.errors import InputError, Unsupported
+from mlirguard.support.errors import InputError, RefusedModule, Unsupported
 from mlirguard.support.records import dataclass
 
 _DIAGNOSTIC = r"(?m)^(?:(.*?):(\d+):(\d+): |<unknown>:0: )?error: (.*)$"
@@ -40,6 +40,17 @@ class _Reply:
     status: int | None
     stdout: str = ""
     stderr: str = ""
+
+    @property
+    def signal(self) -> int:
+        """The one that ended it, as it or a shell around it tells, or else 0."""
+        status = self.status or 0
+        return abs(status) % 128 if status < 0 or status > 128 else 0
+
+    @property
+    def ran_out(self) -> bool:
+        """Of time or memory."""
+        return self.status is None or bool(self.signal and is_starved(self.signal, self.stderr))
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,7 @@ class Tool:
         text = self._readable(start)
         reply = self._call(as_arguments(elements), text, timeout)
         if reply.status != 0:
+            failed, call = reply, (as_arguments(elements), text)
             elements = [self._checked(element) for element in elements]
             text = self._accepted(text, start)
             # Each try starts over, since printing between two passes can hide a fault or cause one.
@@ -64,6 +76,13 @@ class Tool:
                 reply = self._call(as_arguments(elements[:count]), text, timeout)
                 if reply.status != 0:
                     return self._fault(elements[:count], text, reply)
+            if call == (as_arguments(elements), text) and not failed.ran_out:
+                how = f"died with {worker.signal_name(failed.signal)}" if failed.signal else "failed"
+                raise Unsupported(
+                    f"{self.program} {how} once, and then ran the same passes on the same module: "
+                    f"{last_words(failed.stderr) or 'it said nothing'}",
+                    GapKind.SET_UP,
+                )
         output = reply.stdout
         try:
             module = self.read(output)
@@ -133,7 +152,7 @@ class Tool:
         for spelling in (printed, downgrade(printed), unwrapped(generic)):
             if self._call([], spelling).status == 0:
                 return spelling
-        raise InputError(f"{self.program} cannot read the module: {last_words(reply.stderr)}")
+        raise RefusedModule(f"{self.program} cannot read the module: {last_words(reply.stderr)}")
 
     def _checked(self, element: Element) -> Element:
         """The element, nested as it needs; InputError if the tool cannot parse it."""
@@ -156,13 +175,10 @@ class Tool:
     def _fault(self, elements: Sequence[Element], text: str, reply: _Reply) -> PassFault:
         """Of the last of `elements`."""
         element = elements[-1]
-        if reply.status is None:
-            return PassFault(element, None, OUT_OF_TIME)
-        if reply.status < 0 or reply.status > 128:
-            number = abs(reply.status) % 128
-            if is_starved(number, reply.stderr):
-                return PassFault(element, None, OUT_OF_MEMORY)
-            name, said = worker.signal_name(number), last_words(reply.stderr)
+        if reply.ran_out:
+            return PassFault(element, None, OUT_OF_TIME if reply.status is None else OUT_OF_MEMORY)
+        if reply.signal:
+            name, said = worker.signal_name(reply.signal), last_words(reply.stderr)
             return PassFault(
                 element, Rule.PASS_CRASH, f"crashed: it died with {name}", (Note(said),) if said else ()
             )

@@ -171,11 +171,12 @@ def _finding_from_json(data: Json) -> Finding:
 
 
 def _note_to_json(note: Note) -> Json:
-    return {"message": note.message, "location": _place(note.location)}
+    kind = {"kind": note.kind} if note.kind else {}
+    return {"message": note.message, "location": _place(note.location), **kind}
 
 
 def _note_from_json(data: Json) -> Note:
-    return Note(data["message"], _location(data["location"]))
+    return Note(data["message"], _location(data["location"]), data.get("kind"))
 
 
 def _place(location: Location | None) -> Json | None:

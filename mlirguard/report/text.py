@@ -139,7 +139,7 @@ def _finding(finding: Finding, file: str) -> Iterator[str]:
 
 
 def _with_alike_as_one(notes: Sequence[Note]) -> list[Note]:
-    alike = [note for note in notes if note.message.startswith("likewise, ") and note.location]
+    alike = [note for note in notes if note.kind == "alike" and note.location]
     if len(alike) < 2:
         return list(notes)
     lines = sorted({note.location.line for note in alike if note.location})

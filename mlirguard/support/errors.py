@@ -9,6 +9,10 @@ class InputError(Exception):
     """Bad input or usage: the verdict is `error`. The message names the cause."""
 
 
+class RefusedModule(InputError):
+    """We can read the module, but the user's tool cannot."""
+
+
 class Unsupported(Exception):
     """Something could not be checked: the verdict is `unknown`. The message says what, and where."""
 
@@ -21,3 +25,9 @@ class Unsupported(Exception):
     ) -> None:
         super().__init__(message)
         self.gap = Gap(kind, message, op, location)
+
+    @classmethod
+    def of(cls, gap: Gap) -> Unsupported:
+        error = cls(gap.message)
+        error.gap = gap
+        return error

@@ -68,12 +68,12 @@ def start() -> None:
     # Else an import would go by what the parent saw in a folder.
     importlib.invalidate_caches()
     sys.addaudithook(_hear)
-    # Python announces neither of these.
 
     def stat(path: Any, **more: Any) -> os.stat_result:
         _note_path(Way.FILE, path)
         return _plain_stat(path, **more)
 
+    # Python announces neither of these.
     os.stat = stat
     os.environ.__class__ = _Environment
 

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from dataclasses import field
 from typing import Any, Generic, NoReturn, TypeVar
 
+from mlirguard.results import Gap, GapKind
 from mlirguard.support import float_mode
 from mlirguard.support.errors import InputError, Unsupported
 from mlirguard.support.records import dataclass
@@ -46,6 +47,11 @@ class Stopped(Exception):
 
     def __str__(self) -> str:
         return self.description
+
+    def gap(self, message: str) -> Gap:
+        # Only the kernel sends SIGKILL, when memory runs out.
+        is_starved = self.timed_out or self.signal_number == signal.SIGKILL
+        return Gap(GapKind.RESOURCES if is_starved else GapKind.INTERNAL_ERROR, message)
 
 
 class InternalError(Exception):
@@ -299,7 +305,7 @@ def _call(function: Callable[[], object]) -> tuple[str, object]:
         error.__cause__ = error.__context__ = None
         return "raised", error.with_traceback(None)
     except MemoryError:
-        return "raised", Unsupported("ran out of memory")
+        return "raised", Unsupported("ran out of memory", GapKind.RESOURCES)
     except Exception as error:
         return "raised", InternalError(describe_bug(error))
 

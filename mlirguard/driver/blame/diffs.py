@@ -6,18 +6,13 @@ import difflib
 import re
 
 from mlirguard.ir.bindings import Module
-from mlirguard.results import Finding, Rule
+from mlirguard.results import LIFETIME_RULES, Finding, Rule
 
 _MOST_LINES = 24
 _WIDEST_LINE = 160
 # Matching is quadratic, so of a larger module only this much around the first change is matched.
 _MOST_LINES_MATCHED = 3000
-_TELLING = {
-    Rule.LAYOUT: r"memref\.(reinterpret_)?cast",
-    **dict.fromkeys(
-        (Rule.LIFO_ORDER, Rule.LEAK, Rule.DOUBLE_FREE, Rule.USE_AFTER_FREE, Rule.INVALID_FREE), "dealloc"
-    ),
-}
+_TELLING = {Rule.LAYOUT: r"memref\.(reinterpret_)?cast", **dict.fromkeys(LIFETIME_RULES, "dealloc")}
 
 
 def short_diff(before: Module, after: Module, finding: Finding) -> str:

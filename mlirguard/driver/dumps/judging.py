@@ -22,15 +22,13 @@ from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.symbols import functions
 from mlirguard.lifetimes import StaticOptions, analyze
 from mlirguard.model import modules
-from mlirguard.results import Finding, GapKind, Location, Note, Result, Rule, Stage
+from mlirguard.results import MENDABLE_RULES, Finding, GapKind, Location, Note, Result, Rule, Stage
 from mlirguard.support import files
 from mlirguard.support.errors import InputError, Unsupported
 from mlirguard.support.wording import listed
 
 Reader = Callable[[State], list[Source]]
 
-# A later pass may add the missing frees, or put them in order.
-_MENDABLE = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
 # CI services put one before each line.
 _TIME_STAMP = re.compile(r"^\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?", re.MULTILINE)
 
@@ -57,7 +55,7 @@ def check_log(watch: Watch, name: str, options: Options, data: bytes | None) -> 
     read = functools.partial(_sources, name=name, whole=text, options=options)
     with watch.step(READING):
         changes, last = _with_lowering_as_one(changes, read)
-        ignore = options.ignore | (_MENDABLE - _rules_broken(last, options))
+        ignore = options.ignore | (MENDABLE_RULES - _rules_broken(last, options))
     chosen = replace(options, only_new=True, dumps=False, against=name, ignore=ignore)
     results = for_each(
         watch,
@@ -104,7 +102,7 @@ def _merged(changes: list[Change], start: int) -> list[Change]:
 
 def _rules_broken(last: list[Source], options: Options) -> frozenset[Rule]:
     if not last:
-        return _MENDABLE
+        return MENDABLE_RULES
     return frozenset(
         finding.rule
         for module in (part.as_written.module for part in last)

@@ -19,6 +19,8 @@ from mlirguard.results import Finding, InputKind, Note, Rule, Stage
 
 # After these, the runs can still show more.
 _PASSING_RULES = (Rule.LEAK, Rule.UNDEFINED_SOURCE)
+# A comparison is sharp if it would show an error of this share of a value.
+_SHARP = 1e-4
 
 
 class Bench:
@@ -40,6 +42,17 @@ class Bench:
         self.is_over = False
         # They went on after a fault, so not all of them were compared.
         self.has_resumed = False
+
+    @property
+    def has_matched(self) -> bool:
+        """Whether every comparison so far was made, and none gave a finding or a gap."""
+        is_compared = not (self.is_over or Rule.MISMATCH in self.subject.options.ignore)
+        return is_compared and not (self.comparison.findings or self.comparison.gaps)
+
+    @property
+    def is_blunt(self) -> bool:
+        """Whether a fault in one term of a sum, or in one layer, could have hidden under the rounding."""
+        return self.comparator.conclusion().metrics.get("resolution", 1.0) > _SHARP
 
     def goes_on(self) -> bool:
         """To the next inputs. Behind a fault that a baseline knows, they may show one that it does not."""
@@ -75,7 +88,10 @@ class Bench:
 
 
 def how_to_repeat(subject: Subject) -> tuple[Note, ...]:
-    if not isinstance(subject.options.inputs, str | None):
+    options = replace(subject.options, entry=subject.entry)
+    if not isinstance(options.inputs, str | None):
         return ()
-    command = replace(subject.options, entry=subject.entry).command(subject.watch.result.file)
-    return (Note(f"to repeat this run: {command}"),)
+    if options.only_new and options.against:
+        # Both sides are dumps in one log.
+        options = replace(options, against=None, dumps=True)
+    return (Note(f"to repeat this run: {options.command(subject.watch.result.file)}", kind="command"),)

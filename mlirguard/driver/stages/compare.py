@@ -2,38 +2,40 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 from mlirguard import ops
-from mlirguard.compare.mismatch import plain_mismatch
 from mlirguard.driver.evidence import Attempt
 from mlirguard.driver.stages import causes
 from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.source_faults import as_source_differs, read_before_written
+from mlirguard.ir.evaluation import Output
 from mlirguard.jit import Run
 from mlirguard.model.expected import MeasuredOutputs
 from mlirguard.model.trial import FRACTIONAL, Trial
 from mlirguard.ops import Role
-from mlirguard.results import Finding, Rule, Status
-from mlirguard.support.wording import counted, listed
+from mlirguard.results import Finding, Rule
+from mlirguard.support.wording import counted
 
 if TYPE_CHECKING:
     from mlirguard.driver.stages.intermediates import Intermediates
 
-# From this many ops on tensors, and this resolution of the results, intermediate values are judged too.
+# From this many ops on tensors, intermediate values are judged too, if the results cannot be judged sharply.
 _DEEP = 16
-_BLUNT = 1e-4
 
 
 def compare(bench: Bench, trial: Trial, attempt: Attempt, done: Run) -> None:
     steps = _steps(bench, trial, attempt, done) if _is_deep(bench) else None
     if wrong := differences(bench, trial, done, steps):
-        bench.report(causes.explained(bench, trial, attempt, done, wrong), attempt)
-        if bench.subject.source.contents.has_tensors:
+        bench.report(wrong := causes.explained(bench, trial, attempt, done, wrong), attempt)
+        if not wrong:
+            # Our own lowering spoilt the run, so the reference stands in for it.
+            unexpected = against_expected(bench, trial, trial.expected.outputs)
+            bench.report(map(as_source_differs, unexpected), attempt)
+        elif bench.subject.source.contents.has_tensors:
             with bench.subject.watch.step("comparison"):
                 (steps or _steps(bench, trial, attempt, done)).place_mismatches()
-    elif unexpected := against_expected(bench, trial, done):
+    elif unexpected := against_expected(bench, trial, done.outputs):
         bench.report(map(as_source_differs, unexpected), attempt)
     elif _may_return_fresh_memory(bench, trial) and causes.depends_on_fresh_memory(bench, attempt, done):
         bench.report([read_before_written(trial.expected.uninitialized_reads[0])], attempt)
@@ -51,26 +53,14 @@ def compare_steps(
 def differences(bench: Bench, trial: Trial, done: Run, steps: Intermediates | None = None) -> list[Finding]:
     with bench.subject.watch.step("comparison"):
         op_by_op = steps.resolution if steps else None
-        wrong = bench.comparator.compare(trial, done.outputs, op_by_op, _measured(bench))
-        return wrong or _new_aliases(trial, done)
+        return bench.comparator.compare(trial, done.outputs, op_by_op, _measured(bench))
 
 
-def _new_aliases(trial: Trial, done: Run) -> list[Finding]:
-    """The caller may write to a memref result, keep it or free it, so equal contents are not enough."""
-    for got, wanted in zip(done.outputs, trial.expected.outputs, strict=False):
-        if wanted.aliases is not None and got.aliases and (new := got.aliases - wanted.aliases):
-            message = (
-                f"result {got.index} shares its buffer with {listed(sorted(new))}, but the source's does not"
-            )
-            return [plain_mismatch(message, trial.label, got.location)]
-    return []
-
-
-def against_expected(bench: Bench, trial: Trial | None, done: Run) -> list[Finding]:
+def against_expected(bench: Bench, trial: Trial | None, outputs: list[Output]) -> list[Finding]:
     if bench.oracle.expected is None:
         return []
     with bench.subject.watch.step("comparison"):
-        return bench.comparator.compare_expected(bench.oracle.expected, done.outputs, trial, _measured(bench))
+        return bench.comparator.compare_expected(bench.oracle.expected, outputs, trial, _measured(bench))
 
 
 def _measured(bench: Bench) -> MeasuredOutputs | None:
@@ -81,7 +71,7 @@ def _measured(bench: Bench) -> MeasuredOutputs | None:
 def conclude(bench: Bench) -> None:
     """Say what the comparisons are worth together, if all of them were made."""
     report = bench.comparison
-    if bench.is_over or report.status != Status.SKIPPED or Rule.MISMATCH in bench.subject.options.ignore:
+    if not bench.has_matched:
         return
     bench.source_order.conclude(report)
     conclusion = bench.comparator.conclusion()
@@ -106,16 +96,9 @@ def _is_deep(bench: Bench) -> bool:
 
 
 def _may_hide_a_fault(bench: Bench, trial: Trial) -> bool:
-    options = bench.subject.options
-    if (
-        options.exact
-        or options.rtol is not None
-        or options.atol is not None
-        or Rule.MISMATCH in options.ignore
-    ):
+    if bench.oracle.tolerance.is_given or Rule.MISMATCH in bench.subject.options.ignore:
         return False
-    resolution = bench.comparator.conclusion().metrics.get("resolution", math.inf)
-    return resolution >= _BLUNT and (FRACTIONAL in trial.kinds or not trial.is_generated)
+    return bench.is_blunt and (FRACTIONAL in trial.kinds or not trial.is_generated)
 
 
 def _may_return_fresh_memory(bench: Bench, trial: Trial) -> bool:

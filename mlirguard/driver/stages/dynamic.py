@@ -112,7 +112,7 @@ def _try_without_reference(bench: Bench, gap: Gap) -> None:
         return
     done = run(bench, attempt)
     if not bench.is_over:
-        bench.report(against_expected(bench, None, done))
+        bench.report(against_expected(bench, None, done.outputs))
 
 
 def _reach_every_block(bench: Bench) -> None:

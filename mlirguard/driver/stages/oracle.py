@@ -27,6 +27,7 @@ class Oracle:
         self.source, self._entry, self._options = source, entry, options
         self.function = functions(source)[entry]
         self.signature = signature(self.function)
+        self.tolerance = Tolerance(options.rtol, options.atol, options.exact)
         count = len(self.signature.arguments)
         for position in (*options.shape, *options.range, *options.arg_strides):
             if not 0 <= position < count:
@@ -42,10 +43,9 @@ class Oracle:
         )
 
     def new_comparator(self) -> Comparator:
-        tolerance = Tolerance(self._options.rtol, self._options.atol, self._options.exact)
         # The interpreter may not know every op, and expected outputs can be compared without it.
         evaluator = self.evaluator if self._options.reference else self.evaluate
-        return Comparator(self.source, self._entry, evaluator, tolerance)
+        return Comparator(self.source, self._entry, evaluator, self.tolerance)
 
     @property
     def chooses_inputs(self) -> bool:

@@ -29,7 +29,7 @@ def is_excused(bench: Bench, trial: Trial) -> bool:
     try:
         with subject.watch.step("reference"):
             reference = Reference(form.module, subject.entry, subject.options.max_tensor_bytes)
-            outputs = reference(trial.arguments, Arithmetic("written")).outputs
+            outputs = reference(trial.arguments, Arithmetic("written"), None, trial.circumstances).outputs
     except (Unsupported, UndefinedBehaviour, InputError):
         return False
     is_open = any(each.undefined is not None for each in outputs)

@@ -14,7 +14,7 @@ from mlirguard.driver.compiling import Compilation, Form, out_of_time
 from mlirguard.driver.evidence import Evidence, StageReport
 from mlirguard.driver.finishing import Way
 from mlirguard.driver.stages.plan import run_stages
-from mlirguard.driver.stages.probing import Answer, Fault, Prober, faults_of
+from mlirguard.driver.stages.probing import BESIDE_A_RUN, Answer, Fault, Prober, faults_of
 from mlirguard.driver.stages.source_faults import is_in_source
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.ir.bindings import walk
@@ -22,12 +22,7 @@ from mlirguard.ir.types import is_memref
 from mlirguard.model import modules
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault, Snapshot
-from mlirguard.results import LIFETIME_RULES, Finding, Gap, GapKind, Rule, Stage, Status
-
-# Where we add the frees, these can only be our faults.
-_OF_FREES = frozenset({Rule.LEAK, Rule.LIFO_ORDER})
-# These are sought only in what the pipeline left.
-_OF_THE_OUTPUT = frozenset({Rule.BROKEN_PROMISE, Rule.STACK_GROWTH})
+from mlirguard.results import LIFETIME_RULES, MENDABLE_RULES, Finding, Gap, GapKind, Rule, Stage, Status
 
 
 class Judged(NamedTuple):
@@ -127,11 +122,12 @@ class _Inquiry:
 
     def _is_users(self, fault: Fault) -> Answer:
         finding = fault.finding
-        if is_in_source(finding) or finding.rule in _OF_THE_OUTPUT:
+        if is_in_source(finding) or finding.rule in BESIDE_A_RUN:
             return True
         if not self._adds_frees and (finding.stage == Stage.STATIC or finding.rule in LIFETIME_RULES):
             return True
-        if finding.rule in _OF_FREES:
+        # Where we add the frees, these can only be our faults.
+        if finding.rule in MENDABLE_RULES:
             return False
         self._subject.watch.restart_clock()
         with self._subject.watch.step("reference"):
@@ -172,7 +168,7 @@ class _Inquiry:
 
     def _interpret(self) -> Judged:
         options = self._subject.options
-        options = replace(options, ignore=options.ignore | _OF_FREES) if self._adds_frees else options
+        options = replace(options, ignore=options.ignore | MENDABLE_RULES) if self._adds_frees else options
         subject = replace(self._subject, form=Form(self._output), options=options, interpreted="written")
         subject.watch.reports.clear()
         subject.watch.restart_clock()

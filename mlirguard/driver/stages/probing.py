@@ -12,11 +12,11 @@ from mlirguard.driver.evidence import Attempt, StageReport
 from mlirguard.driver.sources import own_gap_kind, without_torch
 from mlirguard.driver.stages.static import static
 from mlirguard.driver.stages.subject import Subject
-from mlirguard.driver.supervision import Watch, gap_of_stop
+from mlirguard.driver.supervision import Watch
 from mlirguard.ir.symbols import functions
 from mlirguard.pipeline import runner
 from mlirguard.pipeline.snapshot import PassFault
-from mlirguard.results import Finding, Gap, GapKind, Location, Pool, Result, Rule, Stage
+from mlirguard.results import MENDABLE_RULES, Finding, Gap, GapKind, Location, Pool, Result, Rule, Stage
 from mlirguard.support import worker
 from mlirguard.support.errors import InputError, Unsupported
 
@@ -24,10 +24,10 @@ from mlirguard.support.errors import InputError, Unsupported
 Answer = bool | Gap
 
 _RELATED = {Rule.USE_AFTER_FREE: Rule.DOUBLE_FREE, Rule.DOUBLE_FREE: Rule.USE_AFTER_FREE}
-# Frees may be missing or out of order in mid-pipeline. Like a race, that says nothing of other faults.
-_HARMLESS = frozenset({Rule.LEAK, Rule.LIFO_ORDER, Rule.RACE})
-# These end no run, so they hide no other fault.
-_BESIDE_A_RUN = frozenset({Rule.BROKEN_PROMISE, Rule.STACK_GROWTH})
+# These say nothing of other faults.
+_HARMLESS = MENDABLE_RULES | {Rule.RACE}
+# These are sought only in what the pipeline left. They end no run, so they hide no other fault.
+BESIDE_A_RUN = frozenset({Rule.BROKEN_PROMISE, Rule.STACK_GROWTH})
 
 
 class Fault(NamedTuple):
@@ -78,7 +78,7 @@ class Prober:
                     GapKind.UNDECIDED, "only a run can tell whether an index into a tensor is in bounds"
                 )
             return self.interpreted(fault, form)
-        if fault.finding.rule in (Rule.BROKEN_PROMISE, Rule.STACK_GROWTH):
+        if fault.finding.rule in BESIDE_A_RUN:
             if (settled := self._without_compiling(fault, form, is_source)) is not None:
                 return settled
             return self.finished(fault, form) if has_tensors else self._in_a_run(fault, form)
@@ -159,7 +159,7 @@ def _shows_in_a_run(rule: Rule, subject: Subject) -> Answer:
     options = replace(
         subject.options,
         pool=subject.options.pool if rule == Rule.LIFO_ORDER else Pool.NONE,
-        ignore=(subject.options.ignore | _HARMLESS | _BESIDE_A_RUN) - {rule, Rule.MISMATCH},
+        ignore=(subject.options.ignore | _HARMLESS | BESIDE_A_RUN) - {rule, Rule.MISMATCH},
     )
 
     def answer() -> Answer:
@@ -170,10 +170,12 @@ def _shows_in_a_run(rule: Rule, subject: Subject) -> Answer:
     try:
         return worker.run(answer, options.timeout)
     except worker.Stopped as stopped:
-        return gap_of_stop(stopped, f"its run {stopped}")
+        return stopped.gap(f"its run {stopped}")
     except worker.InternalError as error:
         return Gap(GapKind.INTERNAL_ERROR, f"internal error: {error}")
-    except (Unsupported, InputError) as error:
+    except Unsupported as error:
+        return error.gap
+    except InputError as error:
         return Gap(GapKind.UNSUPPORTED, str(error))
 
 

@@ -11,11 +11,9 @@ from mlirguard.driver.stages.bench import Bench
 from mlirguard.driver.stages.trying import try_arguments
 from mlirguard.equivalence.question import Effort, NotProved, Proved, Prover, Question
 from mlirguard.ir.bindings import ir, walk
-from mlirguard.results import Gap, GapKind, InputKind, Rule, Status
+from mlirguard.results import Gap, GapKind, InputKind
 from mlirguard.support import importing
 
-# A comparison that would show an error of this share of a value.
-_SHARP = 1e-4
 # A proof runs both sides, more slowly than the reference does. Past this, no default budget would last.
 _MOST_REFERENCE_WORK = 10**9
 # Ops on whole arrays take a proof over three times that work, and the routine budget is small.
@@ -28,9 +26,7 @@ _STEP = "proof"
 def prove(bench: Bench) -> list[Gap]:
     """A proof is evidence of the compare stage. Its absence is a gap only under --prove."""
     options, evidence = bench.subject.options, bench.comparison.evidence
-    if bench.is_over or bench.comparison.status != Status.SKIPPED or Rule.MISMATCH in options.ignore:
-        return []
-    if not options.seeks_proof:
+    if not (bench.has_matched and options.seeks_proof):
         return []
     try:
         answer = _answer(bench)
@@ -67,7 +63,7 @@ def _answer(bench: Bench) -> Proved | Gap:
         return Gap(GapKind.UNSUPPORTED, "the proof knows a front end's ops only by the built-in lowering")
     if not bench.samples:
         return Gap(GapKind.UNSUPPORTED, "the reference cannot run the source")
-    effort = Effort.DEMANDED if options.prove else Effort.BLUNT if _is_blunt(bench) else Effort.ROUTINE
+    effort = Effort.DEMANDED if options.prove else Effort.BLUNT if bench.is_blunt else Effort.ROUTINE
     if not options.prove and _is_large(bench, effort):
         return Gap(GapKind.LIMIT, "with a function this large, only --prove tries")
     question = Question(
@@ -120,8 +116,3 @@ def _is_large(bench: Bench, effort: Effort) -> bool:
     types = (op.result.type for op in source if ops.role(op) in (ops.Role.CONSTANT, ops.Role.GLOBAL))
     constants = [type_.shape for type_ in types if isinstance(type_, ir.ShapedType)]
     return sum(map(math.prod, [*next(iter(bench.samples)).shapes, *constants])) > _MOST_ELEMENTS
-
-
-def _is_blunt(bench: Bench) -> bool:
-    """Whether a fault in one term of a sum, or in one layer, could have hidden under the rounding."""
-    return bench.comparator.conclusion().metrics.get("resolution", 1.0) > _SHARP

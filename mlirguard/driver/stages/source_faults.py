@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mlirguard.driver.stages.subject import Subject
-from mlirguard.ir.reading.missing_weights import MADE_UP
 from mlirguard.results import Finding, Gap, GapKind, Note, Rule, Stage
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def undefined_source(subject: Subject, undefined: UndefinedBehaviour) -> Finding
         return gap
     inputs = "the given inputs" if subject.oracle().given else "any input"
     message = f"the source is undefined on {inputs}: {undefined}"
-    if any(note.startswith(MADE_UP) for note in subject.watch.result.notes):
+    if subject.options.has_made_up_weights:
         return Gap(GapKind.NO_VALID_INPUTS, f"with made-up constants, {message}", None, undefined.location)
     if Rule.UNDEFINED_SOURCE in subject.options.ignore or any(
         f.rule == undefined.kind for f in subject.known

@@ -72,7 +72,7 @@ def export(
     try:
         made = worker.run(trace) if apart else trace()
     except worker.Stopped as stopped:
-        raise Unsupported(f"the export of the model {stopped}") from None
+        raise Unsupported.of(stopped.gap(f"the export of the model {stopped}")) from None
     literals.hold(model, made.literals)
     expected = None if made.outputs is None else Eager(model, call, made.updated).measured(made.outputs)
     tensors = call.tensors()

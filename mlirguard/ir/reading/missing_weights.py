@@ -14,8 +14,6 @@ from mlirguard.ir.reading.text import edited, masked
 from mlirguard.support.errors import Unsupported
 from mlirguard.support.wording import counted
 
-MADE_UP = "made up the data of"
-
 _NAME = r'[\w.$-]+|"[^"\n]*"'
 _DOTS = r"(?:\.\.\.|…)"
 # All of them, never giving one back. Python 3.10 has no `*+`.
@@ -53,7 +51,7 @@ def with_weights(text: str, seed: int, max_bytes: int) -> tuple[str, list[str]]:
         if name in numbers:
             held = f"dense_resource<{weights.hollow_name(numbers[name])}>"
             edits.append((*use.span(), held + "\n" * use[0].count("\n")))
-    note = f"{MADE_UP} {counted(len(numbers), 'constant')}, which the file has elided or cut off"
+    note = f"made up the data of {counted(len(numbers), 'constant')}, which the file has elided or cut off"
     return edited(text, edits), [note] * bool(numbers)
 
 

@@ -76,7 +76,7 @@ class Wording:
         fault = group[0]
         location = self._location(fault)
         related = [
-            Note(f"likewise, {self._message(other)}", self._location(other))
+            Note(f"likewise, {self._message(other)}", self._location(other), "alike")
             for other in group[1 : 1 + _MOST_RELATED]
         ]
         if len(group) > 1 + _MOST_RELATED:

@@ -2,7 +2,7 @@ import shlex
 
 import numpy as np
 import pytest
-from helpers.product import BUFFERIZE, CHAIN, EXAMPLES, SCALAR, check, cli, rules, write
+from helpers.product import AIMED, BUFFERIZE, CHAIN, EXAMPLES, SCALAR, check, cli, rules, write
 
 import mlirguard
 
@@ -30,7 +30,9 @@ func.func @f(%x: tensor<4xf32>, %y: tensor<4xf32>, %n: index, %c: i1) -> tensor<
 
 @pytest.mark.parametrize("name", ["rmsnorm", "recurrence"])
 def test_the_pool_stops_at_the_free_that_the_proof_named_first(name):
-    (result,) = mlirguard.check(EXAMPLES / f"{name}.mlir", pipeline="upstream", keep_going=True).results
+    (result,) = mlirguard.check(
+        EXAMPLES / f"{name}.mlir", pipeline="upstream", keep_going=True, skip_inputs=AIMED
+    ).results
     static, dynamic = result.findings
     assert (static.stage, dynamic.stage) == ("static", "execute")
     assert static.rule == dynamic.rule == "lifo-order"
@@ -85,7 +87,7 @@ def test_a_planted_fault_is_a_mismatch_that_can_be_repeated(tmp_path):
 
 @pytest.mark.parametrize(("first", "found"), [("default", []), ("upstream", ["lifo-order"])])
 def test_a_pipeline_may_end_in_the_llvm_dialect(first, found):
-    result = check(CHAIN, pipeline=f"{first}, {TO_LLVM}")
+    result = check(CHAIN, pipeline=f"{first}, {TO_LLVM}", skip_inputs=AIMED)
     assert (rules(result), result.reasons) == (found, [])
     assert any("LLVM dialect" in note for note in result.notes)
 
@@ -94,7 +96,7 @@ def test_a_pipeline_may_end_in_the_llvm_dialect(first, found):
 def test_arith_may_be_lowered_before_memref(first, found):
     """The ownership flags then pass through casts between index and i64."""
     pipeline = f"{first}, convert-linalg-to-loops, convert-arith-to-llvm, {TO_LLVM}"
-    result = check(SWAPPING, pipeline=pipeline, pool="none")
+    result = check(SWAPPING, pipeline=pipeline, pool="none", skip_inputs=AIMED)
     assert (sorted(set(rules(result))), result.reasons) == (found, [])
 
 
@@ -229,3 +231,16 @@ def test_a_constant_may_hold_complex_numbers(tmp_path, op, verdict):
     }""".replace("!t", "tensor<2xcomplex<f32>>")
     other = write(tmp_path, "other.mlir", source.replace("linalg.add", f"linalg.{op}"))
     assert check(source, against=other).verdict == verdict
+
+
+@pytest.mark.parametrize(("dividend", "found"), [("%chosen", []), ("%poison", ["undefined-source"])])
+def test_inputs_that_divide_poison_by_minus_one_are_left_out(dividend, found):
+    source = f"""func.func @f(%x: i32, %b: i1) -> i32 {{
+      %minus = arith.constant -1 : i32
+      %poison = ub.poison : i32
+      %chosen = arith.select %b, %poison, %x : i32
+      %r = arith.divsi {dividend}, %minus : i32
+      return %r : i32
+    }}"""
+    result = check(source, pipeline="canonicalize")
+    assert (rules(result), result.reasons) == (found, [])

@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from helpers.product import BUFFERIZE, CHAIN, needs
+from helpers.product import AIMED, BUFFERIZE, CHAIN, SCALAR, needs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -71,9 +71,9 @@ def test_a_correct_log_passes(before, after, nesting):
 @needs("mlir-opt-22")
 def test_order_counts_once_and_the_lowering_is_judged_whole():
     log = log_of(CHAIN, f"symbol-dce,{BUFFERIZE},buffer-deallocation-pipeline,{TO_LLVM}")
-    (failed,) = [each for each in judged(log) if each[1] != "pass"]
+    (failed,) = [each for each in judged(log, skip_inputs=AIMED) if each[1] != "pass"]
     assert failed[2] == ("lifo-order", failed[0])
-    free = judged(log, pool="none")
+    free = judged(log, pool="none", skip_inputs=AIMED)
     assert {each[1] for each in free} == {"pass"} and "convert-to-llvm" in free[-1][0]
 
 
@@ -135,3 +135,11 @@ def test_time_stamps_before_the_lines_change_nothing():
     log = log_of(CALLS, "cse,arith-expand", tool="mlir-opt-19")
     stamped = "".join(f"2024-01-01T00:00:00.1234567Z {line}\n" for line in log.splitlines())
     assert judged(stamped) == judged(log) == [("arith-expand", "fail", ("mismatch", "arith-expand"))]
+
+
+def test_the_command_that_repeats_a_run_reads_the_log_as_one():
+    banner = "// -----// IR Dump {} CSE (cse) //----- //\n"
+    log = banner.format("Before") + SCALAR + banner.format("After") + SCALAR.replace("addi", "muli")
+    (finding,) = mlirguard.check_text(log, "log.txt", dumps=True).findings
+    (command,) = (note.message for note in finding.notes if "to repeat" in note.message)
+    assert "--dumps" in command and "--against" not in command

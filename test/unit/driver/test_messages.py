@@ -1,5 +1,5 @@
 import pytest
-from helpers.product import CHAIN, SCALAR, check, needs
+from helpers.product import CHAIN, SCALAR, check, needs, write
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,21 @@ def test_a_pipeline_that_changed_nothing_is_noted(pipeline, is_idle):
 def test_a_lone_private_function_is_the_entry():
     result = check(SCALAR.replace("func.func", "func.func private"), pipeline="symbol-dce")
     assert (result.entry, result.verdict.value) == ("twice", "pass")
+
+
+@needs("mlir-opt-22")
+@pytest.mark.parametrize(("first", "verdict"), [(":", "pass"), ("kill -SEGV $$", "unknown")])
+def test_a_tool_that_crashes_only_once_is_reported(tmp_path, first, verdict):
+    script = f'#!/bin/sh\n[ -e "$0.ran" ] || {{ : > "$0.ran"; {first}; }}\nexec mlir-opt-22 "$@"\n'
+    (tool := write(tmp_path, "my-opt", script)).chmod(0o755)
+    result = check(SCALAR, opt=tool, pipeline="cse", static_only=True)
+    assert result.verdict == verdict
+    assert all("died with SIGSEGV once" in reason for reason in result.reasons)
+
+
+def test_a_module_that_only_the_tool_refuses_has_a_diagnostic(tmp_path):
+    script = '#!/bin/sh\n! grep -q func || { echo "no functions" >&2; exit 1; }\n'
+    (tool := write(tmp_path, "my-opt", script)).chmod(0o755)
+    result = check(SCALAR, opt=tool, pipeline="cse")
+    assert [note.message for note in result.diagnostics] == result.errors
+    assert result.errors[0].endswith("cannot read the module: no functions")

@@ -22,6 +22,13 @@ func.func @f(%a: tensor<4x?xf32>) -> tensor<4x?xf32> {
 }
 """
 
+SINE = """
+func.func @f(%z: complex<f64>) -> complex<f64> {
+  %r = complex.sin %z : complex<f64>
+  return %r : complex<f64>
+}
+"""
+
 DOUBLED = """
 func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
   %r = arith.addf %x, %x : tensor<4xf32>
@@ -129,12 +136,41 @@ def test_an_index_into_a_tensor_is_the_fault_of_the_pass_that_made_it(load, rest
 
 @pytest.mark.parametrize(("function", "verdict"), [("sin", "pass"), ("tan", "fail")])
 def test_our_lowering_of_a_complex_function_may_lose_digits(tmp_path, function, verdict):
-    source = """func.func @f(%z: complex<f64>) -> complex<f64> {
-      %r = complex.sin %z : complex<f64>
-      return %r : complex<f64>
+    other = write(tmp_path, "other.mlir", SINE.replace("sin", function))
+    assert check(SINE, against=other, inputs=[np.array(-0.0044454 - 0.0026067j)]).verdict == verdict
+
+
+@pytest.mark.parametrize(("factor", "found"), [(1, []), (2, ["mismatch"])])
+def test_lost_digits_do_not_excuse_other_expected_values(factor, found):
+    z = np.array(-0.0044454 - 0.0026067j)
+    assert rules(check(SINE, inputs=[z], expect=[np.array(factor * np.sin(z))])) == found
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("", "", []),
+        # Only a second call shows this.
+        ("addf %x, %zero", "addf %x, %last", ["mismatch"]),
+        ("return %sum, %new", "memref.dealloc %new : memref<f32>\nreturn %sum, %m", ["mismatch"]),
+    ],
+)
+def test_a_complex_op_excuses_no_stale_value_and_no_shared_buffer(tmp_path, old, new, found):
+    source = """memref.global "private" @last : memref<f32> = dense<0.0>
+    func.func @f(%z: complex<f32>, %m: memref<f32>) -> (f32, memref<f32>) {
+      %x = complex.re %z : complex<f32>
+      %zero = arith.constant 0.0 : f32
+      %g = memref.get_global @last : memref<f32>
+      %last = memref.load %g[] : memref<f32>
+      memref.store %x, %g[] : memref<f32>
+      %sum = arith.addf %x, %zero : f32
+      %new = memref.alloc() : memref<f32>
+      memref.copy %m, %new : memref<f32> to memref<f32>
+      return %sum, %new : f32, memref<f32>
     }"""
-    other = write(tmp_path, "other.mlir", source.replace("sin", function))
-    assert check(source, against=other, inputs=[np.array(-0.0044454 - 0.0026067j)]).verdict == verdict
+    other = write(tmp_path, "other.mlir", source.replace(old, new))
+    inputs = [np.array(1 + 2j, np.complex64), np.array(3, np.float32)]
+    assert rules(check(source, against=other, inputs=inputs)) == found
 
 
 @pytest.mark.parametrize("pipeline", ["none", "convert-math-to-llvm", "convert-to-llvm"])

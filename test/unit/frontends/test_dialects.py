@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers.product import check
+from helpers.product import AIMED, check
 
 T, V = "tensor<2x3xf32>", "!torch.vtensor<[2,3],f32>"
 BODIES = {
@@ -31,6 +31,7 @@ def test_a_pipeline_that_lowers_the_dialect_gets_it_as_written():
     (finding,) = check(
         module("tosa"),
         pipeline="func.func(tosa-to-linalg), drop-equivalent-buffer-results, one-shot-bufferize{bufferize-function-boundaries}",
+        skip_inputs=AIMED,
     ).findings
     assert (finding.rule, finding.pass_name, finding.location.line) == ("leak", "one-shot-bufferize", 2)
 

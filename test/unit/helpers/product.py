@@ -16,6 +16,8 @@ PROGRAM = str(Path(sys.executable).with_name("mlirguard"))
 BUFFERIZE = (
     "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map}"
 )
+# For tests that are not about inputs. Skipping these saves a hundred runs.
+AIMED = ("sizes", "rows", "threshold", "extreme", "exhaustive")
 
 # Two temporaries, which stock deallocation frees oldest first.
 CHAIN = """\
