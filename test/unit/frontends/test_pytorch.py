@@ -8,15 +8,6 @@ import mlirguard
 FOLDER = EXAMPLES / "torch"
 
 
-@pytest.fixture(scope="module")
-def torch():
-    module = pytest.importorskip("torch")
-    # Once here, and not in every worker.
-    pytest.importorskip("torch._dynamo")
-    pytest.importorskip("torch_mlir.fx")
-    return module
-
-
 def made(file, factory):
     return runpy.run_path(str(FOLDER / file))[factory]()
 

@@ -1,10 +1,7 @@
 """A model's weights reach the check from the child that traces it, and eager widens them a layer at a time."""
 
 import numpy as np
-import pytest
 from helpers.product import cli_json
-
-torch = pytest.importorskip("torch")
 
 MODEL = """
 import numpy as np, torch
@@ -29,13 +26,13 @@ def make():
 """
 
 
-def test_every_kind_of_weight_agrees_with_eager(tmp_path):
+def test_every_kind_of_weight_agrees_with_eager(torch, tmp_path):
     (tmp_path / "model.py").write_text(MODEL)
     (result,) = cli_json("check", "model.py:make", cwd=tmp_path)["results"]
     assert result["verdict"] == "pass"
 
 
-def test_widening_late_gives_what_a_wide_model_does_and_leaves_the_model_alone():
+def test_widening_late_gives_what_a_wide_model_does_and_leaves_the_model_alone(torch):
     from mlirguard.frontends.pytorch.eager import Eager
     from mlirguard.frontends.pytorch.values import Call
 

@@ -1,5 +1,6 @@
 """Runs what the README and docs/ show."""
 
+import importlib.util
 import os
 import re
 import shutil
@@ -52,6 +53,11 @@ def folder(tmp_path):
     return tmp_path
 
 
+def skip_without_torch():
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("PyTorch is not installed")
+
+
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_commands_print_what_the_page_shows(page, folder):
     for block in blocks(page, "console"):
@@ -59,7 +65,7 @@ def test_commands_print_what_the_page_shows(page, folder):
             if missing := [tool for tool in re.findall(r"mlir-opt-\d+", command) if not shutil.which(tool)]:
                 pytest.skip(f"needs {missing[0]}")
             if re.search(r"examples/torch/\w+\.py:", command):
-                pytest.importorskip("torch")
+                skip_without_torch()
             done = run(command, folder)
             assert shows(done.stdout, shown) if shown.strip() else done.returncode == 0, (
                 f"{command}\n{done.stdout}"
@@ -75,7 +81,7 @@ def programs(page):
 def test_python_runs(page, folder):
     for number, block in enumerate(programs(page)):
         if "import torch\n" in block:
-            pytest.importorskip("torch")
+            skip_without_torch()
         (folder / f"block{number}.py").write_text(block)
         done = run(f"python block{number}.py", folder)
         assert done.returncode == 0, done.stdout
