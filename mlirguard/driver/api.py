@@ -10,10 +10,11 @@ from typing import Any, TypeAlias, TypedDict
 
 from typing_extensions import Unpack
 
-from mlirguard.driver.batch import available_cores, run_jobs, warm_up
+from mlirguard.driver.batch import available_cores, run_jobs
 from mlirguard.driver.job import Job
 from mlirguard.driver.options import options_from_values
 from mlirguard.driver.supervision import Watch, supervised
+from mlirguard.driver.warming import warm_up
 from mlirguard.results import Report, Result
 from mlirguard.support.errors import InputError
 

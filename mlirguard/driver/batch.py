@@ -7,8 +7,9 @@ from collections.abc import Callable, Generator, Sequence
 
 from mlirguard.driver.job import Job
 from mlirguard.driver.supervision import Supervised, Watch, side_by_side, supervised
+from mlirguard.driver.warming import warm_up
 from mlirguard.results import Result
-from mlirguard.support import float_mode, importing
+from mlirguard.support import importing
 
 
 def available_cores() -> int:
@@ -25,14 +26,6 @@ def run_jobs(
 
 def run_job(job: Job) -> list[Result]:
     return _start(job).results()
-
-
-def warm_up() -> None:
-    """Load here, once, what every worker needs, so that a fork starts with it."""
-    with float_mode.standard():
-        from mlirguard.driver import warming
-
-        warming.warm_up()
 
 
 def _start(job: Job) -> Supervised:

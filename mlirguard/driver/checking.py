@@ -12,6 +12,7 @@ from mlirguard.driver.judging import check_source
 from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Piece, Source
 from mlirguard.driver.supervision import READING, Watch, for_each, rejected
+from mlirguard.driver.warming import warm_up_for
 from mlirguard.ir.reading.missing_weights import with_weights
 from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.reading.text import expects_error
@@ -57,10 +58,7 @@ def check_job(watch: Watch, job: Job) -> list[Result]:
         mention = re.compile(rf'[@"]{re.escape(options.entry)}(?![\w$.])')
         pieces = [piece for piece in pieces if mention.search(str(piece.content))] or pieces[:1]
     work = functools.partial(_check_piece, options=options)
-    if len(pieces) > 1 and not options.static_only:
-        from mlirguard.driver.warming import warm_up
-
-        warm_up()
+    warm_up_for(pieces, options)
     results = for_each(
         watch, pieces, work, lambda blank, piece: replace(blank, chunk_line=piece.first_line), options.workers
     )

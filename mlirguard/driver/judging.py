@@ -17,6 +17,7 @@ from mlirguard.driver.stages.plan import planned_stages
 from mlirguard.driver.stages.subject import Subject
 from mlirguard.driver.supervision import BLAMING, Watch, for_each
 from mlirguard.driver.verdict import fold
+from mlirguard.driver.warming import warm_up_for
 from mlirguard.ir.locations import locate
 from mlirguard.ir.symbols import functions
 from mlirguard.model import modules
@@ -35,6 +36,7 @@ def check_source(watch: Watch, source: Source, options: Options) -> list[Result]
             sources.only_entry_of(source.linalg.module, result.file, options)
         result.entry = entries[0] if len(entries) == 1 else None
         result.pipeline = compiling.chosen_pipeline(source, options)
+    warm_up_for(entries, options)
     try:
         compilation = _compile(watch, source, options)
     except compiling.DefaultDeclined:

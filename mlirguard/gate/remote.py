@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from mlirguard._version import __version__
-from mlirguard.driver.batch import run_job, warm_up
+from mlirguard.driver.batch import run_job
 from mlirguard.driver.job import Job
+from mlirguard.driver.warming import warm_up
 from mlirguard.gate import reads
 from mlirguard.report.json import result_from_json, result_to_json
 from mlirguard.results import Gap, GapKind, Result

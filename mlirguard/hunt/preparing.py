@@ -7,8 +7,8 @@ import functools
 import os
 import tempfile
 
-from mlirguard.driver.batch import warm_up
 from mlirguard.driver.options import Options
+from mlirguard.driver.warming import warm_up
 from mlirguard.hunt.examining import PATIENCE, Compiled, Effort, Specimen
 from mlirguard.hunt.workers import perform
 from mlirguard.support import worker

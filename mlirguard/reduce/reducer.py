@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from mlirguard import plugins
 from mlirguard.driver import sources
-from mlirguard.driver.batch import run_job, warm_up
+from mlirguard.driver.batch import run_job
 from mlirguard.driver.job import Job
 from mlirguard.driver.options import Options
+from mlirguard.driver.warming import warm_up
 from mlirguard.ir.symbols import functions
 from mlirguard.model import modules
 from mlirguard.pipeline import loading

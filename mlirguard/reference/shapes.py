@@ -39,16 +39,6 @@ def slice_key(offsets: Sequence[int], sizes: Sequence[int], steps: Sequence[int]
     return tuple(key)
 
 
-def is_injective(strides: Sequence[int], sizes: Sequence[int]) -> bool:
-    """True if no two indices reach the same place, by a test that errs toward false."""
-    reach = 0
-    for stride, size in sorted((abs(stride), size) for stride, size in zip(strides, sizes, strict=True)):
-        if size > 1 and stride <= reach:
-            return False
-        reach += stride * max(size - 1, 0)
-    return True
-
-
 def kept_dimensions(sizes: Sequence[int], shape: Sequence[int | None]) -> list[int]:
     """Which dimensions of a slice with the static `sizes` remain in a type of `shape`."""
     kept: list[int] = []

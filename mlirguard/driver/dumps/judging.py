@@ -17,6 +17,7 @@ from mlirguard.driver.options import Options
 from mlirguard.driver.sources import Piece, Source
 from mlirguard.driver.supervision import READING, Watch, for_each
 from mlirguard.driver.verdict import fold
+from mlirguard.driver.warming import warm_up_for
 from mlirguard.ir.reading.modules import require_shallow
 from mlirguard.ir.reading.parsing import ParseError
 from mlirguard.ir.symbols import functions
@@ -57,6 +58,7 @@ def check_log(watch: Watch, name: str, options: Options, data: bytes | None) -> 
         changes, last = _with_lowering_as_one(changes, read)
         ignore = options.ignore | (MENDABLE_RULES - _rules_broken(last, options))
     chosen = replace(options, only_new=True, dumps=False, against=name, ignore=ignore)
+    warm_up_for(changes, options)
     results = for_each(
         watch,
         changes,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import tempfile
 
 from mlirguard.ir.bindings import Module, context, ir, load_torch_dialects, walk, weights
@@ -20,7 +19,7 @@ from mlirguard.ir.reading.stray_names import is_spelling, with_plain_names
 from mlirguard.results import GapKind, Note
 from mlirguard.support.errors import InputError, Unsupported
 
-_TORCH_DIALECTS = re.compile(rb"\b(?:torch|torch_c|tm_tensor|stablehlo|chlo)[.\0]")
+_TORCH_DIALECTS = (b"torch", b"torch_c", b"tm_tensor", b"stablehlo", b"chlo")
 _parses = itertools.count(1)
 
 
@@ -50,7 +49,8 @@ def parse(content: str | bytes, name: str = "<string>", shown: str | None = None
 
 def _parse(content: str | bytes, name: str, shown: str | None) -> Module:
     data = content.encode() if isinstance(content, str) else content
-    if _TORCH_DIALECTS.search(data):
+    # A pattern would take seconds on a model's bytecode.
+    if any(name + end in data for name in _TORCH_DIALECTS for end in (b".", b"\0")):
         load_torch_dialects()
     with tempfile.TemporaryFile() as file:
         file.write(data)

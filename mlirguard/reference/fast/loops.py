@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mlirguard.ir.affine import Linear
+from mlirguard.ir.formats import may_overlap
 from mlirguard.ops import Role
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.values.partial import SLAB, Datum, points, slab_shape, slabs
 
 # With fewer iterations than this, scalars are faster than arrays.
@@ -144,7 +144,7 @@ def _aliases(op: Instruction, found: _Dependences) -> bool:
         memref = frame[slot]
         if any(other != slot and frame[other].buffer is memref.buffer for other in found.accessed):
             return True
-        if not is_injective(memref.strides, memref.shape):
+        if may_overlap(memref.shape, memref.strides):
             return True
     return False
 

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlirguard.ir.affine import AffineMap
+from mlirguard.ir.formats import may_overlap
 from mlirguard.ops import Role
 from mlirguard.reference import memory
 from mlirguard.reference.checks import checked_indices, checked_shape, fail
@@ -23,7 +24,6 @@ from mlirguard.reference.fast.space import Space, over_space
 from mlirguard.reference.listening import Effect
 from mlirguard.reference.memory import MemRef
 from mlirguard.reference.program import Instruction
-from mlirguard.reference.shapes import is_injective
 from mlirguard.reference.values.partial import (
     FRESH,
     SLAB,
@@ -151,7 +151,7 @@ def _reduced_loops(affine_map: AffineMap, sizes: Sequence[int]) -> tuple[int, ..
             return None
         loops = [loop for loop in form.terms if sizes[loop] > 1]
         mentioned.update(loops)
-        if is_injective([form.terms[loop] for loop in loops], [sizes[loop] for loop in loops]):
+        if not may_overlap([sizes[loop] for loop in loops], [form.terms[loop] for loop in loops]):
             distinct.update(loops)
     if distinct != mentioned:
         return None
@@ -175,7 +175,7 @@ def _may_interfere(plan: _Plan, space: Space, reduces: bool) -> bool:
             is_same = space.maps[position] == space.maps[i] and _placement(other) == _placement(output)
             if (reduces or not is_same or position in plan.outputs) and _overlap(other, output):
                 return True
-        if not is_injective(output.strides, output.shape):
+        if may_overlap(output.shape, output.strides):
             return True
     return False
 

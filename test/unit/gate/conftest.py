@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from mlirguard.cli import mlirguard as program
-from mlirguard.driver.batch import warm_up
+from mlirguard.driver.warming import warm_up
 
 
 @pytest.fixture
