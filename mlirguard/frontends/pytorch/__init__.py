@@ -84,7 +84,8 @@ def _trace(model: Any, call: Call, dynamic_shapes: Any) -> _Traced:
     # Tracing makes objects by the million, and collecting them would take a third of its time.
     with warnings.catch_warnings(), torch.no_grad(), importing.quickly():
         warnings.simplefilter("ignore")
-        program, listing = traced(model, call, dynamic_shapes), literals.Listing(model)
+        listing = literals.Listing(model)
+        program = traced(model, call, dynamic_shapes)
         updated = updated_by(program)
         outputs = Eager(model, call, updated).run()
         return _Traced(to_bytes(imported(program, listing)), listing.literals, updated, outputs)

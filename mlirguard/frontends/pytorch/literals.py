@@ -24,7 +24,8 @@ class Listing(fx_importer.FxImporterHooks):  # type: ignore[misc]
     """Leaves hollow resources, which `hold` fills, here or in the process that this one forked from."""
 
     def __init__(self, model: Any) -> None:
-        self._names = {id(tensor): name for name, tensor in _state(model).items()}
+        """Make it before tracing, while the model is still as the other process has it."""
+        self._names = {tensor: name for name, tensor in _state(model).items()}
         self._numbers: dict[Any, int] = {}
         self.literals: list[Literal] = []
 
@@ -34,7 +35,7 @@ class Listing(fx_importer.FxImporterHooks):  # type: ignore[misc]
         if literal not in self._numbers:
             self._numbers[literal] = weights.count() + len(self.literals)
             name = f"torch_tensor_{'_'.join(map(str, literal.shape))}_{literal.dtype}"
-            self.literals.append(Literal(name, self._names.get(id(literal)) or to_numpy(literal)))
+            self.literals.append(Literal(name, self._names.get(literal) or to_numpy(literal)))
         value = weights.hollow(self._numbers[literal], fx_importer.create_mlir_tensor_type(literal))
         type_ = importer._cc.tensor_to_vtensor_type(literal)
         return ir.Operation.create("torch.vtensor.literal", [type_], attributes={"value": value}).result

@@ -23,6 +23,8 @@ from mlirguard.support import worker
 
 # Up to here, sending the arguments costs less than a fork.
 _SMALL_BYTES = 1 << 20
+# Beside such a run a fork is nothing, and a child that stays keeps all that its parent frees meanwhile.
+_LARGE_POOL_BYTES = 1 << 25
 
 
 class Request(NamedTuple):
@@ -77,7 +79,7 @@ class Runner:
             server = _Server(self.compiled)
         try:
             answer = server.ask(request, timeout)
-            if answer.finished and not answer.run.findings:
+            if answer.finished and not answer.run.findings and answer.run.pool_peak_bytes < _LARGE_POOL_BYTES:
                 self._server = server
             return answer
         finally:
