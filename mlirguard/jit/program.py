@@ -237,9 +237,8 @@ class GuardedProgram:
         else:
             said = stopped.output.strip()[-_OUTPUT_SHOWN:]
             message = f"the compiled code {stopped}" + (f": {said}" if said else "")
-        # Only the kernel sends SIGKILL, when memory runs out.
-        if stopped.timed_out or stopped.signal_number == signal.SIGKILL:
-            return Run(gaps=[Gap(GapKind.RESOURCES, message)], text=stopped.output)
+        if stopped.ran_out:
+            return Run(gaps=[stopped.gap(message)], text=stopped.output)
         if Rule.CRASH in self._options.ignored:
             return Run(gaps=[Gap(GapKind.IGNORED_FAULT, message)], text=stopped.output)
         finding = Finding(Rule.CRASH, Stage.EXECUTE, message, locate(self._definition()))

@@ -48,10 +48,13 @@ class Stopped(Exception):
     def __str__(self) -> str:
         return self.description
 
+    @property
+    def ran_out(self) -> bool:
+        """Of time or memory. Only the kernel sends SIGKILL, when memory runs out."""
+        return self.timed_out or self.signal_number == signal.SIGKILL
+
     def gap(self, message: str) -> Gap:
-        # Only the kernel sends SIGKILL, when memory runs out.
-        is_starved = self.timed_out or self.signal_number == signal.SIGKILL
-        return Gap(GapKind.RESOURCES if is_starved else GapKind.INTERNAL_ERROR, message)
+        return Gap(GapKind.RESOURCES if self.ran_out else GapKind.INTERNAL_ERROR, message)
 
 
 class InternalError(Exception):
