@@ -22,10 +22,10 @@ static void multiply(const struct problem *problem, char *const *starts) {
 }
 
 static void multiply_one(const struct problem *problem, char *const *starts) {
-  words held[OPERANDS] = {{0}};
+  words held[OPERANDS] = {{0}}, seen = {0};
   for (int i = 0; i < OPERANDS; ++i)
     load((char *)&held[i], starts[i], i == OUT ? problem->result : problem->input);
-  multiply_add(&held[OUT], &held[A], &held[B], problem->result);
+  multiply_add(&held[OUT], &held[A], &held[B], problem->result, &seen);
   store(starts[OUT], (char *)&held[OUT], problem->result);
 }
 

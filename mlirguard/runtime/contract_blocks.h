@@ -8,7 +8,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum { ROWS = 4, PANEL_BYTES = 2 * VECTOR_BYTES, TERMS = 256, COLUMNS = 256 };
+enum { ROWS = 4, PANEL_BYTES = 2 * VECTOR_BYTES, TERMS = 256, COLUMNS = 256, FIRST_CREDIT = 4 };
 enum { A, B, OUT, OPERANDS };
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
@@ -38,7 +38,8 @@ INLINE void round_to(words *bits, enum number number) {
   if (number == F16) round_to_f16(bits);
 }
 
-INLINE void multiply_add(words *sum, const words *a, const words *b, enum number number) {
+/* Each bit that is set in the product or in the new sum gets set in `seen`. */
+INLINE void multiply_add(words *sum, const words *a, const words *b, enum number number, words *seen) {
   if (number == F64) {
     *sum = (words)((doubles)*sum + (doubles)*a * (doubles)*b);
     return;
@@ -47,6 +48,7 @@ INLINE void multiply_add(words *sum, const words *a, const words *b, enum number
   round_to(&product, number);
   *sum = (words)((floats)*sum + (floats)product);
   round_to(sum, number);
+  *seen |= product | *sum;
 }
 
 INLINE size_t held_bytes(enum number number) { return number == F64 ? 8 : 4; }
@@ -169,6 +171,8 @@ INLINE void store_panel(char *row, const words *held, struct panel panel, enum n
 /* Up to COLUMNS columns and TERMS terms, with that part of B laid out in the order of its use. */
 struct block {
   int64_t columns, terms;
+  /* How many more tiles may turn out to need rounding before none is tried without it. */
+  int64_t credit;
   int64_t a_terms[TERMS], b_terms[TERMS], b_columns[COLUMNS], out_columns[COLUMNS];
   struct panel b_panels[COLUMNS], out_panels[COLUMNS];
   words b[COLUMNS * sizeof(double) / PANEL_BYTES][TERMS + 1][2];
@@ -183,27 +187,42 @@ INLINE void splat(words *lanes, const char *held, enum number number) {
   *lanes = number == F64 ? (words)((double_words){0} | wide) : (words){0} | single;
 }
 
+/* Adds the block's terms to `start`, in panel `p`. True if every product and every sum fits in bf16. */
+INLINE bool add_terms(words (*end)[2], words (*start)[2], const struct block *block, int64_t p, int rows,
+                      enum number number) {
+  words sums[ROWS][2], seen = {0};
+#pragma GCC unroll 4
+  for (int r = 0; r < rows; ++r) sums[r][0] = start[r][0], sums[r][1] = start[r][1];
+  for (int64_t k = 0; k < block->terms; ++k) {
+#pragma GCC unroll 4
+    for (int r = 0; r < rows; ++r) {
+      words factor;
+      splat(&factor, block->a[k][r], number);
+      multiply_add(&sums[r][0], &factor, &block->b[p][k][0], number, &seen);
+      multiply_add(&sums[r][1], &factor, &block->b[p][k][1], number, &seen);
+    }
+  }
+#pragma GCC unroll 4
+  for (int r = 0; r < rows; ++r) end[r][0] = sums[r][0], end[r][1] = sums[r][1];
+  words dropped = seen & 0xFFFF;
+  return !memcmp(&dropped, &(words){0}, sizeof dropped);
+}
+
 INLINE void multiply_rows(struct block *block, const char *a, char *out, const int64_t *a_rows,
                           const int64_t *out_rows, int rows, enum number input, enum number result) {
   for (int64_t k = 0; k < block->terms; ++k)
     for (int r = 0; r < rows; ++r) load(block->a[k][r], a + a_rows[r] + block->a_terms[k], input);
   for (int64_t p = 0; p * panel_width(result) < block->columns; ++p) {
-    words tile[ROWS][2], sums[ROWS][2];
-    for (int r = 0; r < rows; ++r) load_panel(tile[r], out + out_rows[r], block->out_panels[p], result);
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; ++r) sums[r][0] = tile[r][0], sums[r][1] = tile[r][1];
-    for (int64_t k = 0; k < block->terms; ++k) {
-#pragma GCC unroll 4
-      for (int r = 0; r < rows; ++r) {
-        words factor;
-        splat(&factor, block->a[k][r], result);
-        multiply_add(&sums[r][0], &factor, &block->b[p][k][0], result);
-        multiply_add(&sums[r][1], &factor, &block->b[p][k][1], result);
-      }
+    words start[ROWS][2], end[ROWS][2];
+    for (int r = 0; r < rows; ++r) load_panel(start[r], out + out_rows[r], block->out_panels[p], result);
+    /* Rounding to bf16 is most of the work, and generated inputs are chosen so that it changes nothing. */
+    bool is_exact = false;
+    if (result == BF16 && block->credit) {
+      is_exact = add_terms(end, start, block, p, rows, F32);
+      block->credit += is_exact ? 1 : -1;
     }
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; ++r) tile[r][0] = sums[r][0], tile[r][1] = sums[r][1];
-    for (int r = 0; r < rows; ++r) store_panel(out + out_rows[r], tile[r], block->out_panels[p], result);
+    if (!is_exact) add_terms(end, start, block, p, rows, result);
+    for (int r = 0; r < rows; ++r) store_panel(out + out_rows[r], end[r], block->out_panels[p], result);
   }
 }
 
@@ -254,6 +273,7 @@ INLINE void multiply_typed(const struct problem *problem, struct block *block, c
 
 INLINE void multiply_in_blocks(const struct problem *problem, char *const *starts) {
   static struct block block;
+  block.credit = FIRST_CREDIT;
   for (int64_t left = 0; left < problem->columns.total; left += COLUMNS) {
     block.columns = at_most(problem->columns.total - left, COLUMNS);
     list_offsets(&problem->columns, B, left, block.columns, block.b_columns);

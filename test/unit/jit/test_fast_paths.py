@@ -44,6 +44,24 @@ def test_every_half_float_is_multiplied_and_added_alike(dtype):
 
 
 @pytest.mark.parametrize(
+    ("row", "column", "total"),
+    [
+        ([128, 1, -128], [1, 1, 1], 1),
+        ([256, 1, -256], [1, 1, 1], 0),
+        ([0, -1, 1.125], [0, 1.25, 1.125], 2**-6),
+        ([0, -1, 1 + 2**-7], [0, 1 + 2**-6, 1 + 2**-7], 0),
+    ],
+    ids=["exact sums", "a sum rounds", "exact products", "a product rounds"],
+)
+@pytest.mark.parametrize("columns", [16, 64], ids=["short vectors", "the longest"])
+def test_one_rounding_in_bf16_counts_though_the_result_would_fit_without_it(row, column, total, columns):
+    a, b, start = (np.zeros(shape, ml_dtypes.bfloat16) for shape in ((8, 3), (3, columns), (8, columns)))
+    a[-1], b[:, -1] = row, column
+    results = both_ways(one_op("linalg.matmul", *["?x?xbf16"] * 3), [a, b, start])
+    assert results[-1][-1, -1] == total
+
+
+@pytest.mark.parametrize(
     "case",
     [
         ("linalg.dot", "700xf32", "700xf32", "f32"),
