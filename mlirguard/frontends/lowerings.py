@@ -55,6 +55,8 @@ def lowerings(held: Contents) -> list[Lowering]:
     needed = [lowering for lowering in (_TORCH, _TOSA, _STABLEHLO) if held.uses(lowering.dialect)]
     if held.uses("torch_c") and not any(_TORCH_WORK.match(name) for name in held.ops):
         needed[: held.uses("torch")] = [_TORCH_TYPES]
+    elif held.has_torch_types and _TORCH not in needed:
+        needed.insert(0, _TORCH)
     if held.uses("chlo") and _STABLEHLO not in needed:
         needed.append(_STABLEHLO._replace(dialect="chlo"))
     return needed

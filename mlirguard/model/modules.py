@@ -19,6 +19,8 @@ from mlirguard.ops import Role
 class Contents(NamedTuple):
     ops: Counter[str]
     has_tensors: bool
+    # In a signature. A function that only returns its arguments has no op of the dialect.
+    has_torch_types: bool
 
     def frees(self, own_ops: Collection[str] = ()) -> int:
         return sum(self.ops[name] for name in {*ops.names(Role.FREE), *own_ops})
@@ -35,7 +37,8 @@ def contents(module: Module) -> Contents:
     inside = walk(module.operation)
     types = [t for f in functions(module).values() for t in (*signature(f).arguments, *signature(f).results)]
     tensors = any(map(is_tensor, types)) or any(is_tensor(r.type) for op in inside for r in op.results)
-    return Contents(Counter(op.name for op in inside), tensors)
+    torch_types = any(str(type_).startswith("!torch.") for type_ in set(types))
+    return Contents(Counter(op.name for op in inside), tensors, torch_types)
 
 
 def keeps_state(module: Module) -> bool:

@@ -23,7 +23,7 @@ except ImportError:
 
 from mlirguard.frontends.pytorch import literals
 from mlirguard.frontends.pytorch.eager import Eager
-from mlirguard.frontends.pytorch.graphs import imported, traced, updated_by
+from mlirguard.frontends.pytorch.graphs import imported, may_draw, traced, updated_by
 from mlirguard.frontends.pytorch.values import Call, bind_settings, flatten_outputs, to_numpy
 
 
@@ -87,8 +87,9 @@ def _trace(model: Any, call: Call, dynamic_shapes: Any) -> _Traced:
         listing = literals.Listing(model)
         program = traced(model, call, dynamic_shapes)
         updated = updated_by(program)
-        outputs = Eager(model, call, updated).run()
-        return _Traced(to_bytes(imported(program, listing)), listing.literals, updated, outputs)
+        bytecode = to_bytes(imported(program, listing))
+        outputs = Eager(model, call, updated).run(may_draw(program))
+        return _Traced(bytecode, listing.literals, updated, outputs)
 
 
 def warm_up() -> None:

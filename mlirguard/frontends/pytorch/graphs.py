@@ -35,8 +35,14 @@ def updated_by(program: Any) -> list[str | int]:
     return [
         names.index(spec.target) if spec.kind == OutputKind.USER_INPUT_MUTATION else spec.target
         for spec in program.graph_signature.output_specs
-        if spec.kind != OutputKind.USER_OUTPUT
+        if spec.kind not in (OutputKind.USER_OUTPUT, OutputKind.TOKEN)
     ]
+
+
+def may_draw(program: Any) -> bool:
+    """Whether it has an op that draws random numbers, at least with some arguments."""
+    tags = (getattr(node.target, "tags", ()) for node in program.graph.nodes)
+    return any(torch.Tag.nondeterministic_seeded in each for each in tags)
 
 
 def imported(program: Any, hooks: Any) -> Module:

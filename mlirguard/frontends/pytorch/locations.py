@@ -11,7 +11,7 @@ import torch
 
 from mlirguard.ir.bindings import context, ir
 
-_NOT_THE_MODEL = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
+_OURS, _PYTORCHS = os.path.dirname(__file__) + os.sep, os.path.dirname(torch.__file__) + os.sep
 
 
 def location_of(node: Any) -> ir.Location | None:
@@ -22,12 +22,16 @@ def location_of(node: Any) -> ir.Location | None:
 
 
 def _python_line(node: Any) -> ir.Location | None:
-    """The innermost line outside PyTorch; the importer's own choice is often inside `torch.nn`."""
-    for current in (node, *node.all_input_nodes):
-        frames = re.findall(r'File "([^"]+)", line (\d+)', current.meta.get("stack_trace") or "")
-        if own := [frame for frame in frames if not frame[0].startswith(_NOT_THE_MODEL)]:
-            file, line = own[-1]
-            shown = os.path.relpath(file) if file.startswith(os.getcwd() + os.sep) else file
-            code = linecache.getline(file, int(line))
-            return ir.Location.file(shown, int(line), len(code) - len(code.lstrip()) + 1, context())
+    """The innermost line outside PyTorch, or inside it for a model that is made of stock layers alone."""
+    for left_out in ((_OURS, _PYTORCHS), _OURS):
+        for current in (node, *node.all_input_nodes):
+            frames = re.findall(r'File "([^"]+)", line (\d+)', current.meta.get("stack_trace") or "")
+            if kept := [(file, int(line)) for file, line in frames if not file.startswith(left_out)]:
+                return _start_of_line(*kept[-1])
     return None
+
+
+def _start_of_line(file: str, line: int) -> ir.Location:
+    shown = os.path.relpath(file) if file.startswith(os.getcwd() + os.sep) else file
+    code = linecache.getline(file, line)
+    return ir.Location.file(shown, line, len(code) - len(code.lstrip()) + 1, context())

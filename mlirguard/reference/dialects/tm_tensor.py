@@ -23,6 +23,7 @@ from mlirguard.reference.values.partial import (
     mask_of,
     poisoned,
     rearranged,
+    reshaped,
     spread,
     stacked,
 )
@@ -74,16 +75,16 @@ def scatter(op: Instruction, updates: Datum, indices: Datum, original: Datum) ->
     """Updates with the same address are applied in order, so in as many rounds as one address has."""
     values, starts = memory.read(op, updates, ...), defined(op, memory.read(op, indices, ...))
     require_same_shape(op, values.shape[:1], starts.shape[:1])
-    result = Canvas.copy_of(memory.read(op, original, ...), op.machine.held(op.operand_types[2]))
+    # Rank 0 has one address too.
+    shape, dtype = original.shape or (1,), op.machine.held(op.operand_types[2])
+    result = Canvas.copy_of(reshaped(memory.read(op, original, ...), shape), dtype)
     _, *within = np.indices(values.shape, sparse=True)
-    key: list[Datum] = [np.int64(0)] * (len(original.shape) - len(within)) + within
+    key: list[Datum] = [np.int64(0)] * (len(shape) - len(within)) + within
     for position, axis in enumerate(op.attribute("dimension_map")):
         key[axis] = key[axis] + starts[:, position].astype(np.int64).reshape(-1, *[1] * len(within))
-    lanes = checked_indices(
-        op, original.shape, [np.broadcast_to(index, values.shape).ravel() for index in key]
-    )
+    lanes = checked_indices(op, shape, [np.broadcast_to(index, values.shape).ravel() for index in key])
     if data_of(values).size:
-        flat, addresses = rearranged(np.ravel, values), np.ravel_multi_index(lanes, original.shape)
+        flat, addresses = rearranged(np.ravel, values), np.ravel_multi_index(lanes, shape)
         order = np.argsort(addresses, kind="stable")
         ascending = np.sort(addresses)
         rounds = np.arange(order.size) - np.searchsorted(ascending, ascending)
@@ -91,7 +92,7 @@ def scatter(op: Instruction, updates: Datum, indices: Datum, original: Datum) ->
         for now in np.split(by_round, np.cumsum(np.bincount(rounds))[:-1]):
             place = tuple(index[now] for index in lanes)
             result[place] = _apply(op, flat[now], result[place])
-    return _deliver(op, [result.value()], [original])
+    return _deliver(op, [reshaped(result.value(), original.shape)], [original])
 
 
 def _product(op: Instruction, lhs: Datum, rhs: Datum) -> Datum:

@@ -119,6 +119,42 @@ def test_random_numbers_are_not_held_against_eager(torch):
     assert any("random" in assumption for assumption in report.results[0].assumptions)
 
 
+@pytest.mark.parametrize("training", [False, True])
+def test_a_model_may_seed_the_generator_and_restore_it(torch, training):
+    def body(_, x):
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            return torch.nn.functional.rrelu(x, training=training)
+
+    report = mlirguard.check_torch(applying(torch, body), [-torch.ones(4, 4)])
+    mlirguard.assert_passes(report)
+    assert any("random" in assumption for assumption in report.results[0].assumptions) == training
+
+
+@pytest.mark.parametrize(("in_eager", "found"), [(1, []), (2, ["mismatch"])])
+def test_a_model_may_only_return_its_input(torch, in_eager, found):
+    model = applying(torch, lambda _, x: x if torch.compiler.is_exporting() else x * in_eager)
+    (result,) = mlirguard.check_torch(model, [torch.ones(3)]).results
+    assert (rules(result), result.reasons) == (found, [])
+
+
+def test_an_op_with_an_effect_is_no_fault_of_the_model(torch):
+    (result,) = mlirguard.check_torch(applying(torch, lambda _, x: x.inverse()), [torch.eye(2)]).results
+    assert result.verdict == "unknown" and "torch-mlir cannot export" in result.reasons[0]
+
+
+def test_a_model_of_stock_layers_has_places_too(torch):
+    model = torch.nn.Sequential(torch.nn.AdaptiveAvgPool3d(2))
+    report = mlirguard.check_torch(model, [torch.arange(54.0).reshape(2, 3, 3, 3)])
+    mlirguard.assert_passes(report)
+    assert any("pooling.py" in assumption for assumption in report.results[0].assumptions)
+
+
+def test_a_scatter_into_rank_0(torch):
+    model = applying(torch, lambda _, x, index, update: x.scatter_reduce(0, index, update, "amax"))
+    mlirguard.assert_passes(mlirguard.check_torch(model, [*map(torch.tensor, (1.0, 0, 3.0))]))
+
+
 def test_what_only_strict_tracing_takes(torch):
     model = applying(torch, lambda _, x, index, value: x.scatter(1, index, float(value)))
     args = (torch.zeros(2, 3), torch.tensor([[0], [2]]), torch.tensor(2.5, dtype=torch.float64))
