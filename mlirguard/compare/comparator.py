@@ -142,7 +142,7 @@ class Comparator:
                 continue
             agreement = compare_within(got, comparand.array, comparand.undefined, allowance)
             bar = _bar(allowance)
-            if agreement.wrong is not None and not (self._tolerance.is_given or is_discrete(got.dtype)):
+            if agreement.wrong is not None and not self._tolerance.is_given:
                 error = measured.error(number) if measured else 0.0
                 widened = allowance._replace(absolute=allowance.absolute + OWN_ERRORS * error)
                 agreement = compare_within(got, comparand.array, comparand.undefined, widened)

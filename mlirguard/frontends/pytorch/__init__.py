@@ -22,8 +22,9 @@ except ImportError:
     ) from None
 
 from mlirguard.frontends.pytorch import literals
+from mlirguard.frontends.pytorch.choices import has_choices
 from mlirguard.frontends.pytorch.eager import Eager
-from mlirguard.frontends.pytorch.graphs import imported, may_draw, traced, updated_by
+from mlirguard.frontends.pytorch.graphs import imported, traced, updated_by
 from mlirguard.frontends.pytorch.values import Call, bind_settings, flatten_outputs, to_numpy
 
 
@@ -67,6 +68,8 @@ def export(
         # The importer finds only the buffers that are in the state dict.
         module._non_persistent_buffers_set.clear()
     model.register_forward_hook(lambda _model, _inputs, outputs: flatten_outputs(outputs))
+    # The export takes the plain path of torch.nn's transformers. The fast one clears what is padded.
+    torch.backends.mha.set_fastpath_enabled(False)
     load_torch_dialects()
     trace = functools.partial(_trace, model, call, dynamic_shapes)
     try:
@@ -88,7 +91,7 @@ def _trace(model: Any, call: Call, dynamic_shapes: Any) -> _Traced:
         program = traced(model, call, dynamic_shapes)
         updated = updated_by(program)
         bytecode = to_bytes(imported(program, listing))
-        outputs = Eager(model, call, updated).run(may_draw(program))
+        outputs = Eager(model, call, updated).run(has_choices(program))
         return _Traced(bytecode, listing.literals, updated, outputs)
 
 

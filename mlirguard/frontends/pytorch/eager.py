@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.nn.utils import parametrize
 
+from mlirguard.frontends.pytorch.choices import Choices
 from mlirguard.frontends.pytorch.values import Call, first_line, to_numpy
 from mlirguard.ir.types import Array
 from mlirguard.model.expected import MeasuredOutputs
@@ -34,32 +35,20 @@ class _Widening(torch.nn.Module):  # type: ignore[misc]
     forward = staticmethod(_widened)
 
 
-class _Draws(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Watches each call, since a model that seeds the generator may leave it as it was."""
-
-    are_seen = False
-
-    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        generator = torch.get_rng_state()
-        result = function(*args, **(kwargs or {}))
-        self.are_seen |= not torch.equal(generator, torch.get_rng_state())
-        return result
-
-
 class Eager:
     def __init__(self, model: Any, call: Call, updated: Sequence[str | int]) -> None:
         """`updated` is what the model changes in place, which an export returns before its outputs."""
         self._model, self._call, self._updated = model, call, updated
 
-    def run(self, may_draw: bool = False) -> list[Array] | None:
+    def run(self, has_choices: bool = False) -> list[Array] | None:
         """None if it draws random numbers, since compiled code draws others."""
-        generator, draws = torch.get_rng_state(), _Draws()
+        generator, choices = torch.get_rng_state(), Choices()
         try:
-            with draws if may_draw else contextlib.nullcontext():
+            with choices if has_choices else contextlib.nullcontext():
                 outputs = self._run(lambda tensor: tensor)
         except Exception as error:
             raise InputError(f"the model fails on its example inputs: {first_line(error)}") from None
-        return None if draws.are_seen or not torch.equal(generator, torch.get_rng_state()) else outputs
+        return None if choices.has_drawn or not torch.equal(generator, torch.get_rng_state()) else outputs
 
     def measured(self, outputs: list[Array]) -> MeasuredOutputs:
         def run_wider() -> list[Array]:

@@ -39,12 +39,6 @@ def updated_by(program: Any) -> list[str | int]:
     ]
 
 
-def may_draw(program: Any) -> bool:
-    """Whether it has an op that draws random numbers, at least with some arguments."""
-    tags = (getattr(node.target, "tags", ()) for node in program.graph.nodes)
-    return any(torch.Tag.nondeterministic_seeded in each for each in tags)
-
-
 def imported(program: Any, hooks: Any) -> Module:
     _bind_constants(program)
     importer = fx_importer.FxImporter(context=context(), hooks=hooks)

@@ -171,6 +171,33 @@ def test_eager_is_judged_by_its_own_rounding(torch, eager_only, found):
     assert rules(mlirguard.check_torch(applying(torch, body), [x]).results[0]) == found
 
 
+@pytest.mark.parametrize(("eager_only", "found"), [(0.0, []), (0.05, ["mismatch"])])
+def test_a_comparison_may_hang_on_eagers_rounding(torch, eager_only, found):
+    def body(_, x):
+        normed = torch.nn.functional.layer_norm(x, (384,))
+        return torch.nn.functional.silu(normed) > 0.3 + eager_only * (not torch.compiler.is_exporting())
+
+    x = torch.randn(32, 384, generator=torch.Generator().manual_seed(0)).bfloat16()
+    (result,) = mlirguard.check_torch(applying(torch, body), [x]).results
+    assert rules(result) == found and (found or "measured rounding" in str(result.assumptions))
+
+
+@pytest.mark.parametrize(("in_eager", "found"), [(True, []), (False, ["mismatch"])])
+def test_equal_elements_may_come_in_any_order(torch, in_eager, found):
+    def body(_, x):
+        return x.topk(3, largest=torch.compiler.is_exporting() or in_eager).indices, x.argsort()
+
+    x = torch.randint(3, (4, 20), generator=torch.Generator().manual_seed(0))
+    assert rules(mlirguard.check_torch(applying(torch, body), [x]).results[0]) == found
+
+
+def test_a_padded_transformer_is_not_held_against_its_fast_path(torch):
+    torch.manual_seed(0)
+    model = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(4, 2, 4, batch_first=True), 1).eval()
+    padding = {"src_key_padding_mask": torch.tensor([[False, False, True]])}
+    mlirguard.assert_passes(mlirguard.check_torch(model, [torch.randn(1, 3, 4)], kwargs=padding))
+
+
 def test_reduce_takes_a_model(torch, tmp_path):
     flags = ["--load", FOLDER / "faulty_passes.py", "--pipeline", "default, clear-whole-vectors"]
     small = tmp_path / "small.mlir"
