@@ -143,9 +143,8 @@ class Comparator:
             agreement = compare_within(got, comparand.array, comparand.undefined, allowance)
             bar = _bar(allowance)
             if agreement.wrong is not None and not self._tolerance.is_given:
-                error = measured.error(number) if measured else 0.0
-                widened = allowance._replace(absolute=allowance.absolute + OWN_ERRORS * error)
-                agreement = compare_within(got, comparand.array, comparand.undefined, widened)
+                if measured:
+                    agreement = _within_own_error(got, comparand, allowance, measured, number)
                 if agreement.wrong is not None and self._is_rounding(trial, number, comparand.array):
                     agreement.wrong = None
                 bar = "rounding does not explain it" if trial or measured else bar
@@ -220,6 +219,15 @@ def _bar(allowance: Allowance) -> str:
     if allowance.signed_zero:
         return "equal bits are demanded"
     return f"the tolerance is rtol {allowance.relative:g}, atol {allowance.absolute:g}"
+
+
+def _within_own_error(
+    got: Array, wanted: Comparand, allowance: Allowance, measured: MeasuredOutputs, number: int
+) -> Agreement:
+    widened = allowance._replace(absolute=allowance.absolute + OWN_ERRORS * measured.error(number))
+    overflows = measured.overflows(number)
+    unusable = overflows if wanted.undefined is None else overflows | wanted.undefined
+    return compare_within(got, wanted.array, unusable, widened)
 
 
 def _new_aliases(trial: Trial, outputs: Sequence[Output]) -> list[Finding]:

@@ -20,6 +20,14 @@ class MeasuredOutputs(list[Array]):
     def wider(self, number: int) -> Array:
         return self._run_wider()[number]
 
+    def overflows(self, number: int) -> Array:
+        """Where it is not finite only because its type is narrow."""
+        own = self[number]
+        if is_discrete(own.dtype) or own.shape != self.wider(number).shape:
+            return np.zeros(own.shape, bool)
+        with np.errstate(over="ignore"):
+            return np.asarray(~np.isfinite(own) & np.isfinite(self.wider(number).astype(own.dtype)))
+
     def error(self, number: int) -> float:
         """The most that rounding moved this array."""
         own = self[number]

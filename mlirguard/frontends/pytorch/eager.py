@@ -48,7 +48,8 @@ class Eager:
                 outputs = self._run(lambda tensor: tensor)
         except Exception as error:
             raise InputError(f"the model fails on its example inputs: {first_line(error)}") from None
-        return None if choices.has_drawn or not torch.equal(generator, torch.get_rng_state()) else outputs
+        has_drawn = choices.has_drawn or not torch.equal(generator, torch.get_rng_state())
+        return None if has_drawn else list(map(to_numpy, outputs))
 
     def measured(self, outputs: list[Array]) -> MeasuredOutputs:
         def run_wider() -> list[Array]:
@@ -65,7 +66,8 @@ class Eager:
     def _run_wider(self) -> list[Array]:
         with torch.no_grad():
             widened_late = self._widen_large_weights_late()
-            return self._run(lambda tensor: tensor if id(tensor) in widened_late else _widened(tensor))
+            outputs = self._run(lambda tensor: tensor if id(tensor) in widened_late else _widened(tensor))
+        return list(map(to_numpy, outputs))
 
     def _widen_large_weights_late(self) -> set[int]:
         """Each is then widened for one use, and the copies do not add up. Returns their ids."""
@@ -81,7 +83,7 @@ class Eager:
                 parametrize.register_parametrization(layer, "weight", _Widening(), unsafe=True)
         return late
 
-    def _run(self, convert: Callable[[Any], Any]) -> list[Array]:
+    def _run(self, convert: Callable[[Any], Any]) -> list[Any]:
         """The model and its inputs stay as they were, since the compiled code reads their very memory."""
 
         def prepared(key: str | int, tensor: Any) -> Any:
@@ -99,4 +101,4 @@ class Eager:
         call = self._call.map(prepared)
         outputs = torch.func.functional_call(self._model, state, call.args, call.kwargs)
         now = state | dict(enumerate(call.tensors()))
-        return [to_numpy(tensor) for tensor in (*(now[key] for key in updated), *outputs)]
+        return [*(now[key] for key in updated), *outputs]

@@ -12,7 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from mlirguard.ir.types import Array
-from mlirguard.support.errors import InputError
+from mlirguard.support.errors import InputError, Unsupported
 
 _NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 _SETTINGS = (torch.dtype, torch.device, np.generic, Enum)
@@ -83,6 +83,8 @@ def _type_of_number(number: Any) -> Any:
 def to_numpy(tensor: Any) -> Array:
     tensor = tensor.detach().cpu().resolve_conj()
     name = str(tensor.dtype).removeprefix("torch.")
+    if name == "complex32":
+        raise Unsupported(f"the element type {tensor.dtype} is not supported")
     if name == "bfloat16" or name.startswith("float8"):
         bits = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
         return np.asarray(bits.numpy().view(getattr(ml_dtypes, name)))

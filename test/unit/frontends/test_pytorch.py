@@ -191,6 +191,22 @@ def test_equal_elements_may_come_in_any_order(torch, in_eager, found):
     assert rules(mlirguard.check_torch(applying(torch, body), [x]).results[0]) == found
 
 
+@pytest.mark.parametrize(("in_eager", "found"), [(1, []), (1e4, ["mismatch"])])
+def test_eager_may_overflow_on_the_way_to_a_result_that_fits(torch, in_eager, found):
+    def body(_, x, signs):
+        loss = torch.nn.functional.soft_margin_loss(x, signs, reduction="none")
+        return loss if torch.compiler.is_exporting() else loss * in_eager
+
+    args = torch.tensor([[20.0, 30.0], [-1.0, -1.0]]).half().unbind()
+    (result,) = mlirguard.check_torch(applying(torch, body), [each.clone() for each in args]).results
+    assert (rules(result), result.reasons) == (found, [])
+
+
+def test_a_type_that_numpy_lacks_is_no_fault_of_the_model(torch):
+    (result,) = mlirguard.check_torch(applying(torch, lambda _, x: x.chalf()), [torch.ones(2)]).results
+    assert result.verdict == "unknown" and "complex32" in result.reasons[0]
+
+
 def test_a_padded_transformer_is_not_held_against_its_fast_path(torch):
     torch.manual_seed(0)
     model = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(4, 2, 4, batch_first=True), 1).eval()
