@@ -19,7 +19,7 @@ from mlirguard.support.files import read_text
 
 _REPRODUCER = re.compile(r'mlir_reproducer\s*:\s*\{.*?\bpipeline\s*:\s*"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _OLD_REPRODUCER = re.compile(r"^// configuration:(.*)$", re.MULTILINE)
-_SCHEDULE = re.compile(r"^\s*transform\.named_sequence\b", re.MULTILINE)
+_SCHEDULE = re.compile(r"^[^\S\n]*transform\.named_sequence\b", re.MULTILINE)
 _PATH_VALUE = r"""(?<=[=,"'{])[^\s=,{}"']*[./][^\s=,{}"']*"""
 
 # What the paths in a pipeline start from.

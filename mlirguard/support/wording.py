@@ -24,4 +24,4 @@ def nearest(word: str, choices: Sequence[str]) -> str:
 
 def inert(text: str) -> str:
     """GitHub Actions obeys a line of a log that starts with `::`, and `##[` anywhere in one."""
-    return re.sub(r"(?m)^(\s*)::", r"\1\\::", text).replace("##[", "##\\[")
+    return re.sub(r"(?m)^([^\S\n]*)::", r"\1\\::", text).replace("##[", "##\\[")

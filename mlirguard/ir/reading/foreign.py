@@ -21,7 +21,7 @@ _TRANSFORM_OP = r'"(transform\.[\w$.]+)"\('
 _WRAPPED = rf"\{{{re.escape(MARK)} = "
 _WRAPPED_MAPPING = f"{MARK}_mapping"
 _ATTRIBUTE = r"#([\w$]+)([.<]?)[\w$.]*"
-_ALIAS = r"(?m)^\s*#([\w$]+)\s*=(.*)"
+_ALIAS = r"(?m)^[^\S\n]*#([\w$]+)\s*=(.*)"
 _DEFINITION = r"(?m)^[ \t]*([#!][\w$]+)\s*=\s*"
 _ALIAS_USE = r"[#!][\w$]+(?![\w$.<])"
 _PARAMETRIC = r"[#!]([\w$]+)[\w$.]*<"

@@ -57,7 +57,7 @@ def with_weights(text: str, seed: int, max_bytes: int) -> tuple[str, list[str]]:
 
 def _type_after(text: str, position: int) -> re.Match[str] | None:
     if alias := re.compile(r"\s*:\s*(![\w.$]+)").match(text, position):
-        return re.search(rf"^\s*{re.escape(alias[1])}\s*=\s*{_SHAPED}", text, re.MULTILINE)
+        return re.search(rf"^[^\S\n]*{re.escape(alias[1])}\s*=\s*{_SHAPED}", text, re.MULTILINE)
     return re.compile(rf"\s*:\s*{_SHAPED}").match(text, position)
 
 

@@ -94,7 +94,7 @@ def _wrapping(error: ParseError, text: str) -> str | None:
     """What stands around the module, if the file was pasted from a log or a bug report."""
     if mlir_text.DUMP_BANNER.search(text):
         return "the file is a log of IR dumps; `check --dumps` reads one"
-    if re.search(r"^\s*(```|~~~)", text, re.MULTILINE):
+    if re.search(r"^[^\S\n]*(```|~~~)", text, re.MULTILINE):
         return "the module stands in a Markdown fence; keep only the lines inside it"
     place = error.diagnostics[0].location if error.diagnostics else None
     # MLIR may point at the end of the last line that it could read.

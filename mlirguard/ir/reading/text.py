@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 BYTECODE_MAGIC = b"ML\xefR"
-DUMP_BANNER = re.compile(r"^\W*IR Dump (?P<when>Before|After) (?P<title>.*?)[-/* ]*$", re.MULTILINE)
+DUMP_BANNER = re.compile(r"^[^\w\n]*IR Dump (?P<when>Before|After) (?P<title>.*?)[-/* ]*$", re.MULTILINE)
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*')
 # mlir-opt's marker, and the banners of --mlir-print-ir-after-all.
 _SEPARATOR = re.compile(r"^[ \t]*// -----(?:[ \t]*|//.*)$", re.MULTILINE)
 _BRACKET = re.compile(r"->|[<>]=|[][{}()<>]")
-_DEFINITION = r"(?m)^\s*([#!][\w.$]+)\s*=|\.(?:func|global)\b[^@\n]*(@[\w.$]+)"
+_DEFINITION = r"(?m)^[^\S\n]*([#!][\w.$]+)\s*=|\.(?:func|global)\b[^@\n]*(@[\w.$]+)"
 _USE = r"[#!@][\w.$]+"
 _LOCATION = r"(?m)(?:^#[\w.$]+\s*=\s*|(?<![\w.@%#!$^-]))loc\("
 

@@ -32,7 +32,9 @@ class _Text(NamedTuple):
         if found is None:
             return None
         if found[1]:
-            alias = re.search(rf"^\s*{re.escape(found[1])}\s*=\s*(?=memref|tensor)", self.code, re.MULTILINE)
+            alias = re.search(
+                rf"^[^\S\n]*{re.escape(found[1])}\s*=\s*(?=memref|tensor)", self.code, re.MULTILINE
+            )
             resolved = alias and self.type_at(alias.end())
             return (resolved[0], found.end()) if resolved else None
         end = closing(self.code, found.end() - 1)
@@ -188,7 +190,7 @@ def _enum_case(text: _Text, attributes: str, key: str, default: str) -> str | No
     if written is None:
         # A quoted key is blank in masked text.
         return None if '"' in re.sub(r'=\s*"\s*"', "", attributes) else default
-    alias = re.search(rf"^\s*{re.escape(written[1].strip())}\s*=(.*)", text.code, re.MULTILINE)
+    alias = re.search(rf"^[^\S\n]*{re.escape(written[1].strip())}\s*=(.*)", text.code, re.MULTILINE)
     case = re.search(r"_fn\s*<\s*(\w+)\s*>", alias[1] if alias else written[1])
     return case[1] if case else None
 

@@ -1,6 +1,8 @@
 import pytest
 from helpers.product import CHAIN, SCALAR, check, needs, write
 
+import mlirguard
+
 
 @pytest.mark.parametrize(
     ("text", "said"),
@@ -52,3 +54,10 @@ def test_a_module_that_only_the_tool_refuses_has_a_diagnostic(tmp_path):
     result = check(SCALAR, opt=tool, pipeline="cse")
     assert [note.message for note in result.diagnostics] == result.errors
     assert result.errors[0].endswith("cannot read the module: no functions")
+
+
+def test_a_module_far_down_a_split_file_keeps_its_line():
+    gap = 200_000
+    text = f"{SCALAR.strip()}\n// -----" + "\n" * gap + "func.func @g() { return %nothing : i32 }"
+    _, second = mlirguard.check_text(text, static_only=True).results
+    assert second.diagnostics[0].location.line == SCALAR.strip().count("\n") + 2 + gap
